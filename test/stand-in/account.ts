@@ -1,0 +1,51 @@
+// Everything that is not an agent stream: key exchange, catalog, identity and settings.
+import { readFileSync } from "node:fs";
+import type { IncomingHttpHeaders } from "node:http";
+import { encode } from "./schema.ts";
+
+export interface CatalogModel {
+  id: string;
+  displayName: string;
+  aliases?: string[];
+  parameters?: { id: string; displayName?: string; values: { value: string; displayName?: string }[] }[];
+  variants?: { params: { id: string; value: string }[]; displayName: string; isDefault?: boolean }[];
+}
+
+interface Account {
+  models: CatalogModel[];
+  http2: boolean;
+  acceptKey: (key: string) => boolean;
+}
+
+type Answer = { status: number; type: string; body: string | Buffer };
+
+const FORCE_BIDI_ENABLED = 4;
+const NO_TRAINING = 2;
+const USER = { apiKeyName: "stand-in", userId: 1, userEmail: "user@example.test", createdAt: "2026-01-01T00:00:00Z" };
+
+const CATALOG = new URL("../../src/models/catalog.json", import.meta.url);
+export const DEFAULT_MODELS: CatalogModel[] = JSON.parse(readFileSync(CATALOG, "utf8")).models;
+
+const json = (value: unknown, status = 200): Answer => ({
+  status,
+  type: "application/json",
+  body: JSON.stringify(value),
+});
+const proto = (body: Buffer): Answer => ({ status: 200, type: "application/proto", body });
+const bearer = (headers: IncomingHttpHeaders) => headers.authorization?.replace("Bearer ", "") ?? "";
+
+export function answerAccountCall(path: string, headers: IncomingHttpHeaders, account: Account): Answer {
+  if (path.startsWith("/aiserver.v1.")) {
+    // The SDK uses HTTP/1.1 for any http:// backend unless the server's settings overrule it.
+    const http2Config = account.http2 ? FORCE_BIDI_ENABLED : 0;
+    if (path.endsWith("/GetServerConfig")) return proto(encode("ServerConfig", { http2Config }));
+    if (path.endsWith("/GetUserPrivacyMode")) return proto(encode("PrivacyMode", { mode: NO_TRAINING }));
+    return proto(encode("Empty", {}));
+  }
+  const key = bearer(headers);
+  if (!account.acceptKey(key)) return json({ error: { code: "unauthorized", message: "Invalid API key" } }, 401);
+  if (path === "/auth/exchange_user_api_key") return json({ accessToken: "stand-in-access-token" });
+  if (path === "/v1/models") return json({ items: account.models });
+  if (path === "/v1/me") return json(USER);
+  return json({ error: { code: "not_found", message: `stand-in has no ${path}` } }, 404);
+}

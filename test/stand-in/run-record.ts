@@ -1,0 +1,46 @@
+// What the client sent to open a run, in the form that scripts and assertions read.
+import type { IncomingHttpHeaders } from "node:http";
+import type { HistoryEntry, Image } from "./conversation.ts";
+import type { Action, Context, Model, Rule, RunRequest } from "./messages.ts";
+
+export interface Origin {
+  transport: "http/1.1" | "http/2.0";
+  headers: IncomingHttpHeaders;
+}
+
+const ACTIONS: (keyof Action)[] = ["user", "resume", "cancel", "summarize", "inject"];
+
+export class RunRecord {
+  readonly at = Date.now();
+  readonly transport: Origin["transport"];
+  readonly headers: IncomingHttpHeaders;
+  readonly request: RunRequest;
+  readonly action?: keyof Action;
+  readonly prompt: string;
+  readonly conversationId?: string;
+  readonly model: Model;
+  readonly systemPrompt?: string;
+  readonly allowedTools?: string[];
+  readonly excludedTools?: string[];
+
+  // These have to be fetched from the client. They are filled in before the script starts.
+  history: HistoryEntry[] = [];
+  context: Context = {};
+  rules: Rule[] = [];
+  workspacePaths?: string[];
+  images: Image[] = [];
+
+  constructor(request: RunRequest, origin: Origin) {
+    const list = (name: string) => origin.headers[name]?.toString().split(",").filter(Boolean);
+    this.transport = origin.transport;
+    this.headers = origin.headers;
+    this.request = request;
+    this.action = ACTIONS.find((name) => request.action[name]);
+    this.prompt = request.action.user?.message.text ?? "";
+    this.conversationId = request.conversationId;
+    this.model = { params: [], ...request.model };
+    this.systemPrompt = request.systemPromptSpec?.replace ?? request.systemPrompt;
+    this.allowedTools = list("x-cursor-agent-allowed-tools");
+    this.excludedTools = list("x-cursor-agent-exclude-tools");
+  }
+}

@@ -1,0 +1,223 @@
+// The object a script receives: what the client sent, and the things a backend can do in reply.
+import { randomUUID } from "node:crypto";
+import { setTimeout as delay } from "node:timers/promises";
+import { inspect } from "node:util";
+import type { Channel } from "./channel.ts";
+import type { ConnectError } from "./connect.ts";
+import { Conversation } from "./conversation.ts";
+import type { Action, ClientMessage, RunRequest, Update, Usage } from "./messages.ts";
+import { type NativeArgs, type NativeKind, type NativeResult, requestNative } from "./native.ts";
+import { type Origin, RunRecord } from "./run-record.ts";
+import { type CallRecord, type Tool, type ToolArgs, type ToolCall, ToolCaller, type ToolResult } from "./tools.ts";
+
+/** Plays the model. The turn ends when it returns or its promise resolves; the value is ignored. */
+export type Script = (run: Run) => unknown;
+
+type Outcome = "running" | "finished" | "cancelled" | "client-closed" | "dropped" | `failed:${string}`;
+type Steer = { id: string; text: string; messageId?: string; taken?: boolean };
+
+interface BatchOptions {
+  /** Spaces the calls out. */
+  gapMs?: number;
+  /** Where the call count is sent, if at all. */
+  listed?: "before" | "after" | false;
+}
+
+const DEFAULT_USAGE: Usage = { input: 100, output: 10, cacheRead: 0, cacheWrite: 0 };
+const USAGE_KEYS: (keyof Usage)[] = ["input", "output", "cacheRead", "cacheWrite", "reasoning"];
+
+export class Run extends RunRecord {
+  readonly tools: Tool[];
+  readonly toolCalls: CallRecord[];
+  readonly steers: Steer[] = [];
+  readonly clientMessages: (ClientMessage & { at: number })[] = [];
+  outcome: Outcome = "running";
+  readonly #channel: Channel;
+  readonly #conversation: Conversation;
+  readonly #caller: ToolCaller;
+  readonly #total: Usage = {};
+  #heartbeat?: NodeJS.Timeout;
+  #said = "";
+  #nextUsage?: Usage;
+
+  constructor(channel: Channel, request: RunRequest, origin: Origin) {
+    super(request, origin);
+    this.#channel = channel;
+    this.#conversation = new Conversation(channel, request.state);
+    this.#caller = new ToolCaller(channel, this.#conversation, request.mcp?.tools);
+    this.tools = this.#caller.tools;
+    this.toolCalls = this.#caller.records;
+    channel.on("message", (message) => this.clientMessages.push({ at: Date.now(), ...message }));
+    channel.on("action", (action) => this.#onAction(action));
+  }
+
+  /** Aborted once the stream is over, whoever ended it. */
+  get signal(): AbortSignal {
+    return this.#channel.signal;
+  }
+
+  get blobsFetched(): number {
+    return this.#conversation.blobsFetched;
+  }
+
+  update(update: Update): void {
+    this.#channel.send({ update });
+  }
+
+  sleep(ms: number): Promise<void> {
+    return delay(ms, undefined, { signal: this.signal });
+  }
+
+  text(text: string): void {
+    this.#said += text;
+    this.#conversation.addText(text);
+    this.update({ text: { text } });
+  }
+
+  thinking(...deltas: string[]): void {
+    for (const text of deltas) this.update({ thinking: { text } });
+    this.update({ thinkingDone: { ms: 1 } });
+  }
+
+  /** Sets the usage of the current model call. */
+  usage(usage: Usage): void {
+    this.#nextUsage = usage;
+  }
+
+  async callTool(name: string, args?: ToolArgs, options?: BatchOptions & { id?: string }): Promise<ToolResult> {
+    const [result] = await this.callTools([{ name, args, id: options?.id }], options);
+    if (!result) throw new Error(`no result for ${name}`);
+    return result;
+  }
+
+  /** Ends the current model call with tool calls and resolves with their results. */
+  async callTools(calls: ToolCall[], { gapMs = 0, listed = "after" }: BatchOptions = {}): Promise<ToolResult[]> {
+    const announce = () => this.update({ toolsListed: { count: calls.length } });
+    const running: Promise<ToolResult>[] = [];
+    if (listed === "before") announce();
+    for (const call of calls) {
+      if (gapMs && running.length) await this.sleep(gapMs);
+      const result = this.#caller.call(call);
+      result.catch(() => {}); // reported by Promise.all below
+      running.push(result);
+    }
+    if (listed === "after") announce();
+    const results = await Promise.all(running);
+    this.#endModelCall();
+    await this.checkpoint();
+    return results;
+  }
+
+  /** Asks the client for built-in work: shell, shellStream, read, write, delete, ls, grep, fetch... */
+  async native<Kind extends NativeKind>(kind: Kind, args: NativeArgs<Kind> = {}): Promise<NativeResult<Kind>> {
+    const result = await requestNative(this.#channel, kind, args);
+    if (kind !== "context") this.toolCalls.push({ native: kind, args, result });
+    return result;
+  }
+
+  checkpoint(pendingToolCalls?: string[]): Promise<void> {
+    return this.#conversation.checkpoint(pendingToolCalls);
+  }
+
+  async summarize(text: string): Promise<void> {
+    this.update({ summaryStarted: {} });
+    await this.#conversation.replaceWithSummary(text);
+    this.update({ summary: { text } });
+    this.update({ summaryDone: {} });
+  }
+
+  /** Hands the model every steer received so far, and returns their texts. */
+  takeSteers(): string[] {
+    const waiting = this.steers.filter((steer) => !steer.taken);
+    for (const steer of waiting) {
+      steer.taken = true;
+      this.#conversation.messages.push({ role: "user", text: steer.text });
+      this.update({ injection: { id: steer.id, state: { delivered: {} } } });
+      this.update({ userAppended: { message: { text: steer.text, id: steer.messageId } } });
+    }
+    return waiting.map((steer) => steer.text);
+  }
+
+  /** Ends the stream with a Connect error. */
+  fail(code: string, message = `stand-in: ${code}`, details?: ConnectError["details"]): void {
+    this.#settle(`failed:${code}`);
+    this.#channel.end({ code, message, details });
+  }
+
+  drop(): void {
+    this.#settle("dropped");
+    this.#channel.drop();
+  }
+
+  /** Goes silent, heartbeats included, until the client gives up. */
+  stall(): Promise<void> {
+    clearInterval(this.#heartbeat);
+    return this.sleep(2 ** 31 - 1);
+  }
+
+  async play(script: Script, heartbeatMs: number): Promise<void> {
+    this.#heartbeat = setInterval(() => this.signal.aborted || this.update({ heartbeat: {} }), heartbeatMs);
+    try {
+      await this.#prepare();
+      await script(this);
+      if (!this.signal.aborted) await this.#finish();
+    } catch (error) {
+      if (!this.signal.aborted) this.fail("invalid_argument", `stand-in script threw: ${inspect(error)}`);
+    } finally {
+      clearInterval(this.#heartbeat);
+      this.#settle("client-closed");
+    }
+  }
+
+  toJSON(): Record<string, unknown> {
+    const omitted = ["request", "clientMessages", "context"];
+    return { ...Object.fromEntries(Object.entries(this).filter(([key]) => !omitted.includes(key))), reply: this.#said };
+  }
+
+  async #prepare(): Promise<void> {
+    const { user, resume } = this.request.action;
+    await this.#conversation.load(this.request.prefetched);
+    this.history = [...this.#conversation.messages];
+    this.context = (user ?? resume)?.context ?? (await this.native("context"))?.success?.context ?? {};
+    this.rules = [...(this.context.rules ?? []), ...(this.context.nonFileRules ?? [])];
+    this.workspacePaths = this.context.env?.workspacePaths;
+    const images = user?.message.selected?.images ?? [];
+    this.images = await Promise.all(images.map((image) => this.#conversation.loadImage(image)));
+    if (user) this.#conversation.messages.push({ role: "user", text: this.prompt });
+  }
+
+  #onAction({ cancel, inject }: Action): void {
+    if (cancel) {
+      this.#settle("cancelled");
+      this.#channel.end({ code: "canceled", message: "cancelled by the client" });
+    } else if (inject && !this.signal.aborted) {
+      this.steers.push({ id: inject.id, text: inject.user?.message.text ?? "", messageId: inject.user?.message.id });
+      this.update({ injection: { id: inject.id, state: { queued: {} } } });
+    }
+  }
+
+  #endModelCall(): void {
+    const usage = this.#nextUsage ?? DEFAULT_USAGE;
+    for (const key of USAGE_KEYS) {
+      if (usage[key] !== undefined) this.#total[key] = (this.#total[key] ?? 0) + usage[key];
+    }
+    if (this.request.emitModelCallUsage)
+      this.update({ modelCallDone: { modelCallId: this.#caller.modelCallId, ...usage } });
+    this.#nextUsage = undefined;
+    this.#caller.modelCallId = randomUUID();
+  }
+
+  async #finish(): Promise<void> {
+    this.#endModelCall();
+    if (this.action !== "summarize") await this.#conversation.recordTurn(this.prompt, this.#said);
+    await this.checkpoint();
+    this.update({ turnEnded: this.#total });
+    this.#settle("finished");
+    this.#channel.end();
+  }
+
+  /** The first outcome stands, because a script can carry on after its stream is gone. */
+  #settle(outcome: Outcome): void {
+    if (this.outcome === "running") this.outcome = outcome;
+  }
+}

@@ -1,0 +1,107 @@
+// The host's tools as scripts see them, and the events of a tool call on the wire.
+import { randomUUID } from "node:crypto";
+import type { Channel } from "./channel.ts";
+import type { Conversation, Image } from "./conversation.ts";
+import type { ExecReply, McpArgs, McpResult, Spill, WireTool, WireToolCall } from "./messages.ts";
+import type { NativeKind } from "./native.ts";
+import { fromEntries, toEntries } from "./protobuf.ts";
+
+const PROVIDER = "custom-user-tools";
+
+export type ToolArgs = Record<string, unknown>;
+export type ToolCall = { name: string; args?: ToolArgs; id?: string };
+export type Tool = { name: string; wireName: string; provider: string; description?: string; inputSchema: unknown };
+
+export interface ToolResult {
+  text: string;
+  isError: boolean;
+  images: Image[];
+  spilledTo?: Spill;
+  structured?: Record<string, unknown>;
+}
+
+type HostCallRecord = Required<ToolCall> & { result?: ToolResult };
+export type CallRecord = HostCallRecord | { native: NativeKind; args: object; result: unknown };
+
+const newCallId = () => `call_${randomUUID().slice(0, 8)}`;
+
+const describeTool = (tool: WireTool): Tool => ({
+  name: tool.toolName,
+  wireName: tool.name,
+  provider: tool.provider,
+  description: tool.description,
+  inputSchema: tool.inputSchemaJson ? JSON.parse(tool.inputSchemaJson) : tool.inputSchema,
+});
+
+function describeResult({ mcp, thrown }: Partial<ExecReply> = {}): ToolResult {
+  const content = mcp?.success?.content ?? [];
+  const problem =
+    thrown ?? mcp?.error?.text ?? mcp?.rejected?.text ?? (mcp?.notFound && `no such tool: ${mcp.notFound.text}`);
+  return {
+    text: problem ?? content.flatMap((part) => part.text?.text ?? []).join("\n"),
+    isError: !mcp?.success || mcp.success.isError === true,
+    images: content.flatMap(({ image }) =>
+      image ? { mimeType: image.mimeType, data: image.data?.toString("base64") } : [],
+    ),
+    spilledTo: content.find((part) => part.text?.spilledTo)?.text?.spilledTo,
+    structured: mcp?.success?.structured && fromEntries(mcp.success.structured.entries),
+  };
+}
+
+export class ToolCaller {
+  readonly tools: Tool[];
+  readonly records: CallRecord[] = [];
+  modelCallId: string = randomUUID();
+  readonly #channel: Channel;
+  readonly #conversation: Conversation;
+
+  constructor(channel: Channel, conversation: Conversation, tools: WireTool[] = []) {
+    this.#channel = channel;
+    this.#conversation = conversation;
+    this.tools = tools.map(describeTool);
+  }
+
+  async call(call: ToolCall): Promise<ToolResult> {
+    const { answer, complete } = this.#start(call);
+    const { result, mcp } = await answer;
+    complete(result.text, mcp?.success && mcp);
+    return result;
+  }
+
+  #start({ name, args = {}, id = newCallId() }: ToolCall) {
+    const record: HostCallRecord = { id, name, args };
+    const target = this.#target(name, id);
+    const mcp = { ...target, args: toEntries(args) };
+    const event = this.#event(id, { mcp: { args: mcp } });
+    this.records.push(record);
+    this.#conversation.endText();
+    this.#channel.send({
+      update: { toolPartial: { ...event, call: { mcp: { args: target } }, argsDelta: JSON.stringify(args) } },
+    });
+    this.#channel.send({ update: { toolStarted: event } });
+    const answer = this.#channel.request("exec", { mcp }).then(([reply]) => {
+      record.result = describeResult(reply);
+      return { result: record.result, mcp: reply?.mcp };
+    });
+    const complete = (text: string, result: McpResult = { error: { text } }) => {
+      this.#channel.send({ update: { toolCompleted: { ...event, call: { mcp: { args: mcp, result } } } } });
+      this.#conversation.messages.push({ role: "tool", id, name, args, text });
+    };
+    return { answer, complete };
+  }
+
+  /** A script may name a tool that the client never offered, as a model can. */
+  #target(name: string, callId: string): McpArgs {
+    const tool = this.tools.find((candidate) => candidate.name === name);
+    return {
+      name: tool?.wireName ?? `${PROVIDER}-${name}`,
+      provider: tool?.provider ?? PROVIDER,
+      toolName: name,
+      callId,
+    };
+  }
+
+  #event(callId: string, call: WireToolCall) {
+    return { callId, call, modelCallId: this.modelCallId };
+  }
+}
