@@ -1,4 +1,5 @@
 // Everything that is not an agent stream: key exchange, catalog, identity and settings.
+import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import type { IncomingHttpHeaders } from "node:http";
 import { encode } from "./schema.ts";
@@ -13,8 +14,9 @@ export interface CatalogModel {
 
 interface Account {
   models: CatalogModel[];
-  http2: boolean;
+  http2: boolean | ((apiKey: string) => boolean);
   acceptKey: (key: string) => boolean;
+  tokens: Tokens;
 }
 
 type Answer = { status: number; type: string; body: string | Buffer };
@@ -34,17 +36,39 @@ const json = (value: unknown, status = 200): Answer => ({
 const proto = (body: Buffer): Answer => ({ status: 200, type: "application/proto", body });
 const bearer = (headers: IncomingHttpHeaders) => headers.authorization?.replace("Bearer ", "") ?? "";
 
+type Grant = { apiKey: string; expired: boolean };
+
+export class Tokens {
+  readonly #grants = new Map<string, Grant>();
+
+  issue(apiKey: string): string {
+    const token = `stand-in-access-token-${randomUUID()}`;
+    this.#grants.set(token, { apiKey, expired: false });
+    return token;
+  }
+
+  grantFor(headers: IncomingHttpHeaders): Grant | undefined {
+    return this.#grants.get(bearer(headers));
+  }
+
+  expireAll(): void {
+    for (const grant of this.#grants.values()) grant.expired = true;
+  }
+}
+
 export function answerAccountCall(path: string, headers: IncomingHttpHeaders, account: Account): Answer {
   if (path.startsWith("/aiserver.v1.")) {
     // The SDK uses HTTP/1.1 for any http:// backend unless the server's settings overrule it.
-    const http2Config = account.http2 ? FORCE_BIDI_ENABLED : 0;
+    const { http2, tokens } = account;
+    const forced = typeof http2 === "function" ? http2(tokens.grantFor(headers)?.apiKey ?? "") : http2;
+    const http2Config = forced ? FORCE_BIDI_ENABLED : 0;
     if (path.endsWith("/GetServerConfig")) return proto(encode("ServerConfig", { http2Config }));
     if (path.endsWith("/GetUserPrivacyMode")) return proto(encode("PrivacyMode", { mode: NO_TRAINING }));
     return proto(encode("Empty", {}));
   }
   const key = bearer(headers);
   if (!account.acceptKey(key)) return json({ error: { code: "unauthorized", message: "Invalid API key" } }, 401);
-  if (path === "/auth/exchange_user_api_key") return json({ accessToken: "stand-in-access-token" });
+  if (path === "/auth/exchange_user_api_key") return json({ accessToken: account.tokens.issue(key) });
   if (path === "/v1/models") return json({ items: account.models });
   if (path === "/v1/me") return json(USER);
   return json({ error: { code: "not_found", message: `stand-in has no ${path}` } }, 404);

@@ -1,8 +1,9 @@
 // A loopback stand-in for Cursor's backend.
-import { answerAccountCall, type CatalogModel, DEFAULT_MODELS } from "./account.ts";
+import { EventEmitter, once } from "node:events";
+import { answerAccountCall, type CatalogModel, DEFAULT_MODELS, Tokens } from "./account.ts";
 import { Channel } from "./channel.ts";
 import { frameReader, type HttpRequest, type HttpResponse, readBody } from "./connect.ts";
-import { listen } from "./listener.ts";
+import { listen, type Tls } from "./listener.ts";
 import { promptScript } from "./prompt-script.ts";
 import { Run, type Script } from "./run.ts";
 import { Tunnels } from "./tunnels.ts";
@@ -14,14 +15,16 @@ interface Options {
   script?: Script;
   models?: CatalogModel[];
   port?: number;
-  /** Tells the client to use HTTP/2 for runs. */
-  http2?: boolean;
+  /** Tells the client to use HTTP/2 for runs, for all keys or for some. Otherwise it chooses: HTTP/1.1 without `tls`. */
+  http2?: boolean | ((apiKey: string) => boolean);
+  tls?: Tls;
+  hang?: StandIn["hang"];
   heartbeatMs?: number;
   acceptKey?: (key: string) => boolean;
   onRunEnd?: (run: Run) => void;
 }
 
-type Call = { at: number; http: string; method?: string; path: string; body?: Buffer };
+type Call = { at: number; http: string; method?: string; path: string; remotePort?: number; body?: Buffer };
 
 export interface StandIn {
   readonly url: string;
@@ -29,6 +32,16 @@ export interface StandIn {
   readonly requests: Run[];
   /** Every HTTP request. */
   readonly calls: Call[];
+  /** Read as each run starts, so it can be swapped between runs. */
+  script: Script;
+  /** Requests whose path matches are never answered. Runs and their HTTP/1.1 appends are exempt. */
+  hang: (path: string) => boolean;
+  openRuns: () => Run[];
+  /** The first past or future run that matches, once its rules and history are loaded. */
+  waitForRun: (predicate?: (run: Run) => unknown) => Promise<Run>;
+  /** Runs that carry a token issued before now fail with `unauthenticated`. */
+  expireTokens: () => void;
+  dropConnections: () => void;
   close: () => Promise<void>;
 }
 
@@ -37,25 +50,44 @@ export async function startStandIn({
   models = DEFAULT_MODELS,
   port = 0,
   http2 = false,
+  tls,
+  hang = () => false,
   heartbeatMs = 5000,
   acceptKey = (key) => key !== "" && !key.includes("invalid"),
   onRunEnd,
 }: Options = {}): Promise<StandIn> {
   const tunnels = new Tunnels();
+  const tokens = new Tokens();
+  const prepared: Run[] = [];
+  const events = new EventEmitter<{ prepared: [] }>().setMaxListeners(0);
+
+  function startScript(run: Run): unknown {
+    prepared.push(run);
+    events.emit("prepared");
+    return standIn.script(run);
+  }
 
   async function serveRun(channel: Channel, request: HttpRequest, response: HttpResponse): Promise<void> {
     const socket = listener.socketOf(request);
     channel.attach(response, () => socket?.destroy());
     const transport = request.httpVersionMajor === 2 ? "http/2.0" : "http/1.1";
-    const run = new Run(channel, await channel.opening, { transport, headers: { ...request.headers } });
+    const grant = tokens.grantFor(request.headers);
+    const run = new Run(channel, await channel.opening, {
+      transport,
+      headers: { ...request.headers },
+      apiKey: grant?.apiKey,
+    });
     standIn.requests.push(run);
-    await run.play(script, heartbeatMs);
+    if (grant?.expired) run.fail("unauthenticated", "stand-in: the access token has expired");
+    else void run.play(startScript, heartbeatMs);
+    await run.ended;
     onRunEnd?.(run);
   }
 
   async function route(request: HttpRequest, response: HttpResponse): Promise<void> {
     const path = request.url?.split("?")[0] ?? "";
-    const call: Call = { at: Date.now(), http: request.httpVersion, method: request.method, path };
+    const { remotePort } = request.socket;
+    const call: Call = { at: Date.now(), http: request.httpVersion, method: request.method, path, remotePort };
     standIn.calls.push(call);
     if (path === "/agent.v1.AgentService/Run") {
       const channel = new Channel();
@@ -68,19 +100,41 @@ export async function startStandIn({
     const body = await readBody(request);
     if (path === "/agent.v1.AgentService/RunSSE") return serveRun(tunnels.open(body), request, response);
     if (path === "/aiserver.v1.BidiService/BidiAppend") tunnels.append(body);
-    else call.body = body;
-    const answer = answerAccountCall(path, request.headers, { models, http2, acceptKey });
+    else {
+      call.body = body;
+      if (standIn.hang(path)) return;
+    }
+    const answer = answerAccountCall(path, request.headers, { models, http2, acceptKey, tokens });
     response.writeHead(answer.status, { "content-type": answer.type }).end(answer.body);
   }
 
-  const listener = await listen((request, response) => {
-    route(request, response).catch((error: Error) => response.destroy(error));
-  }, port);
+  const listener = await listen(
+    (request, response) => {
+      route(request, response).catch((error: Error) => response.destroy(error));
+    },
+    { port, tls },
+  );
 
   const standIn: StandIn = {
     url: listener.url,
     requests: [],
     calls: [],
+    script,
+    hang,
+    openRuns: () => standIn.requests.filter((run) => !run.signal.aborted),
+    async waitForRun(predicate = () => true) {
+      for (;;) {
+        const run = prepared.find((candidate) => predicate(candidate));
+        if (run) return run;
+        await once(events, "prepared");
+      }
+    },
+    expireTokens: () => tokens.expireAll(),
+    dropConnections() {
+      // First, so that their outcome does not blame the client.
+      for (const run of standIn.openRuns()) run.drop();
+      listener.dropAll();
+    },
     close: () => listener.close(),
   };
   return standIn;

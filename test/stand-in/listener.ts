@@ -5,6 +5,7 @@ import http2 from "node:http2";
 import net from "node:net";
 import type { HttpRequest, HttpResponse } from "./connect.ts";
 
+export type Tls = { key: string | Buffer; cert: string | Buffer };
 type Handler = (request: HttpRequest, response: HttpResponse) => void;
 
 /** Without TLS there is no negotiation, so the HTTP/2 preface tells the versions apart. */
@@ -22,9 +23,14 @@ function cleartext(handle: Handler): (socket: net.Socket) => void {
   };
 }
 
-export async function listen(handle: Handler, port: number) {
+function secure(handle: Handler, tls: Tls): (socket: net.Socket) => void {
+  const server = http2.createSecureServer({ ...tls, allowHTTP1: true }, handle);
+  return (socket) => server.emit("connection", socket);
+}
+
+export async function listen(handle: Handler, { port, tls }: { port: number; tls?: Tls }) {
   const sockets = new Set<net.Socket>();
-  const accept = cleartext(handle);
+  const accept = tls ? secure(handle, tls) : cleartext(handle);
   const server = net.createServer({ noDelay: true }, (socket) => {
     sockets.add(socket);
     socket.on("close", () => sockets.delete(socket)).on("error", () => {});
@@ -39,9 +45,10 @@ export async function listen(handle: Handler, port: number) {
   }
 
   return {
-    url: `http://127.0.0.1:${address.port}`,
+    url: `${tls ? "https" : "http"}://127.0.0.1:${address.port}`,
     /** HTTP/2 hides a request's socket behind a proxy that cannot destroy it. */
     socketOf: (request: HttpRequest) => [...sockets].find((socket) => socket.remotePort === request.socket.remotePort),
+    dropAll,
     async close(): Promise<void> {
       dropAll();
       await new Promise((resolve) => server.close(resolve));

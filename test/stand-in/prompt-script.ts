@@ -3,11 +3,13 @@
 //   CALL <tool> <json>             (adjacent CALL lines form one parallel batch)
 //   NATIVE shell <cmd> | NATIVE read <path> | NATIVE write <path> <text>
 //   FAIL <connect code> [message]  DROP   STALL
+// Text up to the last closing record tag is restated history, and its commands have been carried out before.
 import type { NativeKind } from "./native.ts";
 import type { Run } from "./run.ts";
 import type { ToolArgs, ToolCall } from "./tools.ts";
 
 const COMMAND = /\b(SAY|THINK|TEXT|SLEEP|HISTORY|TOOLS|CALL|NATIVE|FAIL|DROP|STALL)\b[ \t]*(.*)/g;
+const END_OF_RECORD = /^<\/record-\w+>$/m;
 const NATIVE_KINDS: NativeKind[] = [
   "shell",
   "shellStream",
@@ -75,7 +77,8 @@ const COMMANDS: Record<string, (run: Run, rest: string) => void | Promise<void>>
 export async function promptScript(run: Run): Promise<void> {
   if (run.action === "summarize") return run.summarize(`Summary of ${run.history.length} messages.`);
   if (run.action === "resume") return run.text("Resumed.");
-  const commands = [...run.prompt.matchAll(COMMAND)];
+  const latest = run.prompt.split(END_OF_RECORD).at(-1) ?? "";
+  const commands = [...latest.matchAll(COMMAND)];
   if (commands.length === 0) return run.text("Hello from the stand-in.");
   let batch: ToolCall[] = [];
   for (const [index, [, name = "", rest = ""]] of commands.entries()) {

@@ -6,6 +6,7 @@ import type { Action, Context, Model, Rule, RunRequest } from "./messages.ts";
 export interface Origin {
   transport: "http/1.1" | "http/2.0";
   headers: IncomingHttpHeaders;
+  apiKey?: string;
 }
 
 const ACTIONS: (keyof Action)[] = ["user", "resume", "cancel", "summarize", "inject"];
@@ -14,6 +15,8 @@ export class RunRecord {
   readonly at = Date.now();
   readonly transport: Origin["transport"];
   readonly headers: IncomingHttpHeaders;
+  /** The key that this run's access token was issued for. */
+  readonly apiKey?: string;
   readonly request: RunRequest;
   readonly action?: keyof Action;
   readonly prompt: string;
@@ -34,6 +37,7 @@ export class RunRecord {
     const list = (name: string) => origin.headers[name]?.toString().split(",").filter(Boolean);
     this.transport = origin.transport;
     this.headers = origin.headers;
+    this.apiKey = origin.apiKey;
     this.request = request;
     this.action = ACTIONS.find((name) => request.action[name]);
     this.prompt = request.action.user?.message.text ?? "";

@@ -1,5 +1,6 @@
 // The object a script receives: what the client sent, and the things a backend can do in reply.
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { inspect } from "node:util";
 import type { Channel } from "./channel.ts";
@@ -21,6 +22,8 @@ interface BatchOptions {
   gapMs?: number;
   /** Where the call count is sent, if at all. */
   listed?: "before" | "after" | false;
+  /** Schema look-ups to send ahead of the calls. The count includes them. */
+  lookups?: number;
 }
 
 const DEFAULT_USAGE: Usage = { input: 100, output: 10, cacheRead: 0, cacheWrite: 0 };
@@ -35,6 +38,7 @@ export class Run extends RunRecord {
   readonly #channel: Channel;
   readonly #conversation: Conversation;
   readonly #caller: ToolCaller;
+  readonly #ended = Promise.withResolvers<void>();
   readonly #total: Usage = {};
   #heartbeat?: NodeJS.Timeout;
   #said = "";
@@ -49,6 +53,13 @@ export class Run extends RunRecord {
     this.toolCalls = this.#caller.records;
     channel.on("message", (message) => this.clientMessages.push({ at: Date.now(), ...message }));
     channel.on("action", (action) => this.#onAction(action));
+    if (this.signal.aborted) this.#onClose();
+    else this.signal.addEventListener("abort", () => this.#onClose());
+  }
+
+  /** Resolves once the stream is over and `outcome` is final, whatever the script is still waiting for. */
+  get ended(): Promise<void> {
+    return this.#ended.promise;
   }
 
   /** Aborted once the stream is over, whoever ended it. */
@@ -91,10 +102,12 @@ export class Run extends RunRecord {
   }
 
   /** Ends the current model call with tool calls and resolves with their results. */
-  async callTools(calls: ToolCall[], { gapMs = 0, listed = "after" }: BatchOptions = {}): Promise<ToolResult[]> {
-    const announce = () => this.update({ toolsListed: { count: calls.length } });
+  async callTools(calls: ToolCall[], options: BatchOptions = {}): Promise<ToolResult[]> {
+    const { gapMs = 0, listed = "after", lookups = 0 } = options;
+    const announce = () => this.update({ toolsListed: { count: calls.length + lookups } });
     const running: Promise<ToolResult>[] = [];
     if (listed === "before") announce();
+    for (let sent = 0; sent < lookups; sent++) this.lookUpSchema();
     for (const call of calls) {
       if (gapMs && running.length) await this.sleep(gapMs);
       const result = this.#caller.call(call);
@@ -106,6 +119,28 @@ export class Run extends RunRecord {
     this.#endModelCall();
     await this.checkpoint();
     return results;
+  }
+
+  /** Starts a lone tool call. The returned function ends it with an error, whether or not the client has replied. */
+  abandonTool(name: string, args?: ToolArgs): () => void {
+    const giveUp = this.#caller.abandon({ name, args });
+    this.update({ toolsListed: { count: 1 } });
+    return giveUp;
+  }
+
+  /** Sends only the early notice of a call, and returns the id for `callTool`. */
+  nameTool(name: string): string {
+    return this.#caller.name(name);
+  }
+
+  /** Reports a look-up of tool schemas, which the service answers by itself. */
+  lookUpSchema(): void {
+    this.#caller.lookUpSchema();
+  }
+
+  /** Reports the start of a native shell call without asking the client to run it. */
+  announceShell(command: string): void {
+    this.#caller.announceShell(command);
   }
 
   /** Asks the client for built-in work: shell, shellStream, read, write, delete, ls, grep, fetch... */
@@ -124,6 +159,11 @@ export class Run extends RunRecord {
     await this.#conversation.replaceWithSummary(text);
     this.update({ summary: { text } });
     this.update({ summaryDone: {} });
+  }
+
+  /** Resolves once `takeSteers` has something to take. Rejects if the stream closes first. */
+  async waitForSteer(): Promise<void> {
+    while (this.steers.every((steer) => steer.taken)) await once(this.#channel, "action", { signal: this.signal });
   }
 
   /** Hands the model every steer received so far, and returns their texts. */
@@ -156,16 +196,14 @@ export class Run extends RunRecord {
   }
 
   async play(script: Script, heartbeatMs: number): Promise<void> {
-    this.#heartbeat = setInterval(() => this.signal.aborted || this.update({ heartbeat: {} }), heartbeatMs);
+    if (this.signal.aborted) return;
+    this.#heartbeat = setInterval(() => this.update({ heartbeat: {} }), heartbeatMs);
     try {
       await this.#prepare();
       await script(this);
       if (!this.signal.aborted) await this.#finish();
     } catch (error) {
       if (!this.signal.aborted) this.fail("invalid_argument", `stand-in script threw: ${inspect(error)}`);
-    } finally {
-      clearInterval(this.#heartbeat);
-      this.#settle("client-closed");
     }
   }
 
@@ -214,6 +252,12 @@ export class Run extends RunRecord {
     this.update({ turnEnded: this.#total });
     this.#settle("finished");
     this.#channel.end();
+  }
+
+  #onClose(): void {
+    clearInterval(this.#heartbeat);
+    this.#settle("client-closed");
+    this.#ended.resolve();
   }
 
   /** The first outcome stands, because a script can carry on after its stream is gone. */

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import type { Channel } from "./channel.ts";
 import type { Conversation, Image } from "./conversation.ts";
 import type { ExecReply, McpArgs, McpResult, Spill, WireTool, WireToolCall } from "./messages.ts";
-import type { NativeKind } from "./native.ts";
+import { type NativeKind, shellArgs } from "./native.ts";
 import { fromEntries, toEntries } from "./protobuf.ts";
 
 const PROVIDER = "custom-user-tools";
@@ -66,6 +66,30 @@ export class ToolCaller {
     const { result, mcp } = await answer;
     complete(result.text, mcp?.success && mcp);
     return result;
+  }
+
+  abandon(call: ToolCall): () => void {
+    const { answer, complete } = this.#start(call);
+    answer.catch(() => {}); // nobody waits for the reply, so the stream may close first
+    return () => complete("The tool call timed out.");
+  }
+
+  name(name: string): string {
+    const id = newCallId();
+    this.#channel.send({ update: { toolPartial: this.#event(id, { mcp: { args: this.#target(name, id) } }) } });
+    return id;
+  }
+
+  lookUpSchema(): void {
+    const args = { server: PROVIDER, callId: newCallId() };
+    const result = { success: { text: JSON.stringify(this.tools) } };
+    this.#channel.send({ update: { toolStarted: this.#event(args.callId, { lookup: { args } }) } });
+    this.#channel.send({ update: { toolCompleted: this.#event(args.callId, { lookup: { args, result } }) } });
+  }
+
+  announceShell(command: string): void {
+    const id = newCallId();
+    this.#channel.send({ update: { toolStarted: this.#event(id, { shell: { args: shellArgs(command, id) } }) } });
   }
 
   #start({ name, args = {}, id = newCallId() }: ToolCall) {
