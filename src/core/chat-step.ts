@@ -1,0 +1,176 @@
+import type { EndEvent, OutputEvent } from "./contract.ts";
+import type { Conversation, Conversations } from "./conversations.ts";
+import type { BridgeError } from "./errors.ts";
+import { History } from "./history.ts";
+import { LiveRun, type RunContext } from "./live-run.ts";
+import { type Plan, planCatchUp } from "./plan.ts";
+import type { ConversationRecord, Log, Prompt, ResolvedRequest } from "./ports.ts";
+import { composePrompt, textOf } from "./prompt.ts";
+import { Reply } from "./reply.ts";
+import { mayBeStaleState, Retries } from "./retries.ts";
+import { roomForHistory } from "./window.ts";
+
+export interface StepContext extends RunContext {
+  conversations: Conversations;
+  log: Log;
+}
+
+/** One step of a conversation: carries out the plan, retries where that is safe, and keeps the record true. */
+export class ChatStep {
+  readonly #context: StepContext;
+  readonly #request: ResolvedRequest;
+  readonly #signal: AbortSignal;
+  readonly #history: History;
+  readonly #reply = new Reply();
+  readonly #retries = new Retries();
+  /** Set while this step holds it. */
+  #conversation?: Conversation;
+  #agentIsNew = false;
+  /** How many messages the agent had been sent before this step. */
+  #sentBefore = 0;
+
+  constructor(context: StepContext, request: ResolvedRequest, signal: AbortSignal) {
+    this.#context = context;
+    this.#request = request;
+    this.#signal = signal;
+    this.#history = new History(request);
+  }
+
+  async *play(): AsyncGenerator<OutputEvent, EndEvent> {
+    const { plan, conversation } = await this.#context.conversations.find(this.#history, this.#request);
+    this.#conversation = conversation;
+    this.#sentBefore = conversation?.record.seen ?? 0;
+    if (conversation && plan.action === "repeat") {
+      this.#logPlan(plan, conversation);
+      this.#context.conversations.park(conversation);
+      yield* conversation.output ?? [];
+      return { type: "end", reason: "tool-calls" };
+    }
+    // A host that aborts may never read on, so the run is stopped from the listener as well.
+    const interrupt = (): void => this.#interrupt();
+    this.#signal.addEventListener("abort", interrupt);
+    try {
+      return yield* this.#carryOut(plan);
+    } catch (error) {
+      await this.#letGo();
+      throw error;
+    } finally {
+      this.#signal.removeEventListener("abort", interrupt);
+      this.#interrupt();
+    }
+  }
+
+  async *#carryOut(plan: Plan): AsyncGenerator<OutputEvent, EndEvent> {
+    let run = await this.#begin(plan);
+    while (run) {
+      const outcome = yield* run.read(this.#reply, this.#signal);
+      const conversation = this.#conversation;
+      if (!conversation || outcome.type === "aborted") break;
+      if (outcome.type === "failed") {
+        run = await this.#begin(await this.#planRetry(conversation, outcome.error));
+      } else if (outcome.type === "finished" && outcome.untakenSteers.length > 0) {
+        this.#reply.startParagraph();
+        run = this.#send(conversation, { text: outcome.untakenSteers.join("\n\n"), images: [] }, true);
+      } else {
+        return await this.#conclude(conversation, outcome.type === "parked");
+      }
+    }
+    return this.#reply.end("aborted");
+  }
+
+  /** Starts or unparks the run that the plan calls for. Undefined if the step was aborted meanwhile. */
+  async #begin(plan: Plan): Promise<LiveRun | undefined> {
+    if (plan.action === "rebuild") await this.#letGo();
+    else if (plan.action !== "continue") await this.#conversation?.run?.cancel();
+    if (this.#signal.aborted) return undefined;
+
+    const held = this.#conversation;
+    if (held?.run && plan.action === "continue") {
+      this.#logPlan(plan, held);
+      this.#save(held, { reply: undefined });
+      held.run.unpark(plan.results, textOf(plan.additions.flatMap((message) => message.content)));
+      return held.run;
+    }
+
+    const from = "from" in plan ? plan.from : 0;
+    const prompt = composePrompt(this.#history.messages.slice(from), {
+      kind: held ? "catch-up" : "rebuild",
+      firstUnsent: held ? this.#sentBefore - from : 0,
+      room: roomForHistory(this.#request),
+    });
+    const conversation = held ?? this.#context.conversations.create(this.#history);
+    this.#conversation = conversation;
+    this.#agentIsNew = !held;
+    this.#logPlan(plan, conversation);
+    this.#save(conversation, { kept: from, rebuilding: !held && !this.#isOpening(), reply: undefined });
+    return this.#send(conversation, prompt, from > 0);
+  }
+
+  #send(conversation: Conversation, prompt: Prompt, hasHistory: boolean): LiveRun {
+    const { agent } = conversation.claim;
+    this.#context.log("debug", "prompt", { agent: agent.id, text: prompt.text, images: prompt.images.length });
+    conversation.run = new LiveRun(this.#context, this.#request, prompt, { ...agent, hasHistory });
+    return conversation.run;
+  }
+
+  async #planRetry(conversation: Conversation, error: BridgeError): Promise<Plan> {
+    if (this.#reply.hasOutput) throw error;
+    const reason = `the last attempt failed (${error.code})`;
+    // An agent that never said a word is worth nothing, and the session's older one is still on record.
+    if (this.#agentIsNew || error.code === "agent-lost") conversation.discard = true;
+    if (await this.#retries.allow(error.code, this.#signal)) {
+      return this.#agentIsNew ? { action: "rebuild", reason } : planCatchUp(conversation.record, reason);
+    }
+    if (!this.#agentIsNew && mayBeStaleState(error.code)) return { action: "rebuild", reason };
+    throw error;
+  }
+
+  async #conclude(conversation: Conversation, parked: boolean): Promise<EndEvent> {
+    const { conversations } = this.#context;
+    const reply = this.#reply.mark();
+    this.#save(conversation, parked ? { reply } : { reply, kept: this.#history.length, rebuilding: false });
+    if (this.#agentIsNew && this.#history.hasSession) void conversations.retireIdle(conversation.key);
+    if (!parked) {
+      await this.#letGo();
+      return this.#reply.end("stop");
+    }
+    this.#conversation = undefined;
+    conversation.output = this.#reply.events;
+    conversations.park(conversation);
+    return this.#reply.end("tool-calls");
+  }
+
+  #interrupt(): void {
+    if (this.#conversation && this.#reply.hasOutput) this.#save(this.#conversation, { reply: "interrupted" });
+    void this.#letGo();
+  }
+
+  async #letGo(): Promise<void> {
+    const conversation = this.#conversation;
+    this.#conversation = undefined;
+    if (conversation) await this.#context.conversations.letGo(conversation);
+  }
+
+  /** Called before Cursor is sent anything, so that a crash never leaves it knowing more than the record says. */
+  #save(conversation: Conversation, change: Partial<ConversationRecord>): void {
+    const seen = this.#history.length;
+    conversation.record = { ...conversation.record, seen, digest: this.#history.digest(seen), ...change };
+    conversation.claim.save(conversation.record);
+  }
+
+  #isOpening(): boolean {
+    return this.#history.messages.every((message) => message.role === "user");
+  }
+
+  #logPlan(plan: Plan, conversation: Conversation): void {
+    const starts = plan.action === "rebuild" && this.#isOpening();
+    this.#context.log("info", "step", {
+      action: starts ? "start" : plan.action,
+      reason: starts ? "the history holds no reply yet" : plan.reason,
+      session: this.#request.sessionId,
+      agent: conversation.claim.agent.id,
+      model: this.#request.model.id,
+      messages: this.#history.length,
+    });
+  }
+}

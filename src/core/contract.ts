@@ -1,0 +1,101 @@
+import type { BridgeError } from "./errors.ts";
+
+export interface TextPart {
+  type: "text";
+  text: string;
+  /** A reminder that the host moves or drops later. Cursor gets it, but its going is not an edit of the history. */
+  transient?: boolean;
+}
+
+export interface ImagePart {
+  type: "image";
+  mediaType: string;
+  /** Base64. */
+  data: string;
+}
+
+export type ContentPart = TextPart | ImagePart;
+
+export interface ToolCall {
+  type: "tool-call";
+  id: string;
+  name: string;
+  input: unknown;
+}
+
+export interface UserMessage {
+  role: "user";
+  content: ContentPart[];
+}
+
+/** One step's reply. Thinking is left out: Cursor keeps its own. */
+export interface AssistantMessage {
+  role: "assistant";
+  content: (TextPart | ToolCall)[];
+}
+
+export interface ToolMessage {
+  role: "tool";
+  callId: string;
+  content: ContentPart[];
+  isError?: boolean;
+}
+
+export type Message = UserMessage | AssistantMessage | ToolMessage;
+
+export interface Tool {
+  name: string;
+  description?: string;
+  /** A JSON Schema, passed on unchanged. */
+  inputSchema: Record<string, unknown>;
+}
+
+export interface StepRequest {
+  /** The whole history, oldest first. */
+  messages: Message[];
+  /** Such as `composer-2.5` or `gpt-5.5@1m`. Defaults to the `model` setting. */
+  model?: string;
+  instructions?: string;
+  tools?: Tool[];
+  /** The absolute path of the project, which Cursor is told about and never touches. */
+  workspace?: string;
+  /** Names the conversation. Without it, the conversation is found by its history. */
+  sessionId?: string;
+  /**
+   * An `aside` (a title, a one-off question) and a `summary` go to a throw-away agent that has no tools.
+   * A summary's text may be larger than the model's window.
+   */
+  purpose?: "chat" | "aside" | "summary";
+  /** Overrides the bridge's own sign-in. */
+  apiKey?: string;
+}
+
+/** Token counts. `input` includes cache reads and writes; `output` includes reasoning. */
+export interface Usage {
+  input: number;
+  output: number;
+  cacheRead: number;
+  cacheWrite: number;
+  reasoning: number;
+}
+
+export type OutputEvent =
+  | { type: "text"; delta: string }
+  | { type: "thinking"; delta: string }
+  /** The model has begun a call. A `tool-call` with this id follows, unless the model abandons it. */
+  | { type: "tool-start"; id: string; name: string }
+  | ToolCall
+  /** Something Cursor did by itself. For display only. */
+  | { type: "activity"; kind: "compaction"; text: string };
+
+export interface EndEvent {
+  type: "end";
+  reason: "stop" | "tool-calls" | "aborted";
+  /** The latest model call not yet reported, so a measure of the context's size. */
+  usage?: Usage;
+  /** The sum of all model calls not yet reported. */
+  spend?: Usage;
+}
+
+/** Every step closes with exactly one `end` or `failed`, also when aborted. It never throws. */
+export type StepEvent = OutputEvent | EndEvent | { type: "failed"; error: BridgeError };

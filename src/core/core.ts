@@ -1,0 +1,65 @@
+import { ChatStep, type StepContext } from "./chat-step.ts";
+import type { EndEvent, OutputEvent, StepEvent } from "./contract.ts";
+import { Conversations } from "./conversations.ts";
+import { toBridgeError } from "./errors.ts";
+import { sessionKey } from "./history.ts";
+import type { Backend, Log, RecordStore, ResolvedRequest } from "./ports.ts";
+import { composePrompt } from "./prompt.ts";
+import { Reply } from "./reply.ts";
+import { askAside } from "./side-call.ts";
+import { summarise } from "./summary.ts";
+import { roomForHistory } from "./window.ts";
+
+/** Turns a backend that runs agents into a model that answers steps. */
+export class Core {
+  readonly #context: StepContext;
+
+  constructor(backend: Backend, store: RecordStore, log: Log) {
+    this.#context = { backend, log, conversations: new Conversations(store, log), countingModels: new Set() };
+  }
+
+  async *step(request: ResolvedRequest, signal: AbortSignal): AsyncGenerator<StepEvent, void> {
+    let last: StepEvent;
+    try {
+      last = signal.aborted ? { type: "end", reason: "aborted" } : yield* this.#play(request, signal);
+    } catch (thrown) {
+      const error = toBridgeError(thrown);
+      // Cursor's words may quote the prompt, so they wait for the debug level.
+      this.#context.log("warn", "step failed", { session: request.sessionId, code: error.code });
+      this.#context.log(error.code === "bug" ? "error" : "debug", error.message, { cause: error.cause });
+      last = { type: "failed", error };
+    }
+    yield last;
+  }
+
+  release(sessionId: string): Promise<void> {
+    return this.#context.conversations.release(sessionKey(sessionId), "the host ended the turn");
+  }
+
+  forget(sessionId: string): Promise<void> {
+    return this.#context.conversations.forget(sessionKey(sessionId));
+  }
+
+  async close(): Promise<void> {
+    await this.#context.backend.close();
+    await this.#context.conversations.close();
+  }
+
+  #play(request: ResolvedRequest, signal: AbortSignal): AsyncGenerator<OutputEvent, EndEvent> {
+    const context = this.#context;
+    const { purpose = "chat", sessionId: session, model } = request;
+    if (purpose === "chat") return new ChatStep(context, request, signal).play();
+
+    const room = purpose === "summary" ? Infinity : roomForHistory(request);
+    const prompt = composePrompt(request.messages, { kind: "rebuild", firstUnsent: 0, room });
+    context.log("info", "step", {
+      action: "side-call",
+      reason: `the host asked for: ${purpose}`,
+      session,
+      model: model.id,
+    });
+    context.log("debug", "prompt", { text: prompt.text, images: prompt.images.length });
+    const call = { context, request, signal };
+    return purpose === "summary" ? summarise(call, prompt) : askAside(call, prompt, new Reply());
+  }
+}

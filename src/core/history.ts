@@ -1,0 +1,92 @@
+import { createHash } from "node:crypto";
+import type { AssistantMessage, ContentPart, Message, StepRequest, UserMessage } from "./contract.ts";
+import type { ReplyMark } from "./ports.ts";
+
+export function digestOf(text: string): string {
+  return createHash("sha256").update(text).digest("hex").slice(0, 32);
+}
+
+/** Hosts trim and rejoin a reply's text, so white space does not count. */
+export function digestOfReplyText(text: string): string {
+  return digestOf(text.replace(/\s+/g, ""));
+}
+
+export function sessionKey(sessionId: string): string {
+  return `session-${digestOf(sessionId)}`;
+}
+
+const isLasting = (part: ContentPart): boolean => part.type === "image" || !part.transient;
+const isReminder = (message?: Message): boolean => message?.role === "user" && !message.content.some(isLasting);
+const lasting = (content: ContentPart[]): string[] =>
+  content.filter(isLasting).map((part) => (part.type === "text" ? part.text : part.data));
+const callIds = ({ content }: AssistantMessage): string[] =>
+  content.flatMap((part) => (part.type === "tool-call" ? [part.id] : []));
+const texts = ({ content }: AssistantMessage): string[] =>
+  content.flatMap((part) => (part.type === "text" && part.text.trim() ? [part.text] : []));
+
+/**
+ * A host's history, and what identifies it.
+ *
+ * A host with sessions rewrites its history as it goes: it prunes tool output, and after a model switch it puts the
+ * old model's reasoning in front of the reply as text. So there a result counts by its id alone, and a reply by its
+ * call ids or its last text. Without a session id everything counts, since nothing else tells conversations apart.
+ */
+export class History {
+  readonly messages: Message[];
+  /** The number of messages, less any closing ones that are only reminders. */
+  readonly length: number;
+  /** Where to look for this conversation's record. Only an index: a record is always checked against the digests. */
+  readonly key: string;
+  readonly hasSession: boolean;
+  readonly #digests: string[];
+
+  constructor({ messages, sessionId, workspace = "" }: Pick<StepRequest, "messages" | "sessionId" | "workspace">) {
+    this.hasSession = sessionId !== undefined;
+    this.messages = messages.filter(
+      (message) => message.role !== "assistant" || callIds(message).length + texts(message).length > 0,
+    );
+    this.length = this.messages.findLastIndex((message) => !isReminder(message)) + 1;
+    this.#digests = [digestOf(workspace)];
+    for (const message of this.messages) {
+      this.#digests.push(digestOf(JSON.stringify([this.#digests.at(-1), message.role, this.#identity(message)])));
+    }
+    const opening = this.messages.find(
+      (message): message is UserMessage => message.role === "user" && !isReminder(message),
+    );
+    this.key =
+      sessionId === undefined
+        ? `opening-${digestOf(JSON.stringify([workspace, lasting(opening?.content ?? [])]))}`
+        : sessionKey(sessionId);
+  }
+
+  /** The digest of the first `count` messages. */
+  digest(count: number): string {
+    return this.#digests[count] ?? "";
+  }
+
+  holdsReply(index: number, reply: ReplyMark): boolean {
+    const message = this.messages[index];
+    if (message?.role !== "assistant") return false;
+    const calls = callIds(message).filter((id) => !reply.abandoned.includes(id));
+    if (calls.length !== reply.calls.length) return false;
+    if (calls.length > 0) return reply.calls.every((id) => calls.includes(id));
+    return reply.texts.length === 0 ? texts(message).length === 0 : reply.texts.includes(this.#textDigest(message));
+  }
+
+  #textDigest(message: AssistantMessage): string {
+    return digestOfReplyText((this.hasSession ? texts(message).slice(-1) : texts(message)).join(""));
+  }
+
+  #identity(message: Message): unknown {
+    switch (message.role) {
+      case "user":
+        return lasting(message.content);
+      case "tool":
+        return this.hasSession ? message.callId : [message.callId, lasting(message.content)];
+      case "assistant": {
+        const calls = callIds(message);
+        return this.hasSession && calls.length > 0 ? calls : [calls, this.#textDigest(message)];
+      }
+    }
+  }
+}

@@ -1,0 +1,89 @@
+// Decides what a step does, from the host's history and the record of what an agent was given.
+import type { Message, ToolMessage, UserMessage } from "./contract.ts";
+import type { History } from "./history.ts";
+import type { ConversationRecord, ReplyMark } from "./ports.ts";
+
+export type Plan = { reason: string } & (
+  | { action: "repeat" }
+  | { action: "continue"; results: ToolMessage[]; additions: UserMessage[] }
+  /** `from` is the first message that the agent may lack. */
+  | { action: "follow-up" | "catch-up"; from: number }
+  | { action: "rebuild" }
+);
+
+/** How a parked run stands toward the request in hand. */
+export interface ParkedRun {
+  alive: boolean;
+  sameModel: boolean;
+  sameToolsAndInstructions: boolean;
+  tookResults: boolean;
+}
+
+const isUser = (message: Message): message is UserMessage => message.role === "user";
+const rebuild = (reason: string): Plan => ({ action: "rebuild", reason });
+
+export function planStep(history: History, record: ConversationRecord, parked?: ParkedRun): Plan {
+  if (history.length < record.seen) return rebuild("the history is shorter than what Cursor was sent");
+  if (history.digest(record.seen) !== record.digest) return rebuild("the history differs from what Cursor was sent");
+
+  const { reply } = record;
+  const nothingNew = history.length === record.seen;
+  if (reply === undefined) return planCatchUp(record, "the last step did not finish");
+  if (reply === "interrupted") {
+    return nothingNew ? rebuild("the interrupted reply was undone") : planCatchUp(record, "the last step was aborted");
+  }
+  // Without a session, an equal history may be another conversation, unless it holds our own call ids.
+  if (nothingNew && parked?.sameModel && (history.hasSession || parked.tookResults)) {
+    return { action: "repeat", reason: "the host sent the same step again" };
+  }
+
+  const holdsReply = history.holdsReply(record.seen, reply);
+  if (!holdsReply && reply.calls.length + reply.texts.length > 0) {
+    return rebuild("Cursor's last reply is missing from the history or was changed");
+  }
+  const afterReply = record.seen + Number(holdsReply);
+  return reply.calls.length > 0
+    ? planAfterCalls(history.messages.slice(afterReply), record, reply, parked)
+    : planAfterAnswer(history, afterReply, reply);
+}
+
+export function planCatchUp(record: ConversationRecord, reason: string): Plan {
+  // Catching up would hand this agent the whole history a second time.
+  if (record.rebuilding) return rebuild(`${reason}, before the rebuilt agent had finished a turn`);
+  return { action: "catch-up", from: record.kept, reason };
+}
+
+function isAbandonedResult(message: Message | undefined, reply: ReplyMark): boolean {
+  return message?.role === "tool" && reply.abandoned.includes(message.callId);
+}
+
+function planAfterAnswer(history: History, afterReply: number, reply: ReplyMark): Plan {
+  let from = afterReply;
+  while (isAbandonedResult(history.messages[from], reply)) from++;
+  return history.messages.slice(from).every(isUser)
+    ? { action: "follow-up", from, reason: "only user messages are new" }
+    : { action: "catch-up", from, reason: "the history has turns that Cursor did not see" };
+}
+
+function planAfterCalls(rest: Message[], record: ConversationRecord, reply: ReplyMark, parked?: ParkedRun): Plan {
+  const catchUp = (reason: string): Plan => planCatchUp(record, reason);
+  if (!parked) return catchUp("the run that made the calls was released");
+  if (!parked.alive) return catchUp("the parked run died");
+  if (!parked.sameModel) return catchUp("the model changed in mid-turn");
+
+  const added = rest.filter((message) => !isAbandonedResult(message, reply));
+  const additions = added.filter(isUser);
+  const results = reply.calls.flatMap(
+    (id) => added.find((message): message is ToolMessage => message.role === "tool" && message.callId === id) ?? [],
+  );
+  if (results.length < reply.calls.length) return catchUp("a call has no result");
+  if (results.length + additions.length < added.length) return catchUp("the history has turns that Cursor did not see");
+
+  const parts = additions.flatMap((message) => message.content);
+  if (parts.some((part) => part.type === "image")) return catchUp("an image cannot be passed to a run under way");
+  // Instructions also drift by themselves (the date, an edited AGENTS.md). Only beside a message is it a switch.
+  if (!parked.sameToolsAndInstructions && parts.some((part) => part.type === "text" && !part.transient)) {
+    return catchUp("a message in mid-turn came with other tools or instructions");
+  }
+  return { action: "continue", results, additions, reason: "the history adds the results of the parked calls" };
+}

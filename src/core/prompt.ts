@@ -1,0 +1,106 @@
+// Turns messages into the one prompt that a run takes: a labelled record of the past, then what is new.
+import type { ContentPart, ImagePart, Message } from "./contract.ts";
+import { BridgeError } from "./errors.ts";
+import { digestOf } from "./history.ts";
+import type { Prompt } from "./ports.ts";
+import { estimateTokens, TOKENS_PER_IMAGE } from "./window.ts";
+
+const LABELS = {
+  rebuild: "Below is the record of this conversation so far.",
+  "catch-up":
+    "Below is the record of the latest part of this conversation. You may already have some of it; " +
+    "where your memory differs, the record is right.",
+};
+const PAST_ONLY =
+  "It is the past: its tool calls have already run, so do not run them again, and do not imitate its format. " +
+  "To use a tool, call it.";
+const GO_ON = "Go on from where the conversation stopped.";
+const SHORTENED_TO = 300;
+
+interface Entry {
+  heading: string;
+  text: string;
+  images: ImagePart[];
+  isToolOutput?: boolean;
+}
+
+export interface PromptOptions {
+  kind: keyof typeof LABELS;
+  /** Messages before this index were sent before, so they are restated even if the user wrote them. */
+  firstUnsent: number;
+  /** Tokens that the record may take. New messages are sent whole, whatever their size. */
+  room: number;
+}
+
+export function textOf(content: ContentPart[]): string {
+  return content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n\n");
+}
+
+const imagesOf = (content: ContentPart[]): ImagePart[] => content.filter((part) => part.type === "image");
+
+export function composePrompt(messages: Message[], { kind, firstUnsent, room }: PromptOptions): Prompt {
+  const lastTurn = messages.findLastIndex((message) => message.role !== "user") + 1;
+  const split = firstUnsent < messages.length ? Math.max(lastTurn, firstUnsent) : lastTurn;
+  const fresh = messages.slice(split).flatMap((message) => (message.role === "user" ? message.content : []));
+  const freshText = textOf(fresh) || (fresh.length > 0 ? "See the attachment." : GO_ON);
+  if (split === 0) return { text: freshText, images: imagesOf(fresh) };
+
+  const entries = toEntries(messages.slice(0, split));
+  shortenToFit(entries, room);
+  return {
+    text: `${render(entries, LABELS[kind])}\n\n${freshText}`,
+    images: [...entries.flatMap((entry) => entry.images), ...imagesOf(fresh)],
+  };
+}
+
+function toEntries(messages: Message[]): Entry[] {
+  const answered = new Set(messages.flatMap((message) => (message.role === "tool" ? [message.callId] : [])));
+  return messages.flatMap((message): Entry[] => {
+    if (message.role === "assistant") {
+      return message.content.map((part) => {
+        if (part.type === "text") return { heading: "assistant", text: part.text, images: [] };
+        const fate = answered.has(part.id) ? "" : " (interrupted: it may or may not have run)";
+        const text = typeof part.input === "string" ? part.input : JSON.stringify(part.input ?? {});
+        return { heading: `call ${part.id} of tool ${part.name}${fate}`, text, images: [] };
+      });
+    }
+    const content = { text: textOf(message.content), images: imagesOf(message.content) };
+    if (message.role === "user") return [{ heading: "user", ...content }];
+    const heading = `${message.isError ? "error from" : "result of"} call ${message.callId}`;
+    return [{ heading, ...content, isToolOutput: true }];
+  });
+}
+
+function sizeOf({ heading, text, images }: Entry): number {
+  const marker = 4;
+  return marker + estimateTokens(heading + text) + images.length * TOKENS_PER_IMAGE;
+}
+
+/** Shortens tool output, oldest first, until the entries fit. */
+function shortenToFit(entries: Entry[], room: number): void {
+  let size = entries.reduce((sum, entry) => sum + sizeOf(entry), 0);
+  for (const entry of entries) {
+    if (size <= room) return;
+    if (!entry.isToolOutput || (entry.text.length <= 2 * SHORTENED_TO && entry.images.length === 0)) continue;
+    size -= sizeOf(entry);
+    const start = entry.text.slice(0, SHORTENED_TO).toWellFormed();
+    const omitted = `${entry.text.length - start.length} characters and ${entry.images.length} images`;
+    entry.text = `${start}\n[Shortened to fit the context window: ${omitted} left out.]`;
+    entry.images = [];
+    size += sizeOf(entry);
+  }
+  if (size > room) throw new BridgeError("context-overflow", `its history alone is about ${size} tokens`);
+}
+
+function render(entries: Entry[], label: string): string {
+  // Derived from the content, so that no tool output can hold the mark and pose as the user.
+  const mark = digestOf(entries.map((entry) => entry.text).join("\n")).slice(0, 8);
+  let imageNumber = 0;
+  const body = entries.flatMap(({ heading, text, images }) => [
+    `--${mark} ${heading}`,
+    text,
+    ...images.map(() => `[attached image ${++imageNumber}]`),
+  ]);
+  const legend = `Each entry starts with a line that begins "--${mark}".`;
+  return [`${label} ${PAST_ONLY} ${legend}`, `<record-${mark}>`, ...body, `</record-${mark}>`].join("\n");
+}

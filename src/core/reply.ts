@@ -1,0 +1,90 @@
+import { randomBytes } from "node:crypto";
+import type { EndEvent, OutputEvent, ToolCall, Usage } from "./contract.ts";
+import { digestOfReplyText } from "./history.ts";
+import type { ReplyMark } from "./ports.ts";
+
+const newCallId = (): string => `call_${randomBytes(9).toString("base64url")}`;
+
+/** One step's reply as it grows. It makes the step's events and remembers them. */
+export class Reply {
+  /** What was emitted, with adjacent deltas joined. */
+  readonly events: OutputEvent[] = [];
+  readonly #calls: string[] = [];
+  #announced?: { id: string; name: string };
+  #separator = "";
+  #usage?: Usage;
+  #spend?: Usage;
+
+  get hasOutput(): boolean {
+    return this.events.length > 0;
+  }
+
+  get hasCalls(): boolean {
+    return this.#calls.length > 0;
+  }
+
+  get text(): string {
+    return this.#textBlocks().join("");
+  }
+
+  delta(type: "text" | "thinking", text: string): OutputEvent {
+    const delta = type === "text" ? this.#separator + text : text;
+    if (type === "text") this.#separator = "";
+    const last = this.events.at(-1);
+    if (last?.type === type) last.delta += delta;
+    else this.events.push({ type, delta });
+    return { type, delta };
+  }
+
+  startParagraph(): void {
+    if (this.text) this.#separator = "\n\n";
+  }
+
+  /**
+   * Announces a call whose arguments are still being written. Only a step's first call is announced: the step may
+   * end before a later one is complete, and hosts show an announced call that never comes as a failure.
+   */
+  announce(name: string): OutputEvent | undefined {
+    if (this.hasCalls || this.#announced) return undefined;
+    this.#announced = { id: newCallId(), name };
+    const event = { type: "tool-start", ...this.#announced } as const;
+    this.events.push(event);
+    return event;
+  }
+
+  call(name: string, input: unknown): ToolCall {
+    const announced = this.#announced?.name === name ? this.#announced : undefined;
+    if (announced) this.#announced = undefined;
+    const call: ToolCall = { type: "tool-call", id: announced?.id ?? newCallId(), name, input };
+    this.#calls.push(call.id);
+    this.events.push(call);
+    return call;
+  }
+
+  addUsage(usage: Usage): void {
+    this.#usage = usage;
+    const sum = (kind: keyof Usage): number => usage[kind] + (this.#spend?.[kind] ?? 0);
+    this.#spend = {
+      input: sum("input"),
+      output: sum("output"),
+      cacheRead: sum("cacheRead"),
+      cacheWrite: sum("cacheWrite"),
+      reasoning: sum("reasoning"),
+    };
+  }
+
+  end(reason: EndEvent["reason"]): EndEvent {
+    return this.#usage ? { type: "end", reason, usage: this.#usage, spend: this.#spend } : { type: "end", reason };
+  }
+
+  mark(): ReplyMark {
+    const blocks = this.#textBlocks().filter((block) => block.trim());
+    // A host keeps the blocks between thoughts apart, or joins them.
+    const texts = blocks.length > 0 ? [blocks.join(""), ...blocks.slice(-1)].map(digestOfReplyText) : [];
+    return { calls: this.#calls, abandoned: this.#announced ? [this.#announced.id] : [], texts };
+  }
+
+  #textBlocks(): string[] {
+    return this.events.flatMap((event) => (event.type === "text" ? [event.delta] : []));
+  }
+}
