@@ -1,0 +1,107 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { BridgeError, messageOf } from "../../core/errors.ts";
+import type { Log } from "../../core/ports.ts";
+import { attempt, makePrivateFolder, removeIfPossible } from "../../system/files.ts";
+import type { Environment, Paths } from "../../system/paths.ts";
+import { type Command, type EngineEvent, HTTP1_FLAG, onLines, type Report } from "./protocol.ts";
+import { prepareWorkspace } from "./workspace.ts";
+
+export interface EngineOptions {
+  env: Environment;
+  paths: Paths;
+  http1: boolean;
+  log: Log;
+}
+
+interface EngineListener {
+  event(run: number, event: EngineEvent): void;
+  exit(cause: string): void;
+}
+
+const ENGINE = fileURLToPath(new URL("./engine/main.js", import.meta.url));
+/** Keys travel through the pipe. Git's variables would point the SDK at another repository. */
+const WITHHELD = /^(CURSOR_API_KEY|GROK_BUILD_API_KEY|ANYCURSOR_TOKEN|GIT_DIR|GIT_WORK_TREE)$/i;
+const EXIT_GRACE_MS = 3000;
+
+/** The child process that the SDK runs in, where its stray exceptions, log lines and descriptors cannot hurt the host. */
+export class EngineProcess {
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #exited = Promise.withResolvers<void>();
+  #lastWords = "";
+  #stopping = false;
+
+  constructor({ env, paths, http1, log }: EngineOptions, listener: EngineListener) {
+    const scratch = join(paths.scratch, `${process.pid}-${randomUUID()}`);
+    try {
+      prepareWorkspace(paths.workspace);
+    } catch (error) {
+      throw new BridgeError("state-unwritable", messageOf(error), { cause: error });
+    }
+    attempt(() => makePrivateFolder(scratch));
+    const inherited = Object.fromEntries(Object.entries(env).filter(([name]) => !WITHHELD.test(name)));
+    this.#child = spawn(process.execPath, [ENGINE, ...(http1 ? [HTTP1_FLAG] : [])], {
+      cwd: paths.workspace,
+      // BUN_BE_BUN makes a host that was compiled with Bun, as OpenCode is, act as the plain runtime.
+      env: { ...inherited, PWD: paths.workspace, CURSOR_DATA_DIR: scratch, BUN_BE_BUN: "1" },
+      windowsHide: true,
+    });
+    log("info", "engine started", { engine: this.#child.pid });
+
+    this.#listen(listener, log);
+    let over = false;
+    const onExit = (status: string): void => {
+      if (over) return;
+      over = true;
+      log(this.#stopping ? "info" : "warn", "engine stopped", { engine: this.#child.pid, status });
+      removeIfPossible(scratch);
+      listener.exit(this.#lastWords || status);
+      this.#exited.resolve();
+    };
+    this.#child.on("error", (error) => onExit(error.message));
+    this.#child.on("close", (code, signal) => onExit(signal ? `killed by ${signal}` : `exit code ${code}`));
+  }
+
+  send(command: Command): void {
+    this.#child.stdin.write(`${JSON.stringify(command)}\n`);
+  }
+
+  /** Whether the engine keeps the host's process from exiting. */
+  keepHostAlive(wanted: boolean): void {
+    const { stdin, stdout, stderr } = this.#child;
+    for (const handle of [this.#child, stdin, stdout, stderr] as { ref?(): void; unref?(): void }[]) {
+      if (wanted || this.#stopping) handle.ref?.();
+      else handle.unref?.();
+    }
+  }
+
+  /** The engine takes the end of its input as the order to cancel its runs and exit. */
+  async stop(): Promise<void> {
+    this.#stopping = true;
+    this.keepHostAlive(true);
+    this.#child.stdin.end();
+    const timer = setTimeout(() => this.kill("it did not exit"), EXIT_GRACE_MS);
+    await this.#exited.promise;
+    clearTimeout(timer);
+  }
+
+  kill(cause: string): void {
+    this.#lastWords = cause;
+    this.#child.kill("SIGKILL");
+  }
+
+  #listen(listener: EngineListener, log: Log): void {
+    // A write to an engine that has died fails here; its exit is reported by "close".
+    this.#child.stdin.on("error", () => {});
+    onLines(this.#child.stderr, (line) => log("debug", line, { from: "engine" }));
+    onLines(this.#child.stdout, (line) => {
+      const report = attempt(() => JSON.parse(line) as Report | null);
+      if (report?.type === "event") listener.event(report.run, report.event);
+      else if (report?.type === "log") log(report.level, report.message, { from: "engine" });
+      else if (report?.type === "fatal") this.#lastWords = report.message;
+      else log("debug", line, { from: "engine" });
+    });
+  }
+}

@@ -1,0 +1,73 @@
+import {
+  type LocalAgentDocument,
+  type LocalAgentRunDocument,
+  type LocalAgentStore,
+  paginateAgentDocuments,
+  paginateRunDocuments,
+} from "@cursor/sdk";
+import type { AgentFiles } from "./agent-files.ts";
+
+export interface OpenAgent {
+  files: AgentFiles;
+  /** Runs never outlive the engine, so they are not stored. */
+  runs: Map<string, LocalAgentRunDocument>;
+}
+
+/**
+ * The SDK's view of the agents that have a run under way. Its own stores fail when two processes share them, or slow
+ * down with every turn. One store serves all agents, because the SDK fetches the model catalog anew for each store.
+ */
+export function createAgentStore(open: ReadonlyMap<string, OpenAgent>, cwd: string): LocalAgentStore {
+  // The SDK finds an agent only under its present working directory, and the state folder may have been moved.
+  const documentOf = (agentId: string): LocalAgentDocument | null => {
+    const document = open.get(agentId)?.files.document;
+    return document ? { ...document, cwd } : null;
+  };
+  const saveAgent = async ({ agent }: { agent: LocalAgentDocument }): Promise<LocalAgentDocument> => {
+    open.get(agent.agentId)?.files.saveDocument(agent);
+    return agent;
+  };
+  const saveRun = async ({ run }: { run: LocalAgentRunDocument }): Promise<LocalAgentRunDocument> => {
+    open.get(run.agentId)?.runs.set(run.runId, run);
+    return run;
+  };
+  const saveBlob = async (blob: { agentId: string; blobId: string; data: Uint8Array }): Promise<void> =>
+    open.get(blob.agentId)?.files.putBlob(blob.blobId, blob.data);
+  const unsupported = (): Promise<never> => Promise.reject(new Error("anycursor's agent store does not support this"));
+
+  return {
+    persistRunEvents: false,
+    agents: {
+      get: async ({ agentId }) => documentOf(agentId),
+      list: async (input) =>
+        paginateAgentDocuments(
+          [...open.keys()].flatMap((id) => documentOf(id) ?? []),
+          input?.filter,
+        ),
+      create: saveAgent,
+      update: saveAgent,
+      delete: unsupported,
+    },
+    runs: {
+      get: async ({ agentId, runId }) => open.get(agentId)?.runs.get(runId) ?? null,
+      list: async ({ filter } = {}) => {
+        const runs = (filter?.agentIds ?? [...open.keys()]).flatMap((id) => [...(open.get(id)?.runs.values() ?? [])]);
+        return paginateRunDocuments(
+          runs.filter(({ runId }) => filter?.runIds?.includes(runId) ?? true),
+          filter,
+        );
+      },
+      create: saveRun,
+      update: saveRun,
+      delete: unsupported,
+    },
+    checkpoints: {
+      get: async ({ agentId, blobId }) => open.get(agentId)?.files.getBlob(blobId) ?? null,
+      create: saveBlob,
+      update: saveBlob,
+      list: unsupported,
+      delete: unsupported,
+    },
+    runEvents: { list: async () => ({ items: [] }), append: unsupported, delete: unsupported },
+  };
+}

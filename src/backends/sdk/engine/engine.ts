@@ -1,0 +1,40 @@
+import { Cursor } from "@cursor/sdk";
+import type { Command } from "../protocol.ts";
+import { Agents } from "./agents.ts";
+import { EngineRun } from "./engine-run.ts";
+import { report } from "./reports.ts";
+
+/** Carries out the host's commands. */
+export class Engine {
+  readonly #agents: Agents;
+  readonly #runs = new Map<number, EngineRun>();
+
+  constructor({ http1, scratch }: { http1: boolean; scratch?: string }) {
+    if (http1) Cursor.configure({ local: { useHttp1ForAgent: true } });
+    this.#agents = new Agents(scratch);
+  }
+
+  handle(command: Command): void {
+    const id = command.run;
+    switch (command.type) {
+      case "start": {
+        const run = new EngineRun(this.#agents, command.request, (event) => report({ type: "event", run: id, event }));
+        this.#runs.set(id, run);
+        void run.done.then(() => this.#runs.delete(id));
+        return;
+      }
+      case "answer":
+        return this.#runs.get(id)?.answer(command.callId, command.result);
+      case "steer":
+        return this.#runs.get(id)?.steer(command.text);
+      case "cancel":
+        return this.#runs.get(id)?.cancel();
+    }
+  }
+
+  async cancelAll(): Promise<void> {
+    const runs = [...this.#runs.values()];
+    for (const run of runs) run.cancel();
+    await Promise.all(runs.map((run) => run.done));
+  }
+}

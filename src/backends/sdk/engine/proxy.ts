@@ -1,0 +1,3 @@
+export async function useProxyFromEnvironment(): Promise<boolean> {
+  return false;
+}

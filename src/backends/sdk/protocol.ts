@@ -1,0 +1,42 @@
+// What the host process and the engine say to each other: a JSON object per line, on the engine's stdin and stdout.
+import type { Readable } from "node:stream";
+import type { ErrorCode } from "../../core/errors.ts";
+import type { LogLevel, RunEvent, RunRequest, ToolResult } from "../../core/ports.ts";
+
+/** An error as it can cross a process boundary. */
+export interface Failure {
+  message: string;
+  /** Set where the engine itself is the cause, or knows it. */
+  verdict?: ErrorCode;
+  /** The SDK's error class and code, where it gave them. */
+  name?: string;
+  code?: string;
+}
+
+export type Command =
+  | { type: "start"; run: number; request: RunRequest }
+  | { type: "answer"; run: number; callId: string; result: ToolResult }
+  | { type: "steer"; run: number; text: string }
+  | { type: "cancel"; run: number };
+
+export type EngineEvent =
+  Exclude<RunEvent, { type: "failed" }> | { type: "failed"; failure: Failure } | { type: "cancelled" };
+
+export type Report =
+  | { type: "event"; run: number; event: EngineEvent }
+  | { type: "log"; level: LogLevel; message: string }
+  /** The engine's last words before it exits. */
+  | { type: "fatal"; message: string };
+
+export const HTTP1_FLAG = "--http1";
+
+/** Splits at line feeds only. `node:readline` also splits at U+2028, which JSON leaves unescaped. */
+export function onLines(stream: Readable, handle: (line: string) => void): void {
+  let partial = "";
+  stream.setEncoding("utf8").on("data", (chunk: string) => {
+    const lines = chunk.split("\n");
+    lines[0] = partial + lines[0];
+    partial = lines.pop() ?? "";
+    for (const line of lines) handle(line);
+  });
+}

@@ -1,0 +1,21 @@
+import { type Bridge, openBridge } from "./bridge.ts";
+import { loadSettings, type Settings } from "./system/settings.ts";
+
+export type { Bridge } from "./bridge.ts";
+export type { Message, StepEvent, StepRequest, Tool, Usage } from "./core/contract.ts";
+export type { BridgeError, ErrorCode } from "./core/errors.ts";
+export type { StepResult } from "./core/fold.ts";
+
+export interface BridgeOptions {
+  /** Defaults to `CURSOR_API_KEY`, else the Cursor SDK's browser login. */
+  apiKey?: string;
+  /** These override the settings file, and `ANYCURSOR_*` variables override them. */
+  settings?: Partial<Settings>;
+  /** Read instead of `process.env`, and inherited by the engine process. */
+  env?: Record<string, string | undefined>;
+}
+
+/** Starts nothing until the first step. Throws a `BridgeError` if the settings are not valid. */
+export function createBridge({ apiKey, settings = {}, env = process.env }: BridgeOptions = {}): Bridge {
+  return openBridge(loadSettings(env, [{ source: "createBridge", values: settings }]), env, apiKey);
+}

@@ -1,0 +1,31 @@
+import { homedir } from "node:os";
+import { isAbsolute, join } from "node:path";
+
+export type Environment = Record<string, string | undefined>;
+
+export interface Paths {
+  settings: string;
+  log: string;
+  /** A folder per conversation, and in it a folder per agent. */
+  conversations: string;
+  /** A scratch folder per running engine, named after its host process. */
+  scratch: string;
+  /** The empty folder that the SDK takes for its working directory. */
+  workspace: string;
+}
+
+export function findPaths(env: Environment): Paths {
+  const base = (variable: string, ...fallback: string[]): string => {
+    const value = env[variable];
+    // The XDG specification calls a relative path invalid; obeying one would write into the project.
+    return join(value && isAbsolute(value) ? value : join(env.HOME || homedir(), ...fallback), "anycursor");
+  };
+  const state = base("XDG_STATE_HOME", ".local", "state");
+  return {
+    settings: join(base("XDG_CONFIG_HOME", ".config"), "config.jsonc"),
+    log: join(state, "anycursor.log"),
+    conversations: join(state, "conversations"),
+    scratch: join(state, "scratch"),
+    workspace: join(state, "workspace"),
+  };
+}

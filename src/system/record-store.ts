@@ -1,0 +1,80 @@
+import { randomUUID } from "node:crypto";
+import { renameSync, rmdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { messageOf } from "../core/errors.ts";
+import type { Claim, ConversationRecord, Log, RecordStore } from "../core/ports.ts";
+import { attempt, makePrivateFolder, namesIn, removeIfPossible, writeAtomically } from "./files.ts";
+import { freePath, heldPath, inspect, serialise, take } from "./record-file.ts";
+
+export function removeAgentFolder(home: string): void {
+  removeIfPossible(home);
+  // Fails, as it should, while the conversation has another agent.
+  attempt(() => rmdirSync(dirname(home)));
+}
+
+/** Records as `<root>/<key>/<agent id>/record.json`. They are small, and used synchronously so that claims cannot interleave. */
+export class FileRecordStore implements RecordStore {
+  readonly #root: string;
+  readonly #log: Log;
+
+  constructor(root: string, log: Log) {
+    this.#root = root;
+    this.#log = log;
+  }
+
+  list(key: string): { agentId: string; record: ConversationRecord }[] {
+    return namesIn(join(this.#root, key)).flatMap((agentId) => {
+      const file = inspect(join(this.#root, key, agentId));
+      if (file.state !== "free") return [];
+      if (!file.record) this.#log("warn", "ignored a damaged record", { agent: agentId });
+      return file.record ? [{ agentId, record: file.record }] : [];
+    });
+  }
+
+  claim(key: string, agentId: string): Claim | undefined {
+    const taken = take(join(this.#root, key, agentId));
+    return taken && this.#hold(key, agentId, taken.record);
+  }
+
+  create(key: string): Claim {
+    const claim = this.#hold(key, `agent-${randomUUID()}`);
+    attempt(() => makePrivateFolder(claim.agent.home));
+    return claim;
+  }
+
+  clear(key: string): void {
+    for (const agentId of namesIn(join(this.#root, key))) this.claim(key, agentId)?.remove();
+  }
+
+  #hold(key: string, id: string, record?: ConversationRecord): Claim {
+    const home = join(this.#root, key, id);
+    let held = true;
+    let saved = record !== undefined;
+    const remove = (): void => {
+      if (held) removeAgentFolder(home);
+      held = false;
+    };
+    return {
+      agent: { id, home },
+      record,
+      remove,
+      save: (next) => {
+        if (!held) return;
+        try {
+          writeAtomically(heldPath(home), serialise(next));
+          saved = true;
+        } catch (error) {
+          // An outdated record is worse than none: it would vouch for an agent that has been told more.
+          removeIfPossible(heldPath(home));
+          saved = false;
+          this.#log("warn", "could not save a record", { agent: id, cause: messageOf(error) });
+        }
+      },
+      release: () => {
+        if (!saved) remove();
+        else if (held) attempt(() => renameSync(heldPath(home), freePath(home)));
+        held = false;
+      },
+    };
+  }
+}
