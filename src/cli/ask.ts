@@ -1,0 +1,57 @@
+import { text as readAll } from "node:stream/consumers";
+import type { StepEvent } from "../core/contract.ts";
+import { BridgeError } from "../core/errors.ts";
+import { fold } from "../core/fold.ts";
+import { createBridge } from "../index.ts";
+import { AnswerPrinter } from "./answer-printer.ts";
+
+export interface AskOptions {
+  model?: string;
+  json?: boolean;
+}
+
+const INTERRUPTED = 130;
+
+export async function ask(argument: string, { model, json = false }: AskOptions): Promise<void> {
+  const piped = process.stdin.isTTY ? "" : await readAll(process.stdin);
+  const text = [argument, piped].filter((part) => part.trim()).join("\n\n");
+  if (!text) {
+    const remedy = 'Give one as an argument or pipe it in: anycursor ask "What is a monad?"';
+    throw new BridgeError("invalid-request", "there is no prompt", { remedy });
+  }
+
+  const stop = new AbortController();
+  process.once("SIGINT", () => {
+    process.exitCode = INTERRUPTED;
+    stop.abort();
+  });
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    // A reader such as `head` that has had enough is no failure.
+    if (error.code !== "EPIPE") {
+      process.stderr.write(`anycursor: cannot write the answer: ${error.message}\n`);
+      process.exitCode = 1;
+    }
+    stop.abort();
+  });
+
+  const bridge = createBridge();
+  const printer = new AnswerPrinter({ showAnswer: !json });
+  try {
+    const events = bridge.step(
+      { model, purpose: "aside", messages: [{ role: "user", content: [{ type: "text", text }] }] },
+      stop.signal,
+    );
+    const result = await fold(printing(events, printer));
+    if (json && result.reason === "stop")
+      process.stdout.write(`${JSON.stringify({ text: result.text, usage: result.spend })}\n`);
+  } finally {
+    await bridge.close();
+  }
+}
+
+async function* printing(events: AsyncIterable<StepEvent>, printer: AnswerPrinter): AsyncGenerator<StepEvent> {
+  for await (const event of events) {
+    printer.print(event);
+    yield event;
+  }
+}

@@ -1,0 +1,31 @@
+import { createRequire } from "node:module";
+import { Command } from "commander";
+import { toBridgeError } from "../core/errors.ts";
+import { withoutControlCodes } from "../system/redact.ts";
+import type { AskOptions } from "./ask.ts";
+
+const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
+
+export async function run(argv: string[]): Promise<void> {
+  const program = new Command("anycursor")
+    .description("Use the models of your Cursor subscription in the tool you prefer.")
+    .version(version)
+    .showHelpAfterError("Run anycursor --help for usage.");
+
+  program
+    .command("ask")
+    .description("ask a model one question; it has no tools and sees no files")
+    .argument("[prompt...]", "the question; anything piped in is added to it")
+    .option("-m, --model <id>", "the model, such as composer-2.5 or gpt-5.5@1m")
+    .option("--json", "print the answer and its token usage as one JSON object")
+    .addHelpText("after", '\nExample:\n  git diff | anycursor ask "Write a commit message for this change"')
+    .action(async (words: string[], options: AskOptions) => (await import("./ask.ts")).ask(words.join(" "), options));
+
+  try {
+    await program.parseAsync(argv);
+  } catch (thrown) {
+    const { code, message } = toBridgeError(thrown);
+    process.stderr.write(`anycursor: ${withoutControlCodes(message)} (${code})\n`);
+    process.exitCode = 1;
+  }
+}

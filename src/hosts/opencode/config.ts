@@ -1,0 +1,74 @@
+import type { Config, PluginOptions } from "@opencode-ai/plugin";
+import { toBridgeError } from "../../core/errors.ts";
+import { listModels, type ModelInfo } from "../../models/select.ts";
+import { DEFAULT_SETTINGS, loadSettings, type Settings, type SettingsLayer } from "../../system/settings.ts";
+import { createLanguageModel } from "./language-model.ts";
+import type { Project } from "./project.ts";
+
+export const PROVIDER_ID = "cursor";
+
+/** A cloned project can set OpenCode's options, so they reach only the settings that are harmless in its hands. */
+const OPTION_KEYS = ["model", "fast", "autoCompaction"];
+/** OpenCode's own ceiling for a reply. Cursor publishes none. */
+const OUTPUT_LIMIT = 32_000;
+/** OpenCode compacts near `limit.input` where a model has one, while its gauge goes by `limit.context`. */
+const NEVER_REACHED = 1_000_000_000;
+
+type ProviderConfig = NonNullable<Config["provider"]>[string];
+type ModelConfig = NonNullable<ProviderConfig["models"]>[string];
+
+/** Adds the provider to OpenCode's config, keeping what the user has set for it. */
+export function configure(config: Config, pluginOptions: PluginOptions, project: Project, entry: string): void {
+  const own = config.provider?.[PROVIDER_ID] ?? {};
+  const settings = applySettings(project, [
+    layer("the plugin's options in OpenCode's config", pluginOptions),
+    layer(`provider.${PROVIDER_ID}.options in OpenCode's config`, own.options ?? {}),
+  ]);
+  const models = listModels().map((model): [string, ModelConfig] => {
+    const [ours, theirs] = [describe(model, settings), own.models?.[model.id]];
+    return [model.id, { ...ours, ...theirs, limit: { ...ours.limit, ...theirs?.limit } }];
+  });
+  const languageModel = (id: string, apiKey?: string): unknown =>
+    createLanguageModel({ project, provider: PROVIDER_ID, modelId: id, apiKey });
+  config.provider = {
+    ...config.provider,
+    [PROVIDER_ID]: {
+      name: "Cursor",
+      env: ["CURSOR_API_KEY"],
+      ...own,
+      npm: entry,
+      options: { ...own.options, languageModel },
+      models: { ...own.models, ...Object.fromEntries(models) },
+    },
+  };
+  if (settings.model) config.model ??= `${PROVIDER_ID}/${settings.model.replace(`${PROVIDER_ID}/`, "")}`;
+}
+
+function layer(source: string, options: Record<string, unknown>): SettingsLayer {
+  return { source, values: Object.fromEntries(OPTION_KEYS.map((key) => [key, options[key]])) };
+}
+
+/** If this hook threw, the provider would just be missing. So the models stay, and using one shows the error. */
+function applySettings(project: Project, layers: SettingsLayer[]): Settings {
+  try {
+    const settings = loadSettings(process.env, layers);
+    project.configure(settings);
+    return settings;
+  } catch (error) {
+    project.configure(DEFAULT_SETTINGS, toBridgeError(error));
+    return DEFAULT_SETTINGS;
+  }
+}
+
+function describe(
+  { name, window }: ModelInfo,
+  { autoCompaction }: Settings,
+): ModelConfig & Required<Pick<ModelConfig, "limit">> {
+  return {
+    name,
+    tool_call: true,
+    attachment: true,
+    modalities: { input: ["text", "image"], output: ["text"] },
+    limit: { context: window, output: OUTPUT_LIMIT, ...(autoCompaction ? {} : { input: NEVER_REACHED }) },
+  };
+}

@@ -1,0 +1,135 @@
+import type {
+  LanguageModelV3CallOptions,
+  LanguageModelV3FilePart,
+  LanguageModelV3Message,
+  LanguageModelV3ToolResultOutput,
+} from "@ai-sdk/provider";
+import type { AssistantMessage, ContentPart, Message, StepRequest, Tool, ToolMessage } from "../../core/contract.ts";
+
+type PartsOf<Role> = Extract<LanguageModelV3Message, { role: Role }>["content"];
+
+const PURPOSES: Record<string, StepRequest["purpose"]> = { title: "aside", compaction: "summary" };
+const REMINDER = "<system-reminder>";
+const TOOL_MEDIA = "Attached media from tool result:";
+const STEP_LIMIT = "CRITICAL - MAXIMUM STEPS REACHED";
+const IMAGE_READ = "Image read successfully";
+
+export function toRequest(call: LanguageModelV3CallOptions, provider: string): StepRequest {
+  const sessionId = call.headers?.["x-opencode-session-id"];
+  const agent = call.providerOptions?.[provider]?.agent;
+  const system = call.prompt.flatMap((message) => (message.role === "system" ? [message.content] : []));
+  if (call.responseFormat?.type === "json") {
+    system.push(
+      `Answer with JSON alone, with no code fence. Its schema: ${JSON.stringify(call.responseFormat.schema ?? {})}`,
+    );
+  }
+  return {
+    sessionId,
+    purpose: (typeof agent === "string" && PURPOSES[agent]) || "chat",
+    instructions: system.join("\n\n"),
+    tools: call.toolChoice?.type === "none" ? [] : toTools(call.tools),
+    messages: toMessages(call.prompt),
+  };
+}
+
+function toTools(tools: LanguageModelV3CallOptions["tools"] = []): Tool[] {
+  return tools.flatMap((tool) =>
+    tool.type === "function"
+      ? [{ name: tool.name, description: tool.description, inputSchema: { ...tool.inputSchema } }]
+      : [],
+  );
+}
+
+function toMessages(prompt: LanguageModelV3Message[]): Message[] {
+  const messages: Message[] = [];
+  for (const message of prompt) {
+    if (message.role === "assistant") {
+      messages.push(toAssistant(message.content, message === prompt.at(-1)));
+    } else if (message.role === "tool") {
+      for (const part of message.content) {
+        if (part.type === "tool-result")
+          messages.push({ role: "tool", callId: part.toolCallId, ...toResult(part.output) });
+      }
+    } else if (message.role === "user") {
+      const content = toUserContent(message.content);
+      const [first, ...media] = content;
+      const isToolMedia = messages.at(-1)?.role === "tool" && first?.type === "text" && first.text === TOOL_MEDIA;
+      if (isToolMedia) returnMedia(messages, media);
+      else messages.push({ role: "user", content });
+    }
+  }
+  return messages;
+}
+
+function toUserContent(parts: PartsOf<"user">): ContentPart[] {
+  return parts.map((part, index) => {
+    if (part.type === "file") return toAttachment(part);
+    // OpenCode adds reminders after what the user wrote, and moves them to each new message.
+    return { type: "text", text: part.text, transient: index > 0 && part.text.trimStart().startsWith(REMINDER) };
+  });
+}
+
+function toAssistant(parts: PartsOf<"assistant">, isLast: boolean): Message {
+  const content = parts.flatMap((part): AssistantMessage["content"] => {
+    if (part.type === "text") return [{ type: "text", text: part.text }];
+    if (part.type !== "tool-call" || part.providerExecuted) return [];
+    return [{ type: "tool-call", id: part.toolCallId, name: part.toolName, input: part.input }];
+  });
+  const [first] = content;
+  // OpenCode puts this order in the model's own mouth, for one call.
+  const isOrder = isLast && first?.type === "text" && first.text.startsWith(STEP_LIMIT);
+  return isOrder ? { role: "user", content: [{ ...first, transient: true }] } : { role: "assistant", content };
+}
+
+/** OpenCode moves a step's images out of its tool results, in order, without saying which came from where. */
+function returnMedia(messages: Message[], media: ContentPart[]): void {
+  const results = messages
+    .slice(messages.findLastIndex((message) => message.role !== "tool") + 1)
+    .filter((message) => message.role === "tool");
+  const readers = results.filter(({ content }) =>
+    content.some((part) => part.type === "text" && part.text === IMAGE_READ),
+  );
+  if (readers.length === media.length) {
+    for (const [index, reader] of readers.entries()) reader.content.push(...media.slice(index, index + 1));
+    return;
+  }
+  const note = results.length > 1 ? [text("The attachments below come from this group of calls, in order.")] : [];
+  results.at(-1)?.content.push(...note, ...media);
+}
+
+function toResult(output: LanguageModelV3ToolResultOutput): Pick<ToolMessage, "content" | "isError"> {
+  switch (output.type) {
+    case "text":
+    case "error-text":
+      return { content: [text(output.value)], isError: output.type === "error-text" };
+    case "json":
+    case "error-json":
+      return { content: [text(JSON.stringify(output.value))], isError: output.type === "error-json" };
+    case "execution-denied":
+      return { content: [text(output.reason ?? "The user denied this call.")], isError: true };
+    case "content":
+      return {
+        content: output.value.map((part) => {
+          if (part.type === "text") return text(part.text);
+          return "data" in part
+            ? toAttachment(part)
+            : text(`[A result of type ${part.type} cannot be passed to Cursor.]`);
+        }),
+      };
+  }
+}
+
+function toAttachment({ data, mediaType, filename = "unnamed" }: Omit<LanguageModelV3FilePart, "type">): ContentPart {
+  if (!(data instanceof URL)) {
+    const base64 = typeof data === "string" ? data : Buffer.from(data).toString("base64");
+    if (/^image\/(png|jpeg|gif|webp)$/.test(mediaType)) return { type: "image", mediaType, data: base64 };
+    if (/^text\/|[/+](json|xml|yaml)$/.test(mediaType)) {
+      return text(`Attached file ${filename}:\n${Buffer.from(base64, "base64").toString()}`);
+    }
+  }
+  return text(`[The attachment ${filename} (${mediaType}) cannot be passed to Cursor. Tell the user so.]`);
+}
+
+function text(value: string): ContentPart {
+  return { type: "text", text: value };
+}

@@ -1,0 +1,75 @@
+import type { LanguageModelV3StreamPart, LanguageModelV3ToolCall } from "@ai-sdk/provider";
+import type { EndEvent, StepEvent, ToolCall } from "../../core/contract.ts";
+import { toOpenCodeError } from "./to-error.ts";
+
+type Finish = Pick<Extract<LanguageModelV3StreamPart, { type: "finish" }>, "finishReason" | "usage">;
+
+const BLOCKS = { text: "text", thinking: "reasoning" } as const;
+
+/** Keeps one block open at a time: OpenCode loses text when they overlap. */
+export async function* toStreamParts(
+  events: AsyncIterable<StepEvent>,
+  notify: (message: string) => void,
+): AsyncGenerator<LanguageModelV3StreamPart> {
+  let open: { kind: "text" | "reasoning"; id: string } | undefined;
+  let blocks = 0;
+  let showedText = false;
+  yield { type: "stream-start", warnings: [] };
+  for await (const event of events) {
+    const kind = event.type === "text" || event.type === "thinking" ? BLOCKS[event.type] : undefined;
+    if (open && open.kind !== kind) {
+      yield { type: `${open.kind}-end`, id: open.id };
+      open = undefined;
+    }
+    switch (event.type) {
+      case "text":
+      case "thinking":
+        if (!open) {
+          open = { kind: BLOCKS[event.type], id: `block-${blocks++}` };
+          yield { type: `${open.kind}-start`, id: open.id };
+        }
+        showedText ||= event.type === "text";
+        yield { type: `${open.kind}-delta`, id: open.id, delta: event.delta };
+        break;
+      case "tool-start":
+        yield { type: "tool-input-start", id: event.id, toolName: event.name };
+        break;
+      case "tool-call":
+        yield toToolCall(event);
+        break;
+      case "activity":
+        notify(event.text);
+        break;
+      case "end":
+        yield { type: "finish", ...toFinish(event) };
+        break;
+      case "failed":
+        yield { type: "error", error: toOpenCodeError(event.error, showedText) };
+        break;
+    }
+  }
+}
+
+export function toToolCall({ id, name, input }: ToolCall): LanguageModelV3ToolCall {
+  return { type: "tool-call", toolCallId: id, toolName: name, input: JSON.stringify(input) };
+}
+
+/** On any finish reason but these two and `length`, OpenCode calls again without end. */
+export function toFinish({ reason, usage }: Omit<EndEvent, "type">): Finish {
+  return {
+    finishReason: { unified: reason === "tool-calls" ? reason : "stop", raw: reason },
+    usage: {
+      inputTokens: {
+        total: usage?.input,
+        noCache: usage && Math.max(0, usage.input - usage.cacheRead - usage.cacheWrite),
+        cacheRead: usage?.cacheRead,
+        cacheWrite: usage?.cacheWrite,
+      },
+      outputTokens: {
+        total: usage?.output,
+        text: usage && Math.max(0, usage.output - usage.reasoning),
+        reasoning: usage?.reasoning,
+      },
+    },
+  };
+}

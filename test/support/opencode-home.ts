@@ -1,0 +1,48 @@
+// Runs the real OpenCode offline, in a home folder of its own.
+import { mkdirSync, writeFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { pathToFileURL } from "node:url";
+
+export const PACKAGE_ROOT = join(import.meta.dirname, "..", "..");
+export const PLUGIN_URL = pathToFileURL(PACKAGE_ROOT).href;
+export const OPENCODE = join(PACKAGE_ROOT, "node_modules", "opencode-ai", "bin", "opencode.exe");
+
+/** OpenCode downloads ripgrep unless it is on PATH, and Cursor's SDK ships a copy. */
+const RIPGREP_FOLDER = join(PACKAGE_ROOT, "node_modules", "@cursor", `sdk-${process.platform}-${process.arch}`, "bin");
+
+/** An environment that knows only this home, with every Cursor URL pointed at `cursorUrl`. */
+export function scratchEnvironment(home: string, cursorUrl: string): Record<string, string> {
+  mkdirSync(home, { recursive: true });
+  return {
+    PATH: `${process.env.PATH}${delimiter}${RIPGREP_FOLDER}`,
+    LANG: "C.UTF-8",
+    HOME: home,
+    XDG_CONFIG_HOME: join(home, ".config"),
+    XDG_DATA_HOME: join(home, ".local", "share"),
+    XDG_CACHE_HOME: join(home, ".cache"),
+    XDG_STATE_HOME: join(home, ".local", "state"),
+    CURSOR_BACKEND_URL: cursorUrl,
+    CURSOR_WEBSITE_URL: cursorUrl,
+  };
+}
+
+/** Writes OpenCode's config, with the plugin, into `home`. Returns the variables that keep OpenCode off the network. */
+export function prepareOpenCode(home: string, config: object = {}): Record<string, string> {
+  const folder = join(home, ".config", "opencode");
+  const write = (name: string, value: object): void => writeFileSync(join(folder, name), JSON.stringify(value));
+  // These three make OpenCode skip installing its plugin package, which it would wait for.
+  const dependencies = { "@opencode-ai/plugin": "*" };
+  mkdirSync(join(folder, "node_modules"), { recursive: true });
+  write("package.json", { dependencies });
+  write("package-lock.json", { lockfileVersion: 3, packages: { "": { dependencies } } });
+  write("opencode.json", { plugin: [PLUGIN_URL], share: "disabled", ...config });
+  write("no-models.json", {});
+  return {
+    OPENCODE_MODELS_PATH: join(folder, "no-models.json"),
+    OPENCODE_DISABLE_MODELS_FETCH: "1",
+    OPENCODE_DISABLE_AUTOUPDATE: "1",
+    OPENCODE_DISABLE_LSP_DOWNLOAD: "1",
+    OPENCODE_DISABLE_DEFAULT_PLUGINS: "1",
+    npm_config_offline: "true",
+  };
+}

@@ -1,0 +1,112 @@
+// A scratch home and a stand-in for Cursor, with ways to see what the product did to them.
+import { execFileSync } from "node:child_process";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { startStandIn } from "../stand-in/index.ts";
+import { scratchEnvironment } from "./opencode-home.ts";
+
+export const KEY = "made-up-key-0001";
+export const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
+
+export async function createWorld(standInOptions = {}) {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), "anycursor-")));
+  const home = join(root, "home");
+  const standIn = await startStandIn(standInOptions);
+  const env = { ...scratchEnvironment(home, standIn.url), CURSOR_API_KEY: KEY };
+  const state = join(env.XDG_STATE_HOME, "anycursor");
+  const logText = () =>
+    existsSync(join(state, "anycursor.log")) ? readFileSync(join(state, "anycursor.log"), "utf8") : "";
+  const log = () =>
+    logText()
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => JSON.parse(line));
+  let projects = 0;
+
+  return {
+    root,
+    home,
+    env,
+    state,
+    standIn,
+    log,
+    logText,
+    /** What each step of a session did, side calls aside. */
+    actions: (session) =>
+      log()
+        .filter((line) => line.message === "step" && line.session === session && line.action !== "side-call")
+        .map((line) => line.action),
+    engines: () => log().flatMap((line) => (line.message === "engine started" ? [line.engine] : [])),
+    /** The folders of the agents on record. */
+    agentFolders: () =>
+      filesUnder(join(state, "conversations"))
+        .filter((path) => /record\.(\d+\.)?json$/.test(path))
+        .map((path) => dirname(path)),
+    /** A git repository with these files committed. */
+    project(files = {}) {
+      const folder = join(root, `project-${++projects}`);
+      writeFiles(folder, { "README.md": "A project.\n", ...files });
+      const git = (...args) =>
+        execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.test", ...args], {
+          cwd: folder,
+          env,
+          encoding: "utf8",
+          stdio: "pipe",
+        });
+      git("init");
+      git("add", ".");
+      git("commit", "-m", "Start");
+      return {
+        folder,
+        read: (name) => readFileSync(join(folder, name), "utf8"),
+        status: () => git("status", "--porcelain", "--ignored", "-uall").split("\n").filter(Boolean),
+      };
+    },
+    async close() {
+      await standIn.close();
+      rmSync(root, { recursive: true, force: true, maxRetries: 5 });
+    },
+  };
+}
+
+export function writeFiles(folder, files) {
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), content);
+  }
+}
+
+export function filesUnder(folder) {
+  try {
+    return readdirSync(folder, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .map((entry) => join(entry.parentPath, entry.name));
+  } catch (error) {
+    if (error.code !== "ENOENT") throw error;
+    // Something was deleted during the walk, or there is no folder.
+    return existsSync(folder) ? filesUnder(folder) : [];
+  }
+}
+
+/** A zombie has exited, and only waits for whoever adopted it to notice. */
+export function isAlive(pid) {
+  try {
+    return !execFileSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" })
+      .trim()
+      .startsWith("Z");
+  } catch {
+    return false;
+  }
+}
+
+export const ruleOf = (run) => run.rules.map((rule) => rule.content).join("\n");
