@@ -24,6 +24,7 @@ export class LiveRun {
   readonly #run: Run;
   readonly #request: Omit<ResolvedRequest, "messages">;
   readonly #countingModels: Set<string>;
+  readonly #isThrowAway: boolean;
   readonly #inbox = new Inbox<RunEvent>();
   /** The backend's ids of the unanswered calls, by the ids that the host knows. */
   readonly #openCalls = new Map<string, string>();
@@ -39,6 +40,7 @@ export class LiveRun {
   ) {
     this.#request = { model, tools, instructions };
     this.#countingModels = countingModels;
+    this.#isThrowAway = !agent;
     this.#run = backend.start({ agent, prompt, model, tools, instructions, workspace, apiKey }, (event) => {
       if (event.type === "finished" || event.type === "failed") this.#alive = false;
       if (event.type === "calls-listed") countingModels.add(model.id);
@@ -105,7 +107,8 @@ export class LiveRun {
         return call;
       }
       case "compacted":
-        return { type: "activity", kind: "compaction", text: COMPACTED };
+        // A throw-away agent's context is not the conversation's, so the notice would be false.
+        return this.#isThrowAway ? undefined : { type: "activity", kind: "compaction", text: COMPACTED };
       case "call-named":
         this.#batch.name(event.id, event.name);
         break;
