@@ -38,7 +38,8 @@ export function planStep(history: History, record: ConversationRecord, parked?: 
   }
 
   const holdsReply = history.holdsReply(record.seen, reply);
-  if (!holdsReply && reply.calls.length + reply.texts.length > 0) {
+  // Hosts drop an empty reply. Only what follows shows that it was accepted, and not asked for again.
+  if (!holdsReply && (nothingNew || reply.calls.length + reply.texts.length > 0)) {
     return rebuild("Cursor's last reply is missing from the history or was changed");
   }
   const afterReply = record.seen + Number(holdsReply);
