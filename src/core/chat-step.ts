@@ -102,7 +102,9 @@ export class ChatStep {
     this.#conversation = conversation;
     this.#agentIsNew = !held;
     this.#logPlan(plan, conversation);
-    this.#save(conversation, { kept: from, rebuilding: !held && !this.#isOpening(), reply: undefined });
+    // Even when no message is new, `kept` stays below `seen` until the run has finished.
+    const kept = Math.min(from, Math.max(0, this.#history.length - 1));
+    this.#save(conversation, { kept, rebuilding: !held && !this.#isOpening(), reply: undefined });
     return this.#send(conversation, prompt, from > 0);
   }
 
@@ -141,7 +143,8 @@ export class ChatStep {
   }
 
   #interrupt(): void {
-    if (this.#conversation && this.#reply.hasOutput) this.#save(this.#conversation, { reply: "interrupted" });
+    const reply = this.#reply;
+    if (this.#conversation && reply.hasOutput) this.#save(this.#conversation, { reply: reply.markAborted() });
     void this.#letGo();
   }
 

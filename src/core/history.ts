@@ -2,6 +2,8 @@ import { createHash } from "node:crypto";
 import type { AssistantMessage, ContentPart, Message, StepRequest, UserMessage } from "./contract.ts";
 import type { ReplyMark } from "./ports.ts";
 
+const REPLY_START_LENGTH = 48;
+
 export function digestOf(text: string): string {
   return createHash("sha256").update(text).digest("hex").slice(0, 32);
 }
@@ -9,6 +11,11 @@ export function digestOf(text: string): string {
 /** Hosts trim and rejoin a reply's text, so white space does not count. */
 export function digestOfReplyText(text: string): string {
   return digestOf(text.replace(/\s+/g, ""));
+}
+
+/** A host that aborts may not have stored the last deltas, so an aborted reply is known by how it starts. */
+export function digestOfReplyStart(text: string): string {
+  return digestOf(text.replace(/\s+/g, "").slice(0, REPLY_START_LENGTH));
 }
 
 export function sessionKey(sessionId: string): string {
@@ -71,6 +78,19 @@ export class History {
     if (calls.length !== reply.calls.length) return false;
     if (calls.length > 0) return reply.calls.every((id) => calls.includes(id));
     return reply.texts.length === 0 ? texts(message).length === 0 : reply.texts.includes(this.#textDigest(message));
+  }
+
+  /** Whether the history has another reply where this aborted one would be. A host may also just drop it. */
+  replacesReply(index: number, aborted: ReplyMark): boolean {
+    const message = this.messages[index];
+    if (message?.role !== "assistant") return false;
+    return !this.#readings(message).some((text) => aborted.texts.includes(digestOfReplyStart(text)));
+  }
+
+  /** What the reply's own text may be, given that any number of the first parts may be reasoning. */
+  #readings(message: AssistantMessage): string[] {
+    const parts = texts(message);
+    return this.hasSession ? parts.map((_, first) => parts.slice(first).join("")) : [parts.join("")];
   }
 
   #textDigest(message: AssistantMessage): string {

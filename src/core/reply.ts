@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { EndEvent, OutputEvent, ToolCall, Usage } from "./contract.ts";
-import { digestOfReplyText } from "./history.ts";
-import type { ReplyMark } from "./ports.ts";
+import { digestOfReplyStart, digestOfReplyText } from "./history.ts";
+import type { ConversationRecord, ReplyMark } from "./ports.ts";
 
 const newCallId = (): string => `call_${randomBytes(9).toString("base64url")}`;
 
@@ -82,6 +82,11 @@ export class Reply {
     // A host keeps the blocks between thoughts apart, or joins them.
     const texts = blocks.length > 0 ? [blocks.join(""), ...blocks.slice(-1)].map(digestOfReplyText) : [];
     return { calls: this.#calls, abandoned: this.#announced ? [this.#announced.id] : [], texts };
+  }
+
+  markAborted(): ConversationRecord["reply"] {
+    if (this.hasCalls) return this.mark();
+    return this.text.trim() ? { ...this.mark(), texts: [digestOfReplyStart(this.text)] } : "interrupted";
   }
 
   #textBlocks(): string[] {
