@@ -77,7 +77,8 @@ export class History {
     const calls = callIds(message).filter((id) => !reply.abandoned.includes(id));
     if (calls.length !== reply.calls.length) return false;
     if (calls.length > 0) return reply.calls.every((id) => calls.includes(id));
-    return reply.texts.length === 0 ? texts(message).length === 0 : reply.texts.includes(this.#textDigest(message));
+    if (reply.texts.length === 0) return texts(message).length === 0;
+    return this.#readings(message).some((text) => reply.texts.includes(digestOfReplyText(text)));
   }
 
   /** Whether the history has another reply where this aborted one would be. A host may also just drop it. */
