@@ -37,12 +37,16 @@ export class ChatStep {
   }
 
   async *play(): AsyncGenerator<OutputEvent, EndEvent> {
-    const { plan, conversation } = await this.#context.conversations.find(this.#history, this.#request);
+    const { conversations } = this.#context;
+    await conversations.settled(this.#history.key);
+    // Nothing is awaited from here until the listener is set, so no claim can slip past an abort.
+    if (this.#signal.aborted) return this.#reply.end("aborted");
+    const { plan, conversation } = conversations.find(this.#history, this.#request);
     this.#conversation = conversation;
     this.#sentBefore = conversation?.record.seen ?? 0;
     if (conversation && plan.action === "repeat") {
       this.#logPlan(plan, conversation);
-      this.#context.conversations.park(conversation);
+      conversations.park(conversation);
       yield* conversation.output ?? [];
       return { type: "end", reason: "tool-calls" };
     }

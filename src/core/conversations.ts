@@ -40,9 +40,13 @@ export class Conversations {
     this.#log = log;
   }
 
+  /** Resolves once the key's agents that are being let go can be claimed again. */
+  async settled(key: string): Promise<void> {
+    await Promise.all(under(key, this.#leaving.keys()).map((conversation) => this.letGo(conversation)));
+  }
+
   /** Claims the agent that needs the least to serve this history. With a `rebuild` plan there is none. */
-  async find(history: History, request: ResolvedRequest): Promise<{ plan: Plan; conversation?: Conversation }> {
-    await this.#settled(history.key);
+  find(history: History, request: ResolvedRequest): { plan: Plan; conversation?: Conversation } {
     const candidates = this.#candidates(history, request);
     let found: { plan: Plan; conversation?: Conversation } = {
       plan: { action: "rebuild", reason: "no free agent has a record of this conversation" },
@@ -90,7 +94,7 @@ export class Conversations {
 
   async release(key: string, reason: string): Promise<void> {
     for (const conversation of under(key, this.#parked.keys())) void this.#unpark(conversation, reason);
-    await this.#settled(key);
+    await this.settled(key);
   }
 
   /** Deletes the key's agents, except those in a step. */
@@ -146,10 +150,6 @@ export class Conversations {
   #unpark(conversation: Conversation, reason: string): Promise<void> {
     this.#log("info", "released a parked run", { agent: conversation.claim.agent.id, reason });
     return this.letGo(conversation);
-  }
-
-  async #settled(key: string): Promise<void> {
-    await Promise.all(under(key, this.#leaving.keys()).map((conversation) => this.letGo(conversation)));
   }
 }
 
