@@ -1,6 +1,6 @@
 import type { EndEvent, OutputEvent } from "./contract.ts";
 import type { Conversation, Conversations } from "./conversations.ts";
-import type { BridgeError } from "./errors.ts";
+import { BridgeError } from "./errors.ts";
 import { History } from "./history.ts";
 import { LiveRun, type RunContext } from "./live-run.ts";
 import { type Plan, planCatchUp } from "./plan.ts";
@@ -13,13 +13,17 @@ import { roomForHistory } from "./window.ts";
 export interface StepContext extends RunContext {
   conversations: Conversations;
   log: Log;
+  /** One for each step under way. */
+  interrupts: Set<() => void>;
 }
 
 /** One step of a conversation: carries out the plan, retries where that is safe, and keeps the record true. */
 export class ChatStep {
   readonly #context: StepContext;
   readonly #request: ResolvedRequest;
-  readonly #signal: AbortSignal;
+  readonly #hostSignal: AbortSignal;
+  /** Fires when the host aborts or the core closes. */
+  readonly #stop = new AbortController();
   readonly #history: History;
   readonly #reply = new Reply();
   readonly #retries = new Retries();
@@ -32,15 +36,15 @@ export class ChatStep {
   constructor(context: StepContext, request: ResolvedRequest, signal: AbortSignal) {
     this.#context = context;
     this.#request = request;
-    this.#signal = signal;
+    this.#hostSignal = signal;
     this.#history = new History(request);
   }
 
   async *play(): AsyncGenerator<OutputEvent, EndEvent> {
-    const { conversations } = this.#context;
+    const { conversations, interrupts } = this.#context;
     await conversations.settled(this.#history.key);
     // Nothing is awaited from here until the listener is set, so no claim can slip past an abort.
-    if (this.#signal.aborted) return this.#reply.end("aborted");
+    if (this.#hostSignal.aborted) return this.#reply.end("aborted");
     const { plan, conversation } = conversations.find(this.#history, this.#request);
     this.#conversation = conversation;
     this.#sentBefore = conversation?.record.seen ?? 0;
@@ -52,14 +56,16 @@ export class ChatStep {
     }
     // A host that aborts may never read on, so the run is stopped from the listener as well.
     const interrupt = (): void => this.#interrupt();
-    this.#signal.addEventListener("abort", interrupt);
+    this.#hostSignal.addEventListener("abort", interrupt);
+    interrupts.add(interrupt);
     try {
       return yield* this.#carryOut(plan);
     } catch (error) {
       await this.#letGo();
       throw error;
     } finally {
-      this.#signal.removeEventListener("abort", interrupt);
+      this.#hostSignal.removeEventListener("abort", interrupt);
+      interrupts.delete(interrupt);
       this.#interrupt();
     }
   }
@@ -67,7 +73,7 @@ export class ChatStep {
   async *#carryOut(plan: Plan): AsyncGenerator<OutputEvent, EndEvent> {
     let run = await this.#begin(plan);
     while (run) {
-      const outcome = yield* run.read(this.#reply, this.#signal);
+      const outcome = yield* run.read(this.#reply, this.#stop.signal);
       const conversation = this.#conversation;
       if (!conversation || outcome.type === "aborted") break;
       if (outcome.type === "failed") {
@@ -79,14 +85,16 @@ export class ChatStep {
         return await this.#conclude(conversation, outcome.type === "parked");
       }
     }
-    return this.#reply.end("aborted");
+    if (this.#hostSignal.aborted) return this.#reply.end("aborted");
+    if (this.#reply.hasCalls) return this.#reply.end("tool-calls");
+    throw new BridgeError("closed");
   }
 
-  /** Starts or unparks the run that the plan calls for. Undefined if the step was aborted meanwhile. */
+  /** Starts or unparks the run that the plan calls for. Undefined if the step was interrupted meanwhile. */
   async #begin(plan: Plan): Promise<LiveRun | undefined> {
     if (plan.action === "rebuild") await this.#letGo();
     else if (plan.action !== "continue") await this.#conversation?.run?.cancel();
-    if (this.#signal.aborted) return undefined;
+    if (this.#stop.signal.aborted) return undefined;
 
     const held = this.#conversation;
     if (held?.run && plan.action === "continue") {
@@ -124,7 +132,7 @@ export class ChatStep {
     const reason = `the last attempt failed (${error.code})`;
     // An agent that never said a word is worth nothing, and the session's older one is still on record.
     if (this.#agentIsNew || error.code === "agent-lost") conversation.discard = true;
-    if (await this.#retries.allow(error.code, this.#signal)) {
+    if (await this.#retries.allow(error.code, this.#stop.signal)) {
       return this.#agentIsNew ? { action: "rebuild", reason } : planCatchUp(conversation.record, reason);
     }
     if (!this.#agentIsNew && mayBeStaleState(error.code)) return { action: "rebuild", reason };
@@ -150,6 +158,7 @@ export class ChatStep {
     const reply = this.#reply;
     if (this.#conversation && reply.hasOutput) this.#save(this.#conversation, { reply: reply.markAborted() });
     void this.#letGo();
+    this.#stop.abort("interrupted");
   }
 
   async #letGo(): Promise<void> {

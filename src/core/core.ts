@@ -15,7 +15,8 @@ export class Core {
   readonly #context: StepContext;
 
   constructor(backend: Backend, store: RecordStore, log: Log) {
-    this.#context = { backend, log, conversations: new Conversations(store, log), countingModels: new Set() };
+    const conversations = new Conversations(store, log);
+    this.#context = { backend, log, conversations, countingModels: new Set(), interrupts: new Set() };
   }
 
   async *step(request: ResolvedRequest, signal: AbortSignal): AsyncGenerator<StepEvent, void> {
@@ -41,6 +42,8 @@ export class Core {
   }
 
   async close(): Promise<void> {
+    // Each step records what it has handed out while it still holds its claim, and hands out no more.
+    for (const interrupt of this.#context.interrupts) interrupt();
     await this.#context.backend.close();
     await this.#context.conversations.close();
   }
