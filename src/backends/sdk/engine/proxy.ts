@@ -1,3 +1,16 @@
+import { readProxyRules } from "./proxy-rules.ts";
+
+const DEFAULT_BACKEND = "https://api2.cursor.sh";
+
+/**
+ * Sends the process's traffic through the proxy that the environment names. Call it before the SDK is loaded.
+ * Resolves with whether to prefer HTTP/1.1, since proxies that inspect TLS often cannot carry a two-way stream.
+ */
 export async function useProxyFromEnvironment(): Promise<boolean> {
-  return false;
+  const rules = readProxyRules(process.env);
+  if (!rules) return false;
+  const { routeAllTraffic } = await import("./proxy-routing.ts");
+  routeAllTraffic(rules);
+  const backend = URL.parse(process.env.CURSOR_BACKEND_URL || DEFAULT_BACKEND);
+  return backend !== null && rules(backend) !== undefined;
 }

@@ -1,0 +1,80 @@
+// The SDK has no proxy option, and three ways onto the network. Each is given the same source of connections.
+import type { ClientRequestArgs } from "node:http";
+import { syncBuiltinESMExports } from "node:module";
+import { isIPv6, type Socket } from "node:net";
+import { type Duplex, duplexPair } from "node:stream";
+import { callbackify } from "node:util";
+// Bun answers a bare "undici" with stubs of its own.
+import { Agent, type buildConnector, fetch, type RequestInfo, type RequestInit } from "undici/index.js";
+import type { ProxyRules } from "./proxy-rules.ts";
+import { connect, ProxyError } from "./proxy-tunnel.ts";
+
+export function routeAllTraffic(rules: ProxyRules): void {
+  routeFetch(rules);
+  routeHttp1(rules, "http");
+  routeHttp1(rules, "https");
+  routeHttp2(rules);
+  syncBuiltinESMExports();
+}
+
+/** Bun's own fetch can use a proxy, but hands back its refusal as if Cursor had answered so. */
+function routeFetch(rules: ProxyRules): void {
+  const open = callbackify(async ({ protocol, host }: buildConnector.Options) => {
+    const target = new URL(`${protocol}//${host}`);
+    return connect(target, rules(target), "http/1.1");
+  });
+  const dispatcher = new Agent({
+    connect: (options, done) =>
+      open(options, (error, socket) => (error ? done(error, null) : done(null, socket as Socket))),
+  });
+  Object.assign(globalThis, {
+    fetch: (input: RequestInfo, init?: RequestInit) =>
+      fetch(input, { ...init, dispatcher }).catch((error: unknown) => {
+        // The SDK keeps only the outer message, which is "fetch failed".
+        throw error instanceof Error && error.cause instanceof ProxyError ? error.cause : error;
+      }),
+  });
+}
+
+function routeHttp1(rules: ProxyRules, scheme: "http" | "https"): void {
+  const module = process.getBuiltinModule(scheme);
+  // The options of Node's own global agent.
+  const agent = new module.Agent({ keepAlive: true, timeout: 5000 });
+  module.globalAgent = Object.assign(agent, {
+    createConnection: callbackify(async ({ host, port }: ClientRequestArgs) => {
+      const target = new URL(`${scheme}://${host && isIPv6(host) ? `[${host}]` : host}:${port}`);
+      return connect(target, rules(target), "http/1.1");
+    }),
+  });
+}
+
+/** Cursor's service can force HTTP/2, whatever the client prefers. */
+function routeHttp2(rules: ProxyRules): void {
+  // Bun fixes a built-in module's named exports at its first `import`, so none may come before this.
+  const http2 = process.getBuiltinModule("http2");
+  const openSession = http2.connect;
+  Object.assign(http2, {
+    connect(authority: string | URL, options?: object) {
+      const target = new URL(authority);
+      const proxy = rules(target);
+      if (!proxy) return openSession(authority, options);
+      return openSession(authority, { ...options, createConnection: () => deferred(connect(target, proxy, "h2")) });
+    },
+  });
+}
+
+/** A stream to use at once, for a connection that is still being made. */
+function deferred(connection: Promise<Duplex>): Duplex {
+  const [near, far] = duplexPair();
+  connection.then(
+    (socket) => {
+      socket.on("error", (error) => near.destroy(error)).on("close", () => far.end());
+      if (near.destroyed) return void socket.destroy();
+      // Bun's HTTP/2 session takes no notice of a stream that has only ended.
+      near.on("end", () => near.destroy()).on("close", () => socket.destroy());
+      far.pipe(socket).pipe(far);
+    },
+    (error: Error) => near.destroy(error),
+  );
+  return near;
+}
