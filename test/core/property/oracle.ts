@@ -1,0 +1,218 @@
+// The invariants. They rest on what crossed the core's ports, and share no logic with it.
+import { getEventListeners } from "node:events";
+import { tokensIn, tokensOfParts, tokensOfPrompt } from "./tokens.ts";
+
+/** One of these before any output must never reach the host. */
+const PASSING_FAULTS = ["connection-lost", "service-failed", "engine-stopped", "key-rejected"];
+
+const isTerminal = ({ type }) => type === "end" || type === "failed";
+const isSideCall = (step) => step.request.purpose !== undefined;
+const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+const tokensOfEvent = (event) => tokensIn(event.delta ?? event.input?.token ?? "");
+
+export class Oracle {
+  violations = [];
+  #world;
+  /** By token: the run that said it, and the step that first handed it to a host. */
+  #speakers = new Map();
+  #firstHanded = new Map();
+  #callTokens = new Map();
+  /** By token: the step whose reply a host took into a history. */
+  #kept = new Map();
+
+  constructor(world) {
+    this.#world = world;
+  }
+
+  /** Collects rather than throws, since the core would catch the error. */
+  expect(holds, violation) {
+    if (holds) return;
+    this.violations.push(violation);
+    this.#world.note(`!!! ${violation}`);
+  }
+
+  kept(tokens, step) {
+    for (const token of tokens) this.#kept.set(token, step);
+  }
+
+  said(run, token) {
+    this.#speakers.set(token, run);
+  }
+
+  runStarted({ agent, step, request, process }) {
+    const { store } = this.#world;
+    this.#world.note(`${agent.id} is sent`, ...tokensOfPrompt(request.prompt));
+    step.prompts = [...(step.prompts ?? []), tokensOfPrompt(request.prompt)];
+    this.expect(!agent.run, `${agent.id} has two runs at once`);
+    this.expect(!step.controller.signal.aborted, "an aborted step started a run");
+    if (isSideCall(step)) return this.expect(!request.agent && request.tools.length === 0, "a side call has an agent");
+    this.expect(store.holder(store.entries.get(agent.id)) === process, `${agent.id} runs without a claim`);
+    this.expect(!agent.hasState || agent.session === step.request.sessionId, `${agent.id} changed sessions`);
+    this.expect(same(request.tools, step.request.tools), "a run started with other tools than the host's");
+    this.expect(request.instructions === step.request.instructions, "a run started with other instructions");
+  }
+
+  claimEnded(agent) {
+    this.expect(!agent.run, `${agent.id} was given up while its run was alive`);
+  }
+
+  answered({ step, request }, previous, call, result) {
+    const { messages, sessionId, instructions } = step.request;
+    const own = messages.find(({ callId }) => call && this.#callTokens.get(callId) === call);
+    this.expect(same(own?.content, result.content), `${call} got ${tokensOfParts(result.content).join()}`);
+    this.expect(Boolean(own?.isError) === result.isError, `the result of ${call} lost its error flag`);
+    this.expect(previous.request.sessionId === sessionId, `${call} was answered by another session`);
+    const typed = messages.findLast(({ content }) => !content[0]?.transient).role === "user";
+    this.expect(!typed || request.instructions === instructions, "a message for another agent went to the old run");
+  }
+
+  generating(run) {
+    const { agent, step, request } = run;
+    const waiting = run.steers.flatMap(tokensIn);
+    this.#expectCovered(step, (token) => agent.certain.has(token) || run.tokens.has(token) || waiting.includes(token));
+    this.expect(request.model.id === step.request.model.id, "the wrong model is generating");
+
+    // A history still holds a result that was pruned, and a call of which the host has only the id.
+    const implied = step.request.messages.flatMap(({ pruned = [], callId }) => [
+      ...pruned,
+      this.#callTokens.get(callId),
+    ]);
+    const allowed = new Set([...step.tokens, ...implied]);
+    const undone = [...agent.possible].filter((token) => !allowed.has(token) && this.#wasUndone(token, step));
+    this.expect(undone.length === 0, `${agent.id} may hold ${undone.join()}, which the history does not`);
+  }
+
+  received(step, event, earlier) {
+    this.expect(!earlier.some(isTerminal), "an event came after the terminal one");
+    if (isSideCall(step)) this.expect(!/tool|activity/.test(event.type), `a side call yielded ${event.type}`);
+    for (const token of tokensOfEvent(event)) this.#handed(step, token, earlier);
+    if (event.type === "tool-call") {
+      const known = this.#callTokens.get(event.id) ?? event.input.token;
+      this.expect(known === event.input.token && /^[\w-]{1,40}$/.test(event.id), `${event.id} is not a good id`);
+      this.#callTokens.set(event.id, event.input.token);
+    }
+    if (!isTerminal(event)) return;
+    const hasCalls = earlier.some(({ type }) => type === "tool-call");
+    if (event.reason === "aborted") return this.expect(step.controller.signal.aborted, "nobody aborted the step");
+    this.expect(hasCalls === (event.reason === "tool-calls"), "a step must end as a tool step if it made a call");
+    if (event.type === "failed") this.#failed(step, event.error, earlier);
+    else this.#succeeded(step, event.reason, earlier);
+  }
+
+  closed(step, events) {
+    this.expect(events.filter(isTerminal).length === 1, "a step closed without exactly one terminal event");
+    this.expect(getEventListeners(step.controller.signal, "abort").length === 0, "a step left a listener behind");
+  }
+
+  /** Nothing that `matches` may be running, parked or claimed. */
+  expectIdle(matches, when) {
+    const { store, cursor } = this.#world;
+    for (const { process, agent, step, state } of cursor.live) {
+      // A side call is no part of the turn, so only its own end stops it.
+      const mayGoOn = isSideCall(step) && !process.closing && (!step.outcome || state === "cancelling");
+      this.expect(mayGoOn || !matches(process, agent), `${agent.id} still runs ${when}`);
+    }
+    for (const [id, entry] of store.entries) {
+      const holder = store.holder(entry);
+      this.expect(!holder || !matches(holder, cursor.agent(id)), `${id} is still claimed ${when}`);
+    }
+  }
+
+  expectForgotten(sessionId) {
+    const { store, cursor } = this.#world;
+    for (const [id, entry] of store.entries) {
+      const isLeft = cursor.agent(id).session === sessionId && entry.json && !store.holder(entry);
+      this.expect(!isLeft, `${id} outlived its session`);
+    }
+  }
+
+  /** For a token that the step's history lacks. */
+  #wasUndone(token, step) {
+    if (!this.#speakers.has(token)) return !token.startsWith("<m");
+    const from = this.#kept.get(token);
+    // Some hosts drop an aborted reply by themselves, so with the next message in its place nobody can tell.
+    return from !== undefined && !(from.outcome === "aborted" && step.tokens[from.tokens.length]?.startsWith("<u"));
+  }
+
+  #expectCovered(step, has) {
+    const missing = [...step.tokens, ...step.reminders].filter((token) => !has(token));
+    this.expect(missing.length === 0, `the agent may lack ${missing.join()}`);
+  }
+
+  #handed(step, token, earlier) {
+    const first = this.#firstHanded.get(token);
+    if (!first) {
+      const run = this.#speakers.get(token);
+      this.#firstHanded.set(token, step);
+      this.expect(step.runs.includes(run), `${token} went to a step that its run does not serve`);
+      return this.expect(run.said[run.handed++] === token, `something was lost before ${token}`);
+    }
+    // A fork without a session id cannot be told from a retry. A conversation that merely opens alike can.
+    const isOwn = step.request.sessionId !== undefined || step.tokens.some((other) => other.startsWith("<c"));
+    const isRetry = isOwn && first.request.sessionId === step.request.sessionId && same(...[first, step].map(asked));
+    this.expect(isRetry && !earlier.flatMap(tokensOfEvent).includes(token), `${token} was handed out twice`);
+    // The retry shows that the first delivery never counted: only what the host keeps this time can be undone.
+    if (!step.repeats) for (const other of first.output ?? []) this.#kept.delete(other);
+    step.repeats = first;
+  }
+
+  #failed(step, error, earlier) {
+    const run = step.runs.at(-1);
+    const isEmptySummary = step.request.purpose === "summary" && run?.state === "finished";
+    if (error.code === "closed" ? step.process.closing : isEmptySummary) return;
+    this.expect(error === run?.error, `the step failed for no fault of Cursor's: ${error.message}`);
+    this.#expectNothingLost(step);
+    if (earlier.some(({ type }) => type !== "activity")) return;
+    const isOnlyFault = step.runs.filter((other) => other.error).length === 1;
+    this.expect(!run?.foundNoState, "lost state must cost a rebuild, not an error");
+    this.expect(!(isOnlyFault && PASSING_FAULTS.includes(error.code)), `${error.code} was not retried`);
+  }
+
+  #succeeded(step, reason, earlier) {
+    step.output = earlier.flatMap(tokensOfEvent);
+    if (step.repeats?.output) this.expect(same(step.output, step.repeats.output), "a repeat differs from the original");
+    if (reason === "stop") {
+      const run = step.runs.at(-1);
+      this.expect(run?.state === "finished", "a step stopped though its run had not finished");
+      this.#expectNothingLost(step);
+      // A steer may wait while Cursor generates, but not beyond the end of the turn.
+      this.#expectCovered(
+        step,
+        (token) => run?.tokens.has(token) || run?.agent.certain.has(token) || !run?.agent.hasState,
+      );
+    }
+    if (!isSideCall(step)) this.#expectLeastWork(step);
+  }
+
+  #expectNothingLost(step) {
+    for (const { said, handed } of step.runs) this.expect(handed === said.length, `${said[handed]} was lost`);
+  }
+
+  #expectLeastWork(step) {
+    const { previous, prompts = [], runs, chat } = step;
+    const run = previous?.runs.at(-1);
+    const hadFault = [run, ...runs].some((each) => each?.error);
+    if (!run || hadFault || chat.undisturbed !== step || this.#world.mayBeMistaken(chat)) return;
+    this.#world.count(`least work after ${previous.outcome}`);
+    const added = [...step.tokens, ...step.reminders].filter(
+      (token) => !previous.tokens.includes(token) && !previous.output.includes(token),
+    );
+    if (previous.outcome === "stop") {
+      // Agents whose conversations are alike so far are as good as each other.
+      this.expect(!chat.sessionId || runs[0].agent === run.agent, "a follow-up went to another agent");
+      const isLeast = prompts.length === 1 && same(prompts[0].toSorted(byName), added.toSorted(byName));
+      return this.expect(isLeast, `a follow-up sent ${prompts.join(" and ")} for ${added.join()}`);
+    }
+    const typed = added.filter((token) => /^<[ui]/.test(token));
+    const switched = typed.length > 0 && run.request.instructions !== step.request.instructions;
+    if (switched || typed.some((token) => token.startsWith("<i"))) return;
+    this.expect(runs[0] === run, "a tool loop took more than one run");
+    const untaken = run.state === "finished" ? run.steers.flatMap(tokensIn) : [];
+    this.expect(same(prompts.flat(), untaken), `a tool loop sent ${prompts.join()} again`);
+  }
+}
+
+const byName = (a, b) => a.localeCompare(b);
+/** A request's history, whatever has been pruned from it. */
+const asked = ({ request }) =>
+  request.messages.flatMap(({ pruned, content }) => pruned ?? tokensOfParts(content.filter((part) => !part.transient)));

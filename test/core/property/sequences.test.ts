@@ -1,0 +1,28 @@
+// SEQUENCES=100000 plays more sequences, and SEED=n plays other ones.
+import * as fc from "fast-check";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { sequences } from "./moves.ts";
+import { play } from "./play.ts";
+
+const numRuns = Number(process.env.SEQUENCES ?? 1500);
+const seed = Number(process.env.SEED ?? 1);
+
+const ACTIONS = ["start", "continue", "repeat", "follow-up", "catch-up", "rebuild", "side-call"];
+const EFFICIENCY_CHECKS = ["least work after stop", "least work after tool-calls"];
+
+beforeAll(() => void vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] }));
+afterAll(() => void vi.useRealTimers());
+
+test(`the core keeps its invariants over ${numRuns} random sequences`, {
+  timeout: 120_000 + numRuns * 50,
+}, async () => {
+  const reached = {};
+  const property = fc.asyncProperty(sequences, async (sequence) => {
+    const { counts } = await play(sequence);
+    for (const [what, count] of counts) reached[what] = (reached[what] ?? 0) + count;
+  });
+  await fc.assert(property, { numRuns, seed });
+
+  if (process.env.SEQUENCES) console.info(reached);
+  for (const what of [...ACTIONS, ...EFFICIENCY_CHECKS]) expect(reached[what], what).toBeGreaterThan(numRuns / 50);
+});

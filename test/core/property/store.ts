@@ -1,0 +1,65 @@
+/** Records in memory, shared by several processes, with the claim rules of the store on disk. */
+export class SimulatedStore {
+  /** By agent id: `{ key, json, holder }`. */
+  entries = new Map();
+  isFull = false;
+  #world;
+  #created = 0;
+
+  constructor(world) {
+    this.#world = world;
+  }
+
+  /** The `RecordStore` as one process sees it. A process that crashed can change nothing. */
+  open(process) {
+    const free = (key) =>
+      [...this.entries].filter(
+        ([, entry]) => !process.crashed && entry.key === key && entry.json && !this.holder(entry),
+      );
+    const claim = (key, id) => (free(key).some(([other]) => other === id) ? this.#hold(process, id) : undefined);
+    return {
+      list: (key) => free(key).map(([agentId, { json }]) => ({ agentId, record: JSON.parse(json) })),
+      claim,
+      create: (key) => {
+        const id = `agent-${++this.#created}`;
+        this.entries.set(id, { key });
+        return this.#hold(process, id);
+      },
+      clear: (key) => {
+        for (const [id] of free(key)) claim(key, id).remove();
+      },
+    };
+  }
+
+  holder(entry) {
+    return entry?.holder?.crashed ? undefined : entry?.holder;
+  }
+
+  #hold(process, id) {
+    const { oracle, cursor } = this.#world;
+    const entry = this.entries.get(id);
+    entry.holder = process;
+    let held = true;
+    const letGo = (remove) => {
+      if (!held || process.crashed) return;
+      held = false;
+      entry.holder = undefined;
+      oracle.claimEnded(cursor.agent(id));
+      if (!remove) return;
+      this.entries.delete(id);
+      cursor.agent(id).loseState();
+    };
+    return {
+      agent: { id, home: id },
+      record: entry.json && JSON.parse(entry.json),
+      save: (record) => {
+        if (!held || process.crashed) return;
+        oracle.expect(record.kept <= record.seen, "a saved record would be read back as damaged");
+        // A save that fails takes the older record with it.
+        entry.json = this.isFull ? undefined : JSON.stringify(record);
+      },
+      release: () => letGo(!entry.json),
+      remove: () => letGo(true),
+    };
+  }
+}
