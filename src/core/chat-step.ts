@@ -143,7 +143,8 @@ export class ChatStep {
     const { conversations } = this.#context;
     const reply = this.#reply.mark();
     this.#save(conversation, parked ? { reply } : { reply, kept: this.#history.length, rebuilding: false });
-    if (this.#agentIsNew && this.#history.hasSession) void conversations.retireIdle(conversation.key);
+    // Also at each turn's end, since the step that made this agent may not have got this far.
+    if (this.#history.hasSession && (this.#agentIsNew || !parked)) void conversations.retireIdle(conversation.key);
     if (!parked) {
       await this.#letGo();
       return this.#reply.end("stop");

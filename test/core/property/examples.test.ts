@@ -55,6 +55,11 @@ const EXAMPLES = {
     moves: [next(), next(["text"], { overlap: 0 }), { type: "abort" }, next()],
     actions: ["start", "follow-up"],
   },
+  "a session's old agent is retired though the first step of its new one failed": {
+    chats: session,
+    moves: [next(), { type: "retry", script: [{ beats: ["text", { fail: "stalled" }] }] }, { type: "retry" }],
+    actions: ["start", "start", "catch-up"],
+  },
   "text handed out before a close can be undone after it": {
     moves: [next(["text"], { lag: 300, overlap: 260 }), { type: "restart" }, { type: "undo", resend: true }],
     actions: ["start", "start"],

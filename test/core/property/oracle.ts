@@ -118,11 +118,11 @@ export class Oracle {
     }
   }
 
-  expectForgotten(sessionId) {
+  expectNoIdleAgents(sessionId, except) {
     const { store, cursor } = this.#world;
     for (const [id, entry] of store.entries) {
       const isLeft = cursor.agent(id).session === sessionId && entry.json && !store.holder(entry);
-      this.expect(!isLeft, `${id} outlived its session`);
+      this.expect(!isLeft || id === except?.id, `${id} is kept though its session has no use for it`);
     }
   }
 
@@ -175,6 +175,7 @@ export class Oracle {
       const run = step.runs.at(-1);
       this.expect(run?.state === "finished", "a step stopped though its run had not finished");
       this.#expectNothingLost(step);
+      if (step.request.sessionId && !isSideCall(step)) this.expectNoIdleAgents(step.request.sessionId, run?.agent);
       // A steer may wait while Cursor generates, but not beyond the end of the turn.
       this.#expectCovered(
         step,

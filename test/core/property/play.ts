@@ -20,7 +20,7 @@ async function tell(world, chat, method) {
   await world.finish(chat.process.core[method](chat.sessionId), method, () => {
     if (wasBusy) return;
     world.oracle.expectIdle(heldFor(chat), `after ${method}`);
-    if (method === "forget") world.oracle.expectForgotten(chat.sessionId);
+    if (method === "forget") world.oracle.expectNoIdleAgents(chat.sessionId);
   });
 }
 
