@@ -13,7 +13,7 @@ const tokensOfEvent = (event) => tokensIn(event.delta ?? event.input?.token ?? "
 export class Oracle {
   violations = [];
   #world;
-  /** By token: the run that said it, and the step that first handed it to a host. */
+  /** By token: the run that said it, and the step that first handed it (or an announced id) to a host. */
   #speakers = new Map();
   #firstHanded = new Map();
   #callTokens = new Map();
@@ -86,6 +86,11 @@ export class Oracle {
     this.expect(!earlier.some(isTerminal), "an event came after the terminal one");
     if (isSideCall(step)) this.expect(!/tool|activity/.test(event.type), `a side call yielded ${event.type}`);
     for (const token of tokensOfEvent(event)) this.#handed(step, token, earlier);
+    if (event.type === "tool-start") {
+      const first = this.#firstHanded.get(event.id);
+      if (first) this.#handedAgain(step, first, event.id, earlier);
+      else this.#firstHanded.set(event.id, step);
+    }
     if (event.type === "tool-call") {
       const known = this.#callTokens.get(event.id) ?? event.input.token;
       this.expect(known === event.input.token && /^[\w-]{1,40}$/.test(event.id), `${event.id} is not a good id`);
@@ -147,6 +152,10 @@ export class Oracle {
       this.expect(step.runs.includes(run), `${token} went to a step that its run does not serve`);
       return this.expect(run.said[run.handed++] === token, `something was lost before ${token}`);
     }
+    this.#handedAgain(step, first, token, earlier);
+  }
+
+  #handedAgain(step, first, token, earlier) {
     // A fork without a session id cannot be told from a retry. A conversation that merely opens alike can.
     const isOwn = step.request.sessionId !== undefined || step.tokens.some((other) => other.startsWith("<c"));
     const isRetry = isOwn && first.request.sessionId === step.request.sessionId && same(...[first, step].map(asked));
