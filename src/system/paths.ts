@@ -6,6 +6,8 @@ export type Environment = Record<string, string | undefined>;
 export interface Paths {
   settings: string;
   log: string;
+  /** The HTTP server's generated token. */
+  token: string;
   /** A folder per conversation, and in it a folder per agent. */
   conversations: string;
   /** A scratch folder per running engine, named after its host process. */
@@ -24,6 +26,7 @@ export function findPaths(env: Environment): Paths {
   return {
     settings: join(base("XDG_CONFIG_HOME", ".config"), "config.jsonc"),
     log: join(state, "anycursor.log"),
+    token: join(state, "token.json"),
     conversations: join(state, "conversations"),
     scratch: join(state, "scratch"),
     workspace: join(state, "workspace"),

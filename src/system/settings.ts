@@ -15,6 +15,8 @@ export interface Settings {
   /** Let the host compact when its own threshold is reached. */
   autoCompaction: boolean;
   http1: boolean;
+  /** The HTTP server's bearer token, in place of the generated one. */
+  token?: string;
   logLevel: "debug" | "info" | "warn" | "error";
 }
 
@@ -40,6 +42,7 @@ const ALLOWED: { [Key in keyof Settings]-?: Settings[Key][] | "text" } = {
   fast: [true, false],
   autoCompaction: [true, false],
   http1: [true, false],
+  token: "text",
   logLevel: ["debug", "info", "warn", "error"],
 };
 const KEYS = Object.keys(ALLOWED) as (keyof Settings)[];
@@ -70,8 +73,9 @@ function check(source: string, name: string, value: unknown): void {
   }
   const allowed: unknown[] | "text" = ALLOWED[key];
   if (allowed === "text" ? typeof value === "string" && value.trim() : allowed.includes(value)) return;
-  const choices = allowed === "text" ? "a name in quotes" : allowed.map((item) => JSON.stringify(item)).join(" or ");
-  throw invalid(source, `"${key}" cannot be ${JSON.stringify(value)}`, `Use ${choices}.`);
+  const choices = allowed === "text" ? "text in quotes" : allowed.map((item) => JSON.stringify(item)).join(" or ");
+  const shown = key === "token" ? "what it is now" : JSON.stringify(value);
+  throw invalid(source, `"${key}" cannot be ${shown}`, `Use ${choices}.`);
 }
 
 function readFile(path: string): SettingsLayer {

@@ -25,6 +25,8 @@ const ENGINE = fileURLToPath(new URL("./engine/main.js", import.meta.url));
 /** Keys travel through the pipe. Git's variables would point the SDK at another repository. */
 const WITHHELD = /^(CURSOR_API_KEY|GROK_BUILD_API_KEY|ANYCURSOR_TOKEN|GIT_DIR|GIT_WORK_TREE)$/i;
 const EXIT_GRACE_MS = 3000;
+const CHECK_EVERY_MS = 5000;
+const MAX_SILENT_CHECKS = 5;
 
 /** The child process that the SDK runs in, where its stray exceptions, log lines and descriptors cannot hurt the host. */
 export class EngineProcess {
@@ -32,6 +34,8 @@ export class EngineProcess {
   readonly #exited = Promise.withResolvers<void>();
   #lastWords = "";
   #stopping = false;
+  #watchdog?: NodeJS.Timeout;
+  #silentChecks = 0;
 
   constructor({ env, paths, http1, log }: EngineOptions, listener: EngineListener) {
     const scratch = join(paths.scratch, `${process.pid}-${randomUUID()}`);
@@ -56,6 +60,8 @@ export class EngineProcess {
       if (over) return;
       over = true;
       log(this.#stopping ? "info" : "warn", "engine stopped", { engine: this.#child.pid, status });
+      this.#stopping = true;
+      clearInterval(this.#watchdog);
       removeIfPossible(scratch);
       listener.exit(this.#lastWords || status);
       this.#exited.resolve();
@@ -68,28 +74,38 @@ export class EngineProcess {
     this.#child.stdin.write(`${JSON.stringify(command)}\n`);
   }
 
-  /** Whether the engine keeps the host's process from exiting. */
-  keepHostAlive(wanted: boolean): void {
-    const { stdin, stdout, stderr } = this.#child;
-    for (const handle of [this.#child, stdin, stdout, stderr] as { ref?(): void; unref?(): void }[]) {
-      if (wanted || this.#stopping) handle.ref?.();
-      else handle.unref?.();
-    }
+  /** Only while someone waits for it does the engine keep the host's process alive, and is it watched for a freeze. */
+  setAwaited(awaited: boolean): void {
+    if (this.#stopping || awaited === (this.#watchdog !== undefined)) return;
+    this.#keepHostAlive(awaited);
+    clearInterval(this.#watchdog);
+    this.#silentChecks = 0;
+    this.#watchdog = awaited ? setInterval(() => this.#check(), CHECK_EVERY_MS).unref() : undefined;
   }
 
   /** The engine takes the end of its input as the order to cancel its runs and exit. */
   async stop(): Promise<void> {
     this.#stopping = true;
-    this.keepHostAlive(true);
+    this.#keepHostAlive(true);
     this.#child.stdin.end();
-    const timer = setTimeout(() => this.kill("it did not exit"), EXIT_GRACE_MS);
+    const timer = setTimeout(() => this.#child.kill("SIGKILL"), EXIT_GRACE_MS);
     await this.#exited.promise;
     clearTimeout(timer);
   }
 
-  kill(cause: string): void {
-    this.#lastWords = cause;
+  /** Counts checks, not time, so that a laptop's sleep is not taken for silence. */
+  #check(): void {
+    if (++this.#silentChecks <= MAX_SILENT_CHECKS) return this.send({ type: "ping" });
+    this.#lastWords = "it stopped responding";
     this.#child.kill("SIGKILL");
+  }
+
+  #keepHostAlive(wanted: boolean): void {
+    const { stdin, stdout, stderr } = this.#child;
+    for (const handle of [this.#child, stdin, stdout, stderr] as { ref?(): void; unref?(): void }[]) {
+      if (wanted) handle.ref?.();
+      else handle.unref?.();
+    }
   }
 
   #listen(listener: EngineListener, log: Log): void {
@@ -97,11 +113,12 @@ export class EngineProcess {
     this.#child.stdin.on("error", () => {});
     onLines(this.#child.stderr, (line) => log("debug", line, { from: "engine" }));
     onLines(this.#child.stdout, (line) => {
+      this.#silentChecks = 0;
       const report = attempt(() => JSON.parse(line) as Report | null);
       if (report?.type === "event") listener.event(report.run, report.event);
       else if (report?.type === "log") log(report.level, report.message, { from: "engine" });
       else if (report?.type === "fatal") this.#lastWords = report.message;
-      else log("debug", line, { from: "engine" });
+      else if (report?.type !== "pong") log("debug", line, { from: "engine" });
     });
   }
 }

@@ -17,7 +17,8 @@ export type Command =
   | { type: "start"; run: number; request: RunRequest }
   | { type: "answer"; run: number; callId: string; result: ToolResult }
   | { type: "steer"; run: number; text: string }
-  | { type: "cancel"; run: number };
+  | { type: "cancel"; run: number }
+  | { type: "ping" };
 
 export type EngineEvent =
   Exclude<RunEvent, { type: "failed" }> | { type: "failed"; failure: Failure } | { type: "cancelled" };
@@ -25,6 +26,7 @@ export type EngineEvent =
 export type Report =
   | { type: "event"; run: number; event: EngineEvent }
   | { type: "log"; level: LogLevel; message: string }
+  | { type: "pong" }
   /** The engine's last words before it exits. */
   | { type: "fatal"; message: string };
 

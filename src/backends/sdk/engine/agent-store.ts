@@ -15,7 +15,7 @@ export interface OpenAgent {
 
 /**
  * The SDK's view of the agents that have a run under way. Its own stores fail when two processes share them, or slow
- * down with every turn. One store serves all agents, because the SDK fetches the model catalog anew for each store.
+ * down with every turn.
  */
 export function createAgentStore(open: ReadonlyMap<string, OpenAgent>, cwd: string): LocalAgentStore {
   // The SDK finds an agent only under its present working directory, and the state folder may have been moved.

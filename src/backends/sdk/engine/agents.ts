@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { Agent, type AgentOptions, Cursor, type SDKAgent } from "@cursor/sdk";
+import { Agent, type AgentOptions, Cursor, createAgentPlatform, type SDKAgent } from "@cursor/sdk";
 import type { RunRequest } from "../../../core/ports.ts";
 import { namesIn, removeIfPossible } from "../../../system/files.ts";
 import { AgentFiles } from "./agent-files.ts";
@@ -12,7 +12,7 @@ import { virtualTree } from "./virtual-tree.ts";
 export interface AgentLease {
   handle: Promise<SDKAgent>;
   /** `finished` says that a run on the handle went through. */
-  close(finished: boolean): Promise<void>;
+  close(finished: boolean): void;
 }
 
 /**
@@ -22,9 +22,11 @@ export interface AgentLease {
 export class Agents {
   readonly #open = new Map<string, OpenAgent>();
   readonly #store = createAgentStore(this.#open, process.cwd());
+  /** Unlike `Agent.create`, a platform of our own remembers the model catalog between runs. */
+  readonly #platform = createAgentPlatform({ localStore: this.#store, workspaceRef: process.cwd() });
   readonly #scratch?: string;
   /**
-   * One used handle per key is never disposed of. It holds the SDK's executor, which otherwise is rebuilt for each
+   * One used handle per key is never closed. It holds the SDK's executor, which otherwise is rebuilt for each
    * run and on HTTP/2 leaks two descriptors each time. Prewarming would do the same, but has to be given the key,
    * and the key of a browser login is the SDK's alone.
    */
@@ -42,10 +44,11 @@ export class Agents {
     const handle = this.#openHandle(id, request, files).then((agent) => (opened = agent));
     return {
       handle,
-      close: async (finished) => {
-        if (!opened) void handle.then(dispose, () => {});
+      close: (finished) => {
+        // Not asyncDispose, which waits for the SDK's analytics to be sent.
+        if (!opened) handle.then((late) => late.close()).catch(() => {});
         else if (finished && !this.#anchors.has(request.apiKey)) this.#anchors.set(request.apiKey, opened);
-        else await dispose(opened);
+        else opened.close();
         this.#open.delete(id);
         this.#removeTranscript(id);
         if (!files.isWhole) report({ type: "log", level: "warn", message: `the state of ${id} is not whole on disk` });
@@ -69,7 +72,10 @@ export class Agents {
         enableAgentRetries: false,
       },
     };
-    return files.document ? Agent.resume(agentId, options) : Agent.create({ ...options, agentId });
+    // Only these two find the browser login.
+    if (!request.apiKey) return files.document ? Agent.resume(agentId, options) : Agent.create({ ...options, agentId });
+    const platform = await this.#platform;
+    return files.document ? platform.resumeAgent(agentId, options) : platform.createAgent({ ...options, agentId });
   }
 
   /** The SDK writes a readable copy of each conversation, which nothing reads. */
@@ -78,8 +84,4 @@ export class Agents {
     const projects = join(this.#scratch, "projects");
     for (const project of namesIn(projects)) removeIfPossible(join(projects, project, "agent-transcripts", agentId));
   }
-}
-
-function dispose(agent: SDKAgent): Promise<void> {
-  return agent[Symbol.asyncDispose]();
 }

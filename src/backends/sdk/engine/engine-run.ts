@@ -66,11 +66,11 @@ export class EngineRun {
       .catch((error: unknown) => this.#end({ type: "failed", failure: toFailure(error) }));
     const last = await this.#ending.promise;
     clearTimeout(timer);
-    // Disposing of an agent leaves its run going.
+    // Closing an agent leaves its run going.
     if (this.#run?.status === "running") await this.#run.cancel();
     // The stream is closed, so Cursor never sees these. Left pending, each would keep a timer of the SDK alive.
     for (const settle of this.#pending.values()) settle({ content: [], isError: true });
-    await lease.close(last.type === "finished");
+    lease.close(last.type === "finished");
     this.#emit(last);
   }
 

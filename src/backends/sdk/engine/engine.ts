@@ -15,6 +15,7 @@ export class Engine {
   }
 
   handle(command: Command): void {
+    if (command.type === "ping") return report({ type: "pong" });
     const id = command.run;
     switch (command.type) {
       case "start": {
