@@ -9,18 +9,20 @@ export const OPENCODE = join(PACKAGE_ROOT, "node_modules", "opencode-ai", "bin",
 
 /** OpenCode downloads ripgrep unless it is on PATH, and Cursor's SDK ships a copy. */
 const RIPGREP_FOLDER = join(PACKAGE_ROOT, "node_modules", "@cursor", `sdk-${process.platform}-${process.arch}`, "bin");
+export const PATH_WITH_RIPGREP = `${process.env.PATH}${delimiter}${RIPGREP_FOLDER}`;
 
 /** An environment that knows only this home, with every Cursor URL pointed at `cursorUrl`. */
 export function scratchEnvironment(home: string, cursorUrl: string): Record<string, string> {
   mkdirSync(home, { recursive: true });
   return {
-    PATH: `${process.env.PATH}${delimiter}${RIPGREP_FOLDER}`,
+    PATH: PATH_WITH_RIPGREP,
     LANG: "C.UTF-8",
     HOME: home,
     XDG_CONFIG_HOME: join(home, ".config"),
     XDG_DATA_HOME: join(home, ".local", "share"),
     XDG_CACHE_HOME: join(home, ".cache"),
     XDG_STATE_HOME: join(home, ".local", "state"),
+    npm_config_offline: "true",
     CURSOR_BACKEND_URL: cursorUrl,
     CURSOR_WEBSITE_URL: cursorUrl,
   };
@@ -43,6 +45,5 @@ export function prepareOpenCode(home: string, config: object = {}): Record<strin
     OPENCODE_DISABLE_AUTOUPDATE: "1",
     OPENCODE_DISABLE_LSP_DOWNLOAD: "1",
     OPENCODE_DISABLE_DEFAULT_PLUGINS: "1",
-    npm_config_offline: "true",
   };
 }

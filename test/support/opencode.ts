@@ -1,9 +1,16 @@
 // The real OpenCode with the built plugin, driven through its HTTP API.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { text as readAll } from "node:stream/consumers";
-import { expect } from "vitest";
+import { afterAll, beforeAll, beforeEach, expect } from "vitest";
+import { promptScript } from "../stand-in/index.ts";
+import { finish } from "./command.ts";
 import { OPENCODE, prepareOpenCode } from "./opencode-home.ts";
+import { createWorld } from "./world.ts";
+
+/** A project's own config. OpenCode would add `$schema` to the file if it were missing. */
+export const configFile = (config) => ({
+  "opencode.json": JSON.stringify({ $schema: "https://opencode.ai/config.json", ...config }),
+});
 
 export const isTitle = (run) => run.prompt.includes("Generate a title");
 export const isSummary = (run) => run.prompt.includes("<conversation>") || run.prompt.includes("<part>");
@@ -16,16 +23,7 @@ function launch(world, args, { config, env, cwd = world.root } = {}) {
 }
 
 /** Runs an OpenCode command to its end. */
-export async function runOpenCode(world, args, { input = "", ...options } = {}) {
-  const child = launch(world, args, options);
-  child.stdin.end(input);
-  const [stdout, stderr, [code]] = await Promise.all([
-    readAll(child.stdout),
-    readAll(child.stderr),
-    once(child, "exit"),
-  ]);
-  return { stdout, stderr, code };
-}
+export const runOpenCode = (world, args, options = {}) => finish(launch(world, args, options), options.input);
 
 export async function serveOpenCode(world, options) {
   const child = launch(world, ["serve", "--hostname", "127.0.0.1", "--port", "0"], options);
@@ -42,7 +40,7 @@ export async function serveOpenCode(world, options) {
     void exited.then(() => reject(new Error(`OpenCode exited: ${output}`)));
   });
 
-  const address = (path, folder) => `${url}${path}?directory=${encodeURIComponent(folder)}`;
+  const address = (path, folder) => `${String(url)}${path}?directory=${encodeURIComponent(folder)}`;
   async function call(method, path, folder, body) {
     const init = { method, headers: { "content-type": "application/json" }, body: body && JSON.stringify(body) };
     const response = await fetch(address(path, folder), init);
@@ -107,7 +105,7 @@ function sessionApi(call, id) {
     /** Resolves once the message is in the session. */
     async type(text, options) {
       await post("prompt_async", prompt(text, options));
-      await expect.poll(async () => JSON.stringify(await messages())).toContain(text);
+      await expect.poll(async () => JSON.stringify(await messages())).toContain(JSON.stringify(text));
     },
     toolParts: async () =>
       (await messages()).flatMap((message) => message.parts).filter((part) => part.type === "tool"),
@@ -123,4 +121,23 @@ function sessionApi(call, id) {
       };
     },
   };
+}
+
+/** One world and one OpenCode server for a whole test file. Each test starts with no runs and the default script. */
+export function useOpenCode(options = () => ({})) {
+  const context = {};
+  beforeAll(async () => {
+    context.world = await createWorld();
+    context.standIn = context.world.standIn;
+    context.opencode = await serveOpenCode(context.world, await options(context.world));
+  });
+  beforeEach(() => {
+    context.standIn.requests.length = 0;
+    context.standIn.script = promptScript;
+  });
+  afterAll(async () => {
+    await context.opencode?.stop();
+    await context.world.close();
+  });
+  return context;
 }

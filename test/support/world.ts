@@ -12,6 +12,7 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { onTestFinished } from "vitest";
 import { startStandIn } from "../stand-in/index.ts";
 import { scratchEnvironment } from "./opencode-home.ts";
 
@@ -110,3 +111,10 @@ export function isAlive(pid) {
 }
 
 export const ruleOf = (run) => run.rules.map((rule) => rule.content).join("\n");
+
+/** A world that is closed when the test ends. */
+export async function worldForTest(standInOptions) {
+  const world = await createWorld(standInOptions);
+  onTestFinished(() => world.close());
+  return world;
+}

@@ -1,0 +1,65 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { runNode } from "./support/command.ts";
+import { PACKAGE_ROOT } from "./support/opencode-home.ts";
+import { openTerminal } from "./support/terminal.ts";
+import { isAlive, worldForTest } from "./support/world.ts";
+
+const CLI = join(PACKAGE_ROOT, "dist/cli/main.js");
+const ask = (world, args, { input, env } = {}) =>
+  runNode([CLI, "ask", ...args], { input, env: { ...world.env, ...env } });
+
+test("prints the answer alone, from the argument and stdin together, and stores nothing", async () => {
+  const world = await worldForTest();
+  const outcome = await ask(world, ["--model", "gpt-5.5", "THINK", "2"], { input: "TEXT Forty-two" });
+  expect(outcome).toEqual({ code: 0, stdout: "Forty-two\n", stderr: "" });
+  expect(world.standIn.requests).toMatchObject([
+    { prompt: "THINK 2\n\nTEXT Forty-two", allowedTools: [], model: { id: "gpt-5.5" } },
+  ]);
+  expect([world.agentFolders(), world.engines().filter(isAlive)]).toEqual([[], []]);
+});
+
+test("--json prints one object", async () => {
+  const { stdout } = await ask(await worldForTest(), ["--json", "TEXT Yes"]);
+  expect(JSON.parse(stdout)).toMatchObject({ text: "Yes", usage: { input: 100, output: 10 } });
+});
+
+test.each([
+  ["no prompt", [], {}, /no prompt.*anycursor ask "/],
+  ["no key", ["Hi"], { CURSOR_API_KEY: "" }, /not signed in.*CURSOR_API_KEY/],
+  ["a wrong key", ["Hi"], { CURSOR_API_KEY: "invalid-key" }, /did not accept.*\(key-rejected\)/],
+  ["an unknown model", ["-m", "opus-55", "Hi"], {}, /no such model.*nearest are/],
+  ["a spent quota", ["FAIL resource_exhausted No more"], {}, /quota is used up: No more/],
+  ["a dropped connection", ["DROP"], {}, /broke off/],
+  ["a bad setting", ["Hi"], { ANYCURSOR_FAST: "maybe" }, /ANYCURSOR_FAST.*true or false/],
+  ["an unknown flag", ["--modle", "x"], {}, /Did you mean --model/],
+])("%s exits with 1 and no answer", async (_, args, env, message) => {
+  expect(await ask(await worldForTest(), args, { env })).toEqual({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringMatching(message),
+  });
+});
+
+test("an answer that breaks off exits with 1", async () => {
+  const outcome = await ask(await worldForTest(), ["TEXT Half\nFAIL internal"]);
+  expect(outcome).toEqual({ code: 1, stdout: "Half\n", stderr: expect.stringContaining("could not finish") });
+});
+
+test("a terminal shows progress and thinking, takes the answer as text, and Ctrl+C stops the run", async () => {
+  const seen = Promise.withResolvers();
+  async function script(run) {
+    await seen.promise;
+    run.thinking("Let me see");
+    for (const delta of ["Safe\u001b", "[2J", "\u001b[2J text"]) run.text(delta);
+    await run.ended;
+  }
+  const world = await worldForTest({ script });
+  const terminal = openTerminal(process.execPath, [CLI, "ask", "Hi"], { cwd: world.root, env: world.env });
+  await terminal.shows("Asking Cursor…");
+  seen.resolve();
+  await expect.poll(terminal.screen).toBe("Let me see\nSafe[2J text");
+  terminal.type("\u0003");
+  expect(await terminal.exited).toBe(130);
+  await world.standIn.requests[0].ended;
+});

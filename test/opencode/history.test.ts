@@ -1,0 +1,141 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { afterAll, expect, test } from "vitest";
+import { useOpenCode } from "../support/opencode.ts";
+import { ruleOf } from "../support/world.ts";
+
+const otherProvider = createServer((_, response) => {
+  const choice = { delta: { role: "assistant", content: "Said by another" }, finish_reason: "stop" };
+  response.writeHead(200, { "content-type": "text/event-stream" });
+  response.end(`data: ${JSON.stringify({ choices: [choice] })}\n\ndata: [DONE]\n\n`);
+});
+afterAll(() => otherProvider.close());
+
+const shared = useOpenCode(async () => {
+  await once(otherProvider.listen(0, "127.0.0.1"), "listening");
+  const options = { baseURL: `http://127.0.0.1:${otherProvider.address().port}` };
+  const provider = { other: { npm: "@ai-sdk/openai-compatible", options, models: { m: {} } } };
+  return { config: { provider, permission: { bash: "ask" }, agent: { poet: { mode: "primary", prompt: "Rhyme." } } } };
+});
+
+const OTHER = { providerID: "other", model: "m" };
+const BASH = 'CALL bash {"command":"echo ran-once","description":"Echo"}';
+let project;
+
+function open() {
+  project ??= shared.world.project();
+  return shared.opencode.session(project.folder);
+}
+
+async function undo(session) {
+  const last = (await session.messages()).findLast(({ info }) => info.role === "user");
+  await session.post("revert", { messageID: last.info.id });
+}
+
+/** All that the latest run's agent knows. */
+const known = () => JSON.stringify([shared.standIn.requests.at(-1).history, shared.standIn.requests.at(-1).prompt]);
+
+test("Cursor forgets an undone turn", async () => {
+  const session = await open();
+  await session.say("TEXT Kept");
+  await session.say("TEXT Regretted");
+  await undo(session);
+  await session.say("TEXT Edited");
+  expect(known()).toMatch(/Kept.*Edited/);
+  expect(known()).not.toContain("Regretted");
+});
+
+test("Cursor forgets its own reply when the same message was answered by another provider instead", async () => {
+  const session = await open();
+  await session.say("Hi");
+  await undo(session);
+  await session.say("Hi", OTHER);
+  await session.say("And you?");
+  expect(known()).toContain("Said by another");
+  expect(known()).not.toContain("Hello from the stand-in");
+});
+
+test("a fork and its origin go their own ways", async () => {
+  const session = await open();
+  await session.say("TEXT Shared");
+  const fork = shared.opencode.attach(project.folder, (await session.post("fork")).id);
+  await fork.say("TEXT Forked");
+  expect(known()).toMatch(/Shared.*Forked/);
+  await session.say("Original");
+  expect(known()).not.toContain("Forked");
+  expect(shared.standIn.requests.at(-1).prompt).toBe("Original");
+});
+
+test("another provider's turn and the user's own shell command are caught up on, and nothing else is resent", async () => {
+  const session = await open();
+  await session.say("TEXT Early");
+  await session.say("Ask the other", OTHER);
+  await session.post("shell", {
+    agent: "build",
+    command: "echo by-hand",
+    model: { providerID: "cursor", modelID: "composer-2.5" },
+  });
+  await session.say("Back");
+  const [first, last] = shared.standIn.requests;
+  expect(last.prompt).toMatch(/Ask the other.*Said by another.*by-hand.*Back$/s);
+  expect([last.conversationId, last.prompt.includes("Early")]).toEqual([first.conversationId, false]);
+});
+
+test("switching between Cursor's models keeps the agent, though OpenCode rewrites the reasoning", async () => {
+  const session = await open();
+  await session.say("THINK 3\nTEXT One");
+  await session.say("THINK 3\nTEXT Two", { model: "claude-opus-5@1m" });
+  await session.say("TEXT Three", { model: "composer-2.5:fast" });
+  expect(shared.world.actions(session.id)).toEqual(["start", "follow-up", "follow-up"]);
+  const sent = shared.standIn.requests.map(
+    ({ model }) => `${model.id} ${model.params.map(({ id, value }) => `${id}=${value}`).join()}`,
+  );
+  expect(sent).toEqual([
+    "composer-2.5 fast=false",
+    "claude-opus-5 cyber=false,thinking=true,context=1m,effort=high,fast=false",
+    "composer-2.5 fast=true",
+  ]);
+});
+
+/** Sends a message while a tool waits for permission, then lets the tool run. */
+async function typeDuringTool(options) {
+  const session = await open();
+  const turn = session.say(BASH);
+  const prompt = await session.permission();
+  await session.type("Also this", options);
+  await prompt.answer("once");
+  await turn;
+  expect(await session.toolParts()).toHaveLength(1);
+  expect(shared.standIn.openRuns()).toEqual([]);
+}
+
+test("a message typed during a tool steers the run", async () => {
+  await typeDuringTool();
+  expect(shared.standIn.requests).toMatchObject([{ steers: [{ text: "Also this", taken: true }] }]);
+});
+
+test("a model switch during a tool takes effect at once", async () => {
+  await typeDuringTool({ model: "gemini-3.1-pro" });
+  expect(shared.standIn.requests[1]).toMatchObject({
+    model: { id: "gemini-3.1-pro" },
+    prompt: expect.stringMatching(/\nran-once\n.*Also this$/s),
+  });
+});
+
+test("an agent switch during a tool takes effect at once", async () => {
+  await typeDuringTool({ agent: "poet" });
+  expect(ruleOf(shared.standIn.requests[1])).toContain("Rhyme.");
+  expect(shared.standIn.requests[1].prompt).toMatch(/\nran-once\n.*Also this$/s);
+});
+
+test("deleting a session deletes its state, also while its run is parked", async () => {
+  const before = shared.world.agentFolders();
+  const [idle, parked] = [await open(), await open()];
+  await idle.say("Hi");
+  await parked.type(BASH);
+  await parked.permission();
+  expect(shared.world.agentFolders()).toHaveLength(before.length + 2);
+  await Promise.all([idle.remove(), parked.remove()]);
+  await expect.poll(shared.world.agentFolders).toEqual(before);
+  await shared.standIn.requests[1].ended;
+});

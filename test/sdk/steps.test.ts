@@ -1,0 +1,262 @@
+import { describe, expect, test } from "vitest";
+import { assistant, chat, result, setUp, user } from "../support/bridge.ts";
+import { PNG, ruleOf } from "../support/world.ts";
+
+const IMAGE = { type: "image", mediaType: "image/png", data: PNG };
+const never = () => new Promise(() => {});
+
+describe.each([
+  ["http/1.1", false],
+  ["http/2.0", true],
+])("on %s", (transport, http2) => {
+  test("a tool loop is one run, and a follow-up sends only the new message", async () => {
+    const { bridge, standIn, world } = await setUp({ standIn: { http2 } });
+    const talk = chat(bridge);
+    const first = await talk.step(user('THINK 2\nTEXT Looking.\nCALL read {"path":"a"}\nCALL write {"path":"b"}'));
+    expect(first.events.filter(({ type }) => type === "thinking").map(({ delta }) => delta)).toEqual([
+      "thought0 ",
+      "thought1 ",
+    ]);
+    expect(first).toMatchObject({ reason: "tool-calls", text: "Looking." });
+    expect(first.calls.map(({ name, input }) => [name, input])).toEqual([
+      ["read", { path: "a" }],
+      ["write", { path: "b" }],
+    ]);
+    for (const call of first.calls) expect(call.id).toMatch(/^[\w-]{8,24}$/);
+
+    const [read, write] = first.calls;
+    const second = await talk.step({ ...result(write, "no"), isError: true }, result(read, "A"));
+    expect(second).toMatchObject({ reason: "stop", text: "[read returned: A][write failed: no]" });
+    expect(standIn.requests).toMatchObject([{ transport }]);
+
+    await talk.step(user("And now?"));
+    const [opening, followUp] = standIn.requests;
+    expect(followUp).toMatchObject({ prompt: "And now?", conversationId: opening.conversationId });
+    expect(followUp.history.map(({ role }) => role)).toEqual(["user", "assistant", "tool", "tool", "assistant"]);
+    expect(world.actions("session")).toEqual(["start", "continue", "follow-up"]);
+    expect(standIn.calls.filter(({ path }) => path === "/v1/models")).toHaveLength(1);
+  });
+
+  test("text arrives as it was sent: repeats, line separators and a megabyte of multi-byte characters", async () => {
+    const deltas = ["ha", "ha", "\n", "\n", "\u2028", "日本語🙂".repeat(80_000)];
+    const { bridge } = await setUp({ standIn: { http2, script: (run) => deltas.forEach((delta) => run.text(delta)) } });
+    expect((await chat(bridge).step(user("Go\u2028on"))).text).toBe(deltas.join(""));
+  });
+
+  test("an abort closes the stream, and the next step restates the aborted turn", async () => {
+    const script = (run) => (run.prompt === "Long" ? (run.text("Partial"), never()) : run.text("Done"));
+    const { bridge, standIn } = await setUp({ standIn: { http2, script } });
+    const talk = chat(bridge);
+    await talk.step(user("First"));
+    talk.onEvent = (_, abort) => abort();
+    expect(await talk.step(user("Long"))).toMatchObject({ reason: "aborted", text: "Partial" });
+    await standIn.requests[1].ended;
+
+    talk.onEvent = undefined;
+    expect((await talk.step(user("Next"))).text).toBe("Done");
+    const { prompt, conversationId } = standIn.requests[2];
+    expect(conversationId).toBe(standIn.requests[0].conversationId);
+    expect(prompt).toMatch(/may already have.*user\nLong\n.*assistant\nPartial\n<\/record-\w+>\n\nNext$/s);
+    expect(prompt).not.toContain("First");
+  });
+});
+
+test("instructions are a rule, fresh at each send, and never user text", async () => {
+  const { bridge, standIn } = await setUp();
+  const talk = chat(bridge, { instructions: "Speak Dutch.", workspace: "/p" });
+  await talk.step(user("One"));
+  Object.assign(talk.request, { instructions: "Speak Greek.", tools: [], model: "gpt-5.5" });
+  await talk.step(user("Two"));
+
+  const [first, second] = standIn.requests;
+  expect(first).toMatchObject({ prompt: "One", workspacePaths: ["/p"], rules: [{ kind: { always: {} } }] });
+  expect(ruleOf(first)).toMatch(/Speak Dutch.*folder is \/p\..*## read\n{"type":"object"}/s);
+  expect(second).toMatchObject({ prompt: "Two", conversationId: first.conversationId, model: { id: "gpt-5.5" } });
+  expect(ruleOf(second)).toContain("Speak Greek.");
+  expect(ruleOf(second)).not.toContain("Dutch");
+  expect([first.allowedTools.length, second.allowedTools]).toEqual([5, []]);
+});
+
+test.each(["/", "/tmp", "/tmp/a b", "C:\\Users\\Sam Lee\\app", "/srv/app/"])(
+  "a project at %s is named to the model",
+  async (workspace) => {
+    const { bridge, standIn } = await setUp();
+    expect((await chat(bridge, { workspace }).step(user("Hi"))).reason).toBe("stop");
+    expect(ruleOf(standIn.requests[0])).toContain(`folder is ${workspace}.`);
+  },
+);
+
+test("images arrive in prompts and results, and again after a rebuild", async () => {
+  const { bridge, standIn } = await setUp();
+  const talk = chat(bridge);
+  const { calls } = await talk.step(user("CALL read {}", IMAGE));
+  await talk.step(result(calls[0], "A screenshot", IMAGE));
+  await bridge.forget("session");
+  await talk.step(user("What was in them?"));
+
+  const sent = { mimeType: "image/png", data: PNG };
+  const [first, rebuilt] = standIn.requests;
+  expect(first.images).toEqual([sent]);
+  expect(first.toolCalls[0].result.images).toEqual([sent]);
+  expect(rebuilt.images).toEqual([sent, sent]);
+  expect(rebuilt.prompt).toMatch(/\[attached image 1].*A screenshot\n\[attached image 2]/s);
+});
+
+test("usage is one model call's, and spend counts every call once", async () => {
+  async function script(run) {
+    for (const input of [500_000, 540_000]) {
+      run.usage({ input, output: 1 });
+      await run.callTool("read");
+    }
+    run.usage({ input: 60_000, output: 7, cacheRead: 50_000, reasoning: 2 });
+    run.text("Done");
+  }
+  const talk = chat((await setUp({ standIn: { script } })).bridge);
+  const steps = [await talk.step(user("Go"))];
+  while (steps.at(-1).calls.length > 0) steps.push(await talk.step(result(steps.at(-1).calls[0], "ok")));
+  expect(steps.map(({ usage }) => usage?.input)).toEqual([undefined, 500_000, 60_000]);
+  expect(steps.map(({ spend }) => spend?.input)).toEqual([undefined, 500_000, 600_000]);
+  expect(steps[2].usage).toEqual({ input: 60_000, output: 7, cacheRead: 50_000, cacheWrite: 0, reasoning: 2 });
+});
+
+test.each([
+  ["the count comes first", { listed: "before" }],
+  ["no count comes", { listed: false }],
+  ["the count includes schema look-ups", { lookups: 2 }],
+  ["calls come long after one another", { listed: false, gapMs: 400 }],
+])("parallel calls all reach the host once when %s", async (_, options) => {
+  const names = ["read", "write", "read"];
+  const script = async (run) =>
+    run.text(
+      (
+        await run.callTools(
+          names.map((name, n) => ({ name, args: { n } })),
+          options,
+        )
+      )
+        .map(({ text }) => text)
+        .join(),
+    );
+  const { bridge, standIn } = await setUp({ standIn: { script } });
+  const talk = chat(bridge);
+  const calls = [];
+  let step = await talk.step(user("Go"));
+  while (step.reason === "tool-calls") {
+    calls.push(...step.calls);
+    step = await talk.step(...step.calls.map((call) => result(call, `r${call.input.n}`)));
+  }
+  expect(calls.map(({ name }) => name)).toEqual(names);
+  expect(step.text).toBe("r0,r1,r2");
+  expect(standIn.requests).toHaveLength(1);
+});
+
+test("a host's retry gets the same calls again, and the run stays parked", async () => {
+  const { bridge, standIn, world } = await setUp();
+  const talk = chat(bridge, { sessionId: undefined });
+  const first = await talk.step(user("CALL read {}\nTEXT More.\nCALL write {}"));
+  const second = await talk.step(result(first.calls[0], "A"));
+  talk.messages.pop();
+  expect(await talk.step()).toMatchObject({ text: second.text, calls: second.calls });
+  expect((await talk.step(result(second.calls[0], "B"))).text).toBe("[write returned: B]");
+  expect(standIn.requests).toHaveLength(1);
+  expect(world.actions(undefined)).toEqual(["start", "continue", "repeat", "continue"]);
+});
+
+test("a message after the results steers the run", async () => {
+  async function script(run) {
+    await run.callTool("read");
+    await run.waitForSteer();
+    run.text(`Heard: ${run.takeSteers().join()}`);
+  }
+  const { bridge, standIn } = await setUp({ standIn: { script } });
+  const talk = chat(bridge);
+  const { calls } = await talk.step(user("Go"));
+  expect((await talk.step(result(calls[0], "ok"), user("Use tabs"))).text).toBe("Heard: Use tabs");
+  expect(standIn.requests).toHaveLength(1);
+});
+
+test("a steer that the run does not take is sent on within the step, as a new paragraph", async () => {
+  const script = async (run) =>
+    run.prompt === "Go" ? (await run.callTool("read"), run.text("Done.")) : run.text("Tabs it is.");
+  const { bridge, standIn, world } = await setUp({ standIn: { script } });
+  const talk = chat(bridge);
+  const { calls } = await talk.step(user("Go"));
+  expect((await talk.step(result(calls[0], "ok"), user("Use tabs"))).text).toBe("Done.\n\nTabs it is.");
+  await talk.step(user("Thanks"));
+  expect(standIn.requests.map(({ prompt }) => prompt)).toEqual(["Go", "Use tabs", "Thanks"]);
+  expect(world.actions("session")).toEqual(["start", "continue", "follow-up"]);
+});
+
+test("conversations that open alike stay apart without a session id", async () => {
+  let replies = 0;
+  const { bridge, standIn } = await setUp({
+    standIn: { script: (run) => run.text(run.history[1]?.text ?? `reply ${replies++}`) },
+  });
+  const talks = Array.from({ length: 8 }, () => chat(bridge, { sessionId: undefined }));
+  const first = await Promise.all(talks.map((talk) => talk.step(user("Hi"))));
+  const second = await Promise.all(talks.toReversed().map((talk) => talk.step(user("Again"))));
+  expect(second.toReversed().map(({ text }) => text)).toEqual(first.map(({ text }) => text));
+  expect(standIn.requests.slice(8).map(({ prompt }) => prompt)).toEqual(Array(8).fill("Again"));
+});
+
+describe("a history larger than the window", () => {
+  const toolTurn = (id, output) => [
+    { role: "assistant", content: [{ type: "tool-call", id, name: "read", input: {} }] },
+    result({ id }, output),
+  ];
+
+  test("has its oldest tool output shortened, visibly", async () => {
+    const { bridge, standIn } = await setUp();
+    const [old, recent] = ["o".repeat(400_000), "r".repeat(400_000)];
+    await chat(bridge).step(user("Go"), ...toolTurn("a", old), ...toolTurn("b", recent), user("Next"));
+    const { prompt } = standIn.requests[0];
+    expect(prompt).toContain("[Shortened to fit the context window: 399700 characters");
+    expect([prompt.includes(old), prompt.includes(recent)]).toEqual([false, true]);
+  });
+
+  test("is an overflow if that is not enough, while a new message is sent whole", async () => {
+    const { bridge, standIn } = await setUp();
+    const large = "word ".repeat(200_000);
+    expect((await chat(bridge).step(user(large), assistant("Yes"), user("Next"))).error.code).toBe("context-overflow");
+    expect(standIn.requests).toEqual([]);
+    await chat(bridge).step(user(large));
+    expect(standIn.requests[0].prompt === large).toBe(true);
+  });
+
+  test("is summarised in smaller parts when Cursor's window proves smaller than ours", async () => {
+    const lines = Array.from({ length: 3000 }, (_, n) => `line-${n}-${"x".repeat(40)}\n`);
+    function script(run) {
+      if (run.prompt.length > 60_000) return run.fail("invalid_argument", "Your conversation is too long");
+      run.text(run.prompt.includes("<part>") ? "notes" : "The summary");
+    }
+    const { bridge, standIn } = await setUp({ standIn: { script } });
+    const step = await chat(bridge, { purpose: "summary" }).step(
+      user(`<conversation>\n${lines.join("")}</conversation>\nSum up.`),
+    );
+    expect(step.text).toBe("The summary");
+    const taken = standIn.requests.filter(({ outcome }) => outcome === "finished").map(({ prompt }) => prompt);
+    const covered = taken.join();
+    expect(lines.filter((line) => !covered.includes(line))).toEqual([]);
+    expect(taken.at(-1)).toMatch(/^<conversation>.*notes.*<\/conversation>\nSum up\.$/s);
+    expect(step.spend.input).toBe(100 * taken.length);
+  });
+});
+
+test("an empty summary is a failure", async () => {
+  const { bridge } = await setUp({ standIn: { script: () => {} } });
+  expect((await chat(bridge, { purpose: "summary" }).step(user("Sum up"))).error.message).toContain("came back empty");
+});
+
+test.each([
+  [{ messages: [] }, "messages"],
+  [{ messages: [{ role: "user", content: "Hi" }] }, "messages.0.content"],
+  [{ messages: [user("Hi")], sesionId: "x" }, "sesionId"],
+  [undefined, "request"],
+])("a malformed request names its field and starts nothing: %j", async (request, field) => {
+  const { bridge, world } = await setUp();
+  await expect(bridge.complete(request)).rejects.toMatchObject({
+    code: "invalid-request",
+    message: expect.stringContaining(field),
+  });
+  expect(world.engines()).toEqual([]);
+});

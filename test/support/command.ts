@@ -1,0 +1,16 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { text as readAll } from "node:stream/consumers";
+
+/** Gives a process its input, and waits for its end. */
+export async function finish(child, input = "") {
+  child.stdin.end(input);
+  const [stdout, stderr, [code]] = await Promise.all([
+    readAll(child.stdout),
+    readAll(child.stderr),
+    once(child, "exit"),
+  ]);
+  return { stdout, stderr, code };
+}
+
+export const runNode = (args, { input, ...options }) => finish(spawn(process.execPath, args, options), input);

@@ -1,0 +1,55 @@
+import { expect, test } from "vitest";
+import { loadSettings } from "../../src/system/settings.ts";
+import { worldForTest, writeFiles } from "../support/world.ts";
+
+async function load(file, env = {}, layers = []) {
+  const world = await worldForTest();
+  if (file !== undefined) writeFiles(world.home, { ".config/anycursor/config.jsonc": file });
+  return loadSettings({ ...world.env, ...env }, layers);
+}
+
+test.each([undefined, "", "// nothing yet\n", "{}"])("no settings give the defaults: %j", async (file) => {
+  expect(await load(file)).toEqual({
+    backend: "auto",
+    tools: "host",
+    fast: false,
+    autoCompaction: false,
+    http1: false,
+    logLevel: "info",
+  });
+});
+
+test("a file may have a byte order mark, comments, CRLF, tabs and a trailing comma", async () => {
+  const file = '\uFEFF{\r\n\t// why\r\n\t"model": "gpt-5.5", /* dear */\r\n\t"fast": true,\r\n}\r\n';
+  expect(await load(file)).toMatchObject({ model: "gpt-5.5", fast: true });
+});
+
+test("a host's options go before the file, and the environment before both", async () => {
+  const layers = [{ source: "host", values: { model: "host", logLevel: "warn", fast: undefined } }];
+  const env = {
+    ANYCURSOR_LOG_LEVEL: "debug",
+    ANYCURSOR_AUTOCOMPACTION: "1",
+    ANYCURSOR_HTTP1: "FALSE",
+    ANYCURSOR_MODEL: "",
+  };
+  expect(await load('{"model":"file","fast":true,"http1":true,"logLevel":"error"}', env, layers)).toMatchObject({
+    model: "host",
+    fast: true,
+    http1: false,
+    logLevel: "debug",
+    autoCompaction: true,
+  });
+});
+
+test.each([
+  ['{"autoCompact": true}', /config\.jsonc: there is no setting "autoCompact"\. Did you mean "autoCompaction"/],
+  ['{"constructor": 1}', /no setting "constructor"/],
+  ['{"fast": "true"}', /"fast" cannot be "true"\. Use true or false/],
+  ['{"model": 5}', /"model" cannot be 5/],
+  ['{"logLevel": "verbose"}', /Use "debug" or "info"/],
+  ['{\r\n  "fast": true\r\n  "http1": true\r\n}', /comma expected at line 3, column 3/],
+  ["[]", /does not hold an object/],
+  ["null", /does not hold an object/],
+])("%j is refused with its cause", async (file, message) => {
+  await expect(load(file)).rejects.toMatchObject({ code: "invalid-settings", message: expect.stringMatching(message) });
+});
