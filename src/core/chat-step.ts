@@ -114,9 +114,7 @@ export class ChatStep {
     this.#conversation = conversation;
     this.#agentIsNew = !held;
     this.#logPlan(plan, conversation);
-    // Even when no message is new, `kept` stays below `seen` until the run has finished.
-    const kept = Math.min(from, Math.max(0, this.#history.length - 1));
-    this.#save(conversation, { kept, rebuilding: !held && !this.#isOpening(), reply: undefined });
+    this.#save(conversation, { kept: from, rebuilding: !held && !this.#isOpening(), reply: undefined });
     return this.#send(conversation, prompt, from > 0);
   }
 

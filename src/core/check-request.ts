@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { StepRequest } from "./contract.ts";
+import { type StepRequest, THINKING_LEVELS } from "./contract.ts";
 import { BridgeError } from "./errors.ts";
 
 const text = z.object({ type: z.literal("text"), text: z.string(), transient: z.boolean().optional() });
@@ -22,6 +22,7 @@ const tool = z.object({
 const stepRequest = z.strictObject({
   messages: z.array(message).min(1),
   model: z.string().optional(),
+  thinking: z.enum(THINKING_LEVELS).optional(),
   instructions: z.string().optional(),
   tools: z
     .array(tool)

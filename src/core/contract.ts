@@ -1,6 +1,6 @@
 import type { BridgeError } from "./errors.ts";
 
-export interface TextPart {
+interface TextPart {
   type: "text";
   text: string;
   /** A reminder that the host moves or drops later. Cursor gets it, but its going is not an edit of the history. */
@@ -50,11 +50,17 @@ export interface Tool {
   inputSchema: Record<string, unknown>;
 }
 
+/** Cheapest first. */
+export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
+export type ThinkingLevel = (typeof THINKING_LEVELS)[number];
+
 export interface StepRequest {
   /** The whole history, oldest first. */
   messages: Message[];
   /** Such as `composer-2.5` or `gpt-5.5@1m`. Defaults to the `model` setting. */
   model?: string;
+  /** A level that the model lacks becomes the next higher one that it has, else its highest. */
+  thinking?: ThinkingLevel;
   instructions?: string;
   tools?: Tool[];
   /** The absolute path of the project, which Cursor is told about and never touches. */

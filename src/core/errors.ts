@@ -45,6 +45,10 @@ const ADVICE = {
     remedy: "Check your network and proxy, then send the message again. Behind a VPN, try ANYCURSOR_HTTP1=true.",
     retryable: true,
   },
+  "proxy-failed": {
+    problem: "Cursor cannot be reached",
+    remedy: "Then send the message again, after restarting your tool if you changed a variable.",
+  },
   stalled: {
     problem: "Cursor stopped responding",
     remedy: "Check your network, then send the message again.",

@@ -84,7 +84,7 @@ export class History {
   /** Whether the history has another reply where this aborted one would be. A host may also just drop it. */
   replacesReply(index: number, aborted: ReplyMark): boolean {
     const message = this.messages[index];
-    if (message?.role !== "assistant") return false;
+    if (message?.role !== "assistant" || aborted.texts.length === 0) return false;
     return !this.#readings(message).some((text) => aborted.texts.includes(digestOfReplyStart(text)));
   }
 

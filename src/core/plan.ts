@@ -29,8 +29,8 @@ export function planStep(history: History, record: ConversationRecord, parked?: 
   const { reply } = record;
   const nothingNew = history.length === record.seen;
   if (reply === undefined) return planCatchUp(record, "the last step did not finish");
-  if (reply === "interrupted" || (reply.calls.length === 0 && record.kept < record.seen)) {
-    const undone = nothingNew || (reply !== "interrupted" && history.replacesReply(record.seen, reply));
+  if (reply.aborted) {
+    const undone = nothingNew || history.replacesReply(record.seen, reply);
     return undone ? rebuild("the interrupted reply was undone") : planCatchUp(record, "the last step was aborted");
   }
   // Without a session, an equal history may be another conversation, unless it holds our own call ids.

@@ -68,12 +68,14 @@ export interface Backend {
 
 /** Enough to recognise a step's reply when the host sends it back. */
 export interface ReplyMark {
-  /** Ids of the calls handed to the host. With none, the reply ended the run, or else was aborted. */
+  /** Ids of the calls handed to the host. With none, the reply was the run's last. */
   calls: string[];
   /** Ids that were announced and never called. A host may record them as failed calls. */
   abandoned: string[];
   /** Digests, any of which identifies the text, or its start if it was aborted. Empty when there was none. */
   texts: string[];
+  /** It was cut off before any call. */
+  aborted?: boolean;
 }
 
 /** What an agent was given. It holds digests and ids, no text. */
@@ -81,15 +83,12 @@ export interface ConversationRecord {
   /** The host's history at the latest step: its length and digest. */
   seen: number;
   digest: string;
-  /** How many of those messages the agent has for certain: all of them only if the latest run finished. */
+  /** How many of those messages the agent has for certain, because a run that held them finished. */
   kept: number;
   /** The agent began from a restated history and has not finished a run since. */
   rebuilding?: boolean;
-  /**
-   * The latest step's reply. Absent while the step runs and after it failed, and `interrupted` if it was aborted
-   * with neither text nor a call.
-   */
-  reply?: ReplyMark | "interrupted";
+  /** The latest step's reply. Absent while the step runs and after it failed. */
+  reply?: ReplyMark;
 }
 
 /** The sole right, among all processes, to use an agent. No method throws: a lost record only costs a rebuild. */

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { EndEvent, OutputEvent, ToolCall, Usage } from "./contract.ts";
 import { digestOfReplyStart, digestOfReplyText } from "./history.ts";
-import type { ConversationRecord, ReplyMark } from "./ports.ts";
+import type { ReplyMark } from "./ports.ts";
 
 const newCallId = (): string => `call_${randomBytes(9).toString("base64url")}`;
 
@@ -84,9 +84,9 @@ export class Reply {
     return { calls: this.#calls, abandoned: this.#announced ? [this.#announced.id] : [], texts };
   }
 
-  markAborted(): ConversationRecord["reply"] {
+  markAborted(): ReplyMark {
     if (this.hasCalls) return this.mark();
-    return this.text.trim() ? { ...this.mark(), texts: [digestOfReplyStart(this.text)] } : "interrupted";
+    return { ...this.mark(), texts: this.text.trim() ? [digestOfReplyStart(this.text)] : [], aborted: true };
   }
 
   #textBlocks(): string[] {

@@ -19,13 +19,15 @@ export function mayBeStaleState(code: ErrorCode): boolean {
 
 /** One step's allowance of retries. Only for failures before any output, since a retry would repeat it. */
 export class Retries {
-  #used = 0;
+  /** Counted by code: a machine that wakes up meets a dead connection and then an expired sign-in. */
+  readonly #used = new Map<ErrorCode, number>();
 
   /** Resolves with whether to try again, after the pause that this calls for. */
   async allow(code: ErrorCode, signal: AbortSignal): Promise<boolean> {
-    const pause = PAUSES_MS[code]?.[this.#used];
+    const used = this.#used.get(code) ?? 0;
+    const pause = PAUSES_MS[code]?.[used];
     if (pause === undefined) return false;
-    this.#used++;
+    this.#used.set(code, used + 1);
     if (pause > 0 && !signal.aborted) await new Inbox().wait(signal, pause);
     return true;
   }

@@ -20,9 +20,7 @@ const recordSchema = z
     digest: z.string(),
     kept: count,
     rebuilding: z.boolean().optional(),
-    reply: z
-      .union([z.literal("interrupted"), z.object({ calls: strings, abandoned: strings, texts: strings })])
-      .optional(),
+    reply: z.object({ calls: strings, abandoned: strings, texts: strings, aborted: z.boolean().optional() }).optional(),
   })
   .refine(({ kept, seen }) => kept <= seen);
 

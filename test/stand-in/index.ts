@@ -8,7 +8,7 @@ import { promptScript } from "./prompt-script.ts";
 import { Run, type Script } from "./run.ts";
 import { Tunnels } from "./tunnels.ts";
 
-export { DEFAULT_MODELS, promptScript };
+export { promptScript };
 export type { Run, Script };
 
 interface Options {

@@ -3,11 +3,11 @@ import { onTestFinished } from "vitest";
 import { createBridge } from "../../dist/index.js";
 import { createWorld } from "./world.ts";
 
-export const text = (value) => ({ type: "text", text: value });
+const text = (value) => ({ type: "text", text: value });
 export const user = (value, ...more) => ({ role: "user", content: [text(value), ...more] });
 export const assistant = (value) => ({ role: "assistant", content: [text(value)] });
 export const result = (call, value, ...more) => ({ role: "tool", callId: call.id, content: [text(value), ...more] });
-export const TOOLS = ["read", "write"].map((name) => ({
+const TOOLS = ["read", "write"].map((name) => ({
   name,
   description: `Does a ${name}.`,
   inputSchema: { type: "object" },

@@ -4,6 +4,9 @@ import type { Failure } from "./protocol.ts";
 /** A failed run gives only text: "[connect code] words", or for errors with details "title detail" and no code. */
 const CODE_PREFIX = /^\[(\w+)\]\s*/;
 
+/** The engine's own words about a proxy, which the SDK may have wrapped in words of its own. */
+const PROXY_WORDS = /the proxy in https?_proxy .*[^)]/i;
+
 /** First match wins. Quota goes before overflow, since both speak of limits and only one is cured by compacting. */
 const BY_WORDING: [RegExp, ErrorCode][] = [
   [
@@ -61,6 +64,8 @@ export function classifyFailure({ message, verdict, name = "", code = "" }: Fail
   code: ErrorCode;
   detail: string;
 } {
+  const aboutProxy = PROXY_WORDS.exec(message)?.[0];
+  if (aboutProxy) return { code: "proxy-failed", detail: aboutProxy };
   const byCode = BY_CLASS[name] ?? BY_CODE[CODE_PREFIX.exec(message)?.[1] ?? code];
   const byWording = byCode === "key-rejected" ? undefined : BY_WORDING.find(([pattern]) => pattern.test(message))?.[1];
   return {

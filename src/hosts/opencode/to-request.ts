@@ -8,7 +8,7 @@ import type { AssistantMessage, ContentPart, Message, StepRequest, Tool, ToolMes
 
 type PartsOf<Role> = Extract<LanguageModelV3Message, { role: Role }>["content"];
 
-const PURPOSES: Record<string, StepRequest["purpose"]> = { title: "aside", compaction: "summary" };
+const PURPOSES: Record<string, StepRequest["purpose"]> = { title: "aside", summary: "aside", compaction: "summary" };
 const REMINDER = "<system-reminder>";
 const TOOL_MEDIA = "Attached media from tool result:";
 const STEP_LIMIT = "CRITICAL - MAXIMUM STEPS REACHED";
