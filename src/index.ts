@@ -17,5 +17,7 @@ export interface BridgeOptions {
 
 /** Starts nothing until the first step. Throws a `BridgeError` if the settings are not valid. */
 export function createBridge({ apiKey, settings = {}, env = process.env }: BridgeOptions = {}): Bridge {
-  return openBridge(loadSettings(env, [{ source: "createBridge", values: settings }]), env, apiKey);
+  const loaded = loadSettings(env, [{ source: "createBridge", values: settings }]);
+  const { account: _account, catalog: _catalog, ...bridge } = openBridge(loaded, env, { apiKey });
+  return bridge;
 }

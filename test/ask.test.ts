@@ -1,13 +1,9 @@
-import { join } from "node:path";
 import { expect, test } from "vitest";
-import { runNode } from "./support/command.ts";
-import { PACKAGE_ROOT } from "./support/opencode-home.ts";
+import { CLI, runCommand } from "./support/command.ts";
 import { openTerminal } from "./support/terminal.ts";
 import { isAlive, worldForTest } from "./support/world.ts";
 
-const CLI = join(PACKAGE_ROOT, "dist/cli/main.js");
-const ask = (world, args, { input, env } = {}) =>
-  runNode([CLI, "ask", ...args], { input, env: { ...world.env, ...env } });
+const ask = (world, args, options) => runCommand(world, ["ask", ...args], options);
 
 test("prints the answer alone, from the argument and stdin together, and stores nothing", async () => {
   const world = await worldForTest();

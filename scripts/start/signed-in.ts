@@ -1,24 +1,14 @@
-import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, readdirSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { Cursor } from "@cursor/sdk";
+import { readStoredKey } from "../../src/hosts/opencode/stored-key.ts";
 import { PATH_WITH_RIPGREP, prepareOpenCode } from "../../test/support/opencode-home.ts";
-
-const userFolder = (variable: string, fallback: string): string => process.env[variable] || join(homedir(), fallback);
-
-function openCodeHasKey(): boolean {
-  try {
-    const file = join(userFolder("XDG_DATA_HOME", ".local/share"), "opencode", "auth.json");
-    return "cursor" in JSON.parse(readFileSync(file, "utf8"));
-  } catch {
-    return false;
-  }
-}
 
 export async function isSignedIn(): Promise<boolean> {
   return (
     Boolean(process.env.CURSOR_API_KEY?.trim()) ||
-    openCodeHasKey() ||
+    readStoredKey(process.env) !== undefined ||
     (await Cursor.auth.status()).status === "logged-in"
   );
 }
@@ -29,7 +19,7 @@ export async function isSignedIn(): Promise<boolean> {
  */
 export function signedInEnvironment(home: string, config: object): NodeJS.ProcessEnv {
   const switches = prepareOpenCode(home, config);
-  const [theirs, ours] = [userFolder("XDG_CONFIG_HOME", ".config"), join(home, ".config")];
+  const [theirs, ours] = [process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), join(home, ".config")];
   for (const name of existsSync(theirs) ? readdirSync(theirs) : []) {
     if (name !== "opencode") symlinkSync(join(theirs, name), join(ours, name), "junction");
   }

@@ -1,5 +1,5 @@
 import { text as readAll } from "node:stream/consumers";
-import type { StepEvent } from "../core/contract.ts";
+import type { StepEvent, ThinkingLevel } from "../core/contract.ts";
 import { BridgeError } from "../core/errors.ts";
 import { fold } from "../core/fold.ts";
 import { createBridge } from "../index.ts";
@@ -7,12 +7,13 @@ import { AnswerPrinter } from "./answer-printer.ts";
 
 export interface AskOptions {
   model?: string;
+  thinking?: ThinkingLevel;
   json?: boolean;
 }
 
 const INTERRUPTED = 130;
 
-export async function ask(argument: string, { model, json = false }: AskOptions): Promise<void> {
+export async function ask(argument: string, { model, thinking, json = false }: AskOptions): Promise<void> {
   const piped = process.stdin.isTTY ? "" : await readAll(process.stdin);
   const text = [argument, piped].filter((part) => part.trim()).join("\n\n");
   if (!text) {
@@ -38,7 +39,7 @@ export async function ask(argument: string, { model, json = false }: AskOptions)
   const printer = new AnswerPrinter({ showAnswer: !json });
   try {
     const events = bridge.step(
-      { model, purpose: "aside", messages: [{ role: "user", content: [{ type: "text", text }] }] },
+      { model, thinking, purpose: "aside", messages: [{ role: "user", content: [{ type: "text", text }] }] },
       stop.signal,
     );
     const result = await fold(printing(events, printer));

@@ -1,7 +1,9 @@
 import { createRequire } from "node:module";
-import { Command } from "commander";
+import { Command, Option } from "commander";
+import { THINKING_LEVELS } from "../core/contract.ts";
 import { toBridgeError } from "../core/errors.ts";
 import { withoutControlCodes } from "../system/redact.ts";
+import { addAccountCommands } from "./account-commands.ts";
 import type { AskOptions } from "./ask.ts";
 
 const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
@@ -17,9 +19,12 @@ export async function run(argv: string[]): Promise<void> {
     .description("ask a model one question; it has no tools and sees no files")
     .argument("[prompt...]", "the question; anything piped in is added to it")
     .option("-m, --model <id>", "the model, such as composer-2.5 or gpt-5.5@1m")
+    .addOption(new Option("--thinking <level>", "how hard the model thinks").choices(THINKING_LEVELS))
     .option("--json", "print the answer and its token usage as one JSON object")
     .addHelpText("after", '\nExample:\n  git diff | anycursor ask "Write a commit message for this change"')
     .action(async (words: string[], options: AskOptions) => (await import("./ask.ts")).ask(words.join(" "), options));
+
+  addAccountCommands(program);
 
   try {
     await program.parseAsync(argv);

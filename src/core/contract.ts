@@ -83,6 +83,8 @@ export interface Usage {
   cacheRead: number;
   cacheWrite: number;
   reasoning: number;
+  /** The list price in US dollars. Absent unless all of it is known. */
+  cost?: number;
 }
 
 export type OutputEvent =

@@ -7,11 +7,16 @@ interface Advice {
 const ADVICE = {
   "not-signed-in": {
     problem: "You are not signed in to Cursor",
-    remedy: "Create an API key in Cursor's dashboard, then enter it in your tool's sign-in or set CURSOR_API_KEY.",
+    remedy: "Run `anycursor login`, use your tool's own sign-in, or set CURSOR_API_KEY to an API key.",
   },
   "key-rejected": {
     problem: "Cursor did not accept the API key",
-    remedy: "Create a new key in Cursor's dashboard, then enter it in your tool's sign-in or set CURSOR_API_KEY.",
+    remedy:
+      "Create a new key in Cursor's dashboard or run `anycursor login`. A key in your tool's sign-in or in CURSOR_API_KEY goes before that login.",
+  },
+  "login-failed": {
+    problem: "The browser sign-in did not finish",
+    remedy: "Check your network and start it again, or sign in with an API key.",
   },
   "access-denied": {
     problem: "Cursor does not allow this request for your account",

@@ -10,7 +10,7 @@ export interface ModelSelection {
 }
 
 /** A request whose model has been looked up. */
-export type ResolvedRequest = Omit<StepRequest, "model"> & { model: ModelSelection };
+export type ResolvedRequest = Omit<StepRequest, "model" | "thinking"> & { model: ModelSelection };
 
 export interface Prompt {
   text: string;
@@ -64,6 +64,23 @@ export interface Backend {
   start(request: RunRequest, listener: (event: RunEvent) => void): Run;
   /** Fails every run, present and future, as `closed`. */
   close(): Promise<void>;
+}
+
+export interface Identity {
+  email?: string;
+}
+
+/** A backend's sign-in and list of models. No key means its own stored login. Failures are `BridgeError`s. */
+export interface Accounts {
+  identify(apiKey: string | undefined): Promise<Identity>;
+  /** In the background, the request keeps no process alive. */
+  listModels(apiKey: string | undefined, options: { background: boolean }): Promise<unknown>;
+  /** Without `remember`, storing the new key is left to the caller. */
+  loginByBrowser(onUrl: (url: string) => void, options: { remember: boolean }): Promise<Identity & { apiKey: string }>;
+  /** Stores the key only if Cursor accepts it. */
+  loginByKey(apiKey: string): Promise<Identity>;
+  /** Resolves with whether there was a login. */
+  logout(): Promise<boolean>;
 }
 
 /** Enough to recognise a step's reply when the host sends it back. */

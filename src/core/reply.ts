@@ -63,13 +63,15 @@ export class Reply {
 
   addUsage(usage: Usage): void {
     this.#usage = usage;
-    const sum = (kind: keyof Usage): number => usage[kind] + (this.#spend?.[kind] ?? 0);
+    const sum = (kind: keyof Usage): number => (usage[kind] ?? 0) + (this.#spend?.[kind] ?? 0);
+    const isPriced = usage.cost !== undefined && (!this.#spend || this.#spend.cost !== undefined);
     this.#spend = {
       input: sum("input"),
       output: sum("output"),
       cacheRead: sum("cacheRead"),
       cacheWrite: sum("cacheWrite"),
       reasoning: sum("reasoning"),
+      ...(isPriced && { cost: sum("cost") }),
     };
   }
 

@@ -1,3 +1,4 @@
+import { z } from "zod";
 import shipped from "./catalog.json" with { type: "json" };
 
 export interface Variant {
@@ -5,7 +6,7 @@ export interface Variant {
   isDefault?: boolean;
 }
 
-/** An item of `Cursor.models.list()`, as far as we read it. */
+/** An item of `Cursor.models.list()`, as far as we read it. It has at least one variant. */
 export interface CatalogModel {
   id: string;
   displayName: string;
@@ -14,28 +15,49 @@ export interface CatalogModel {
 }
 
 export const DEFAULT_MODEL = "composer-2.5";
-export const CATALOG: CatalogModel[] = shipped.models;
+export const SHIPPED_CATALOG: CatalogModel[] = shipped.models;
 
-const WINDOWS: Record<string, number> = shipped.windows;
-/** The smallest window that any of Cursor's models is known to have. */
-const SAFE_WINDOW = 200_000;
+const item = z.object({
+  id: z.string().min(1),
+  displayName: z.string().optional(),
+  aliases: z.array(z.string()).optional(),
+  parameters: z.array(z.object({ id: z.string(), values: z.array(z.object({ value: z.string() })) })).default([]),
+  variants: z
+    .array(
+      z.object({ params: z.array(z.object({ id: z.string(), value: z.string() })), isDefault: z.boolean().optional() }),
+    )
+    .default([]),
+});
+
+/** Reads a list of models. An item that makes no sense is left out, so that it does not cost the others. */
+export function readCatalog(items: unknown): CatalogModel[] {
+  return (Array.isArray(items) ? items : []).flatMap((candidate) => {
+    const model = item.safeParse(candidate).data;
+    if (!model) return [];
+    const { id, displayName = id, aliases, parameters, variants } = model;
+    return [{ id, displayName, aliases, variants: variants.length > 0 ? variants : everyCombination(parameters) }];
+  });
+}
+
+function everyCombination(parameters: z.output<typeof item>["parameters"]): Variant[] {
+  let variants: Variant[] = [{ params: [] }];
+  for (const { id, values } of parameters.filter((parameter) => parameter.values.length > 0)) {
+    variants = variants.flatMap(({ params }) => values.map(({ value }) => ({ params: [...params, { id, value }] })));
+  }
+  return variants;
+}
 
 export function valueOf(variant: Variant, parameter: string): string | undefined {
   return variant.params.find(({ id }) => id === parameter)?.value;
 }
 
-function tokensIn(label = ""): number | undefined {
-  const match = /^([\d.]+)([km])$/.exec(label);
-  return match ? Number(match[1]) * (match[2] === "m" ? 1e6 : 1e3) : undefined;
+export function tokensIn(label = ""): number | undefined {
+  const match = /^([\d.]+)([km])$/i.exec(label);
+  return match ? Number(match[1]) * (match[2]?.toLowerCase() === "m" ? 1e6 : 1e3) : undefined;
 }
 
 /** A model's `context` labels, smallest first. */
 export function contextsOf(model: CatalogModel): string[] {
   const labels = new Set(model.variants.flatMap((variant) => valueOf(variant, "context") ?? []));
-  return [...labels].sort((a, b) => (tokensIn(a) ?? 0) - (tokensIn(b) ?? 0));
-}
-
-/** A recorded window goes before the label, which can overstate it. */
-export function windowOf(model: CatalogModel, context?: string): number {
-  return WINDOWS[`${model.id}@${context}`] ?? tokensIn(context) ?? WINDOWS[model.id] ?? SAFE_WINDOW;
+  return [...labels].sort((a, b) => (tokensIn(a) ?? Infinity) - (tokensIn(b) ?? Infinity));
 }

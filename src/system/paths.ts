@@ -10,6 +10,10 @@ export interface Paths {
   token: string;
   /** A folder per conversation, and in it a folder per agent. */
   conversations: string;
+  /** A list of models per account. */
+  catalogs: string;
+  /** The ledger of model calls. */
+  usage: string;
   /** A scratch folder per running engine, named after its host process. */
   scratch: string;
   /** The empty folder that the SDK takes for its working directory. */
@@ -28,6 +32,8 @@ export function findPaths(env: Environment): Paths {
     log: join(state, "anycursor.log"),
     token: join(state, "token.json"),
     conversations: join(state, "conversations"),
+    catalogs: join(state, "catalogs"),
+    usage: join(state, "usage"),
     scratch: join(state, "scratch"),
     workspace: join(state, "workspace"),
   };

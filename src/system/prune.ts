@@ -7,6 +7,7 @@ import { inspect, take } from "./record-file.ts";
 import { removeAgentFolder } from "./record-store.ts";
 
 const HOUR_MS = 60 * 60 * 1000;
+const LEDGER_AGE_MS = 401 * 24 * HOUR_MS;
 const LIMITS = { ageMs: 30 * 24 * HOUR_MS, bytes: 1024 ** 3 };
 
 interface AgentFolder {
@@ -23,11 +24,13 @@ export async function pruneIfDue(paths: Paths): Promise<void> {
   await prune(paths);
 }
 
-/** Deletes dead processes' scratch folders, and the agents that are too old or, oldest first, too many. */
+/** Deletes dead processes' scratch folders, old lists and ledgers, and the agents that are too old or, oldest first, too many. */
 export async function prune(paths: Paths, limits = LIMITS): Promise<void> {
   for (const name of namesIn(paths.scratch)) {
     if (!isRunning(Number.parseInt(name, 10))) removeIfPossible(join(paths.scratch, name));
   }
+  removeOlder(paths.catalogs, limits.ageMs);
+  removeOlder(paths.usage, LEDGER_AGE_MS);
   const agents: AgentFolder[] = [];
   for (const key of namesIn(paths.conversations)) {
     for (const id of namesIn(join(paths.conversations, key)))
@@ -41,6 +44,12 @@ export async function prune(paths: Paths, limits = LIMITS): Promise<void> {
     const isOrphan = age > HOUR_MS && inspect(home).state === "missing";
     if (isOrphan || (unwanted && take(home))) removeAgentFolder(home);
     else bytes += size;
+  }
+}
+
+function removeOlder(folder: string, ageMs: number): void {
+  for (const path of namesIn(folder).map((name) => join(folder, name))) {
+    if (attempt(() => Date.now() - statSync(path).mtimeMs > ageMs)) removeIfPossible(path);
   }
 }
 

@@ -17,7 +17,7 @@ async function signIn(key) {
 // This one signs in for the tests that follow.
 test("no key and a wrong key are errors, and a key entered in OpenCode's sign-in works", async () => {
   project = shared.world.project();
-  expect((await shared.opencode.call("GET", "/provider/auth", project.folder)).cursor).toMatchObject([{ type: "api" }]);
+  expect((await shared.opencode.call("GET", "/provider/auth", project.folder)).cursor[0].type).toBe("api");
   const session = await open();
   const none = await session.say("Hi");
   expect([none.text, readable(none.error)]).toEqual(["", expect.stringMatching(/not signed in.*API key/)]);

@@ -19,9 +19,9 @@ async function expectNoEngineLeft(world) {
   await expect.poll(() => world.engines().filter(isAlive)).toEqual([]);
 }
 
-test("one line of config lists the models, and listing them starts nothing", async () => {
+test("one line of config lists the models, and with no sign-in that starts nothing", async () => {
   const { world, standIn } = await setUp();
-  const { stdout } = await runOpenCode(world, ["models", "cursor"]);
+  const { stdout } = await runOpenCode(world, ["models", "cursor"], { env: { CURSOR_API_KEY: undefined } });
   expect(stdout.split("\n")).toEqual(
     expect.arrayContaining(["cursor/composer-2.5", "cursor/composer-2.5:fast", "cursor/gpt-5.5@1m"]),
   );

@@ -174,9 +174,7 @@ test("no key, a wrong key and an unknown model name the remedy, and the next req
   expect(await attempt({ apiKey: KEY, model: "composer-25" })).toMatchObject(
     failure("unknown-model", "nearest are composer-2.5"),
   );
-  expect(await attempt({ apiKey: KEY, model: "gpt-5.5" })).toMatchObject(
-    failure("unknown-model", "Available models: composer-2.5"),
-  );
+  expect(await attempt({ apiKey: KEY, model: "gpt-5.5" })).toMatchObject(failure("unknown-model", "composer-2.5"));
   expect(standIn.requests).toEqual([]);
   expect((await attempt({ apiKey: KEY })).text).toBe("Hello");
 });

@@ -34,7 +34,8 @@ describe.each([
     expect(followUp).toMatchObject({ prompt: "And now?", conversationId: opening.conversationId });
     expect(followUp.history.map(({ role }) => role)).toEqual(["user", "assistant", "tool", "tool", "assistant"]);
     expect(world.actions("session")).toEqual(["start", "continue", "follow-up"]);
-    expect(standIn.calls.filter(({ path }) => path === "/v1/models")).toHaveLength(1);
+    // One for our list and one for the SDK's own check, not one for each run.
+    expect(standIn.calls.filter(({ path }) => path === "/v1/models")).toHaveLength(2);
   });
 
   test("text arrives as it was sent: repeats, line separators and a megabyte of multi-byte characters", async () => {

@@ -19,7 +19,7 @@ interface Account {
   tokens: Tokens;
 }
 
-type Answer = { status: number; type: string; body: string | Buffer };
+export type Answer = { status: number; type: string; body: string | Buffer };
 
 const FORCE_BIDI_ENABLED = 4;
 const NO_TRAINING = 2;
@@ -28,7 +28,7 @@ const USER = { apiKeyName: "stand-in", userId: 1, userEmail: "user@example.test"
 const CATALOG = new URL("../../src/models/catalog.json", import.meta.url);
 export const DEFAULT_MODELS: CatalogModel[] = JSON.parse(readFileSync(CATALOG, "utf8")).models;
 
-const json = (value: unknown, status = 200): Answer => ({
+export const json = (value: unknown, status = 200): Answer => ({
   status,
   type: "application/json",
   body: JSON.stringify(value),
@@ -64,6 +64,8 @@ export function answerAccountCall(path: string, headers: IncomingHttpHeaders, ac
     const http2Config = forced ? FORCE_BIDI_ENABLED : 0;
     if (path.endsWith("/GetServerConfig")) return proto(encode("ServerConfig", { http2Config }));
     if (path.endsWith("/GetUserPrivacyMode")) return proto(encode("PrivacyMode", { mode: NO_TRAINING }));
+    if (path.endsWith("/CreateUserApiKey")) return proto(encode("NewKey", { apiKey: `minted-key-${randomUUID()}` }));
+    if (path.endsWith("/GetMe")) return proto(encode("Me", { email: USER.userEmail }));
     return proto(encode("Empty", {}));
   }
   const key = bearer(headers);

@@ -4,6 +4,7 @@ import { answerAccountCall, type CatalogModel, DEFAULT_MODELS, Tokens } from "./
 import { Channel } from "./channel.ts";
 import { frameReader, type HttpRequest, type HttpResponse, readBody } from "./connect.ts";
 import { listen, type Tls } from "./listener.ts";
+import { Logins } from "./logins.ts";
 import { promptScript } from "./prompt-script.ts";
 import { Run, type Script } from "./run.ts";
 import { Tunnels } from "./tunnels.ts";
@@ -34,6 +35,8 @@ export interface StandIn {
   readonly calls: Call[];
   /** Read as each run starts, so it can be swapped between runs. */
   script: Script;
+  /** The account's catalog. */
+  models: CatalogModel[];
   /** Requests whose path matches are never answered. Runs and their HTTP/1.1 appends are exempt. */
   hang: (path: string) => boolean;
   openRuns: () => Run[];
@@ -58,6 +61,7 @@ export async function startStandIn({
 }: Options = {}): Promise<StandIn> {
   const tunnels = new Tunnels();
   const tokens = new Tokens();
+  const logins = new Logins();
   const prepared: Run[] = [];
   const events = new EventEmitter<{ prepared: [] }>().setMaxListeners(0);
 
@@ -104,7 +108,9 @@ export async function startStandIn({
       call.body = body;
       if (standIn.hang(path)) return;
     }
-    const answer = answerAccountCall(path, request.headers, { models, http2, acceptKey, tokens });
+    const answer =
+      logins.answer(request.url ?? "", body) ??
+      answerAccountCall(path, request.headers, { models: standIn.models, http2, acceptKey, tokens });
     response.writeHead(answer.status, { "content-type": answer.type }).end(answer.body);
   }
 
@@ -120,6 +126,7 @@ export async function startStandIn({
     requests: [],
     calls: [],
     script,
+    models,
     hang,
     openRuns: () => standIn.requests.filter((run) => !run.signal.aborted),
     async waitForRun(predicate = () => true) {

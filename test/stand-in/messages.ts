@@ -229,6 +229,8 @@ export interface Messages {
   Text: Text;
   ServerConfig: { http2Config: number };
   PrivacyMode: { mode: number };
+  NewKey: { apiKey: string };
+  Me: { email: string };
   RequestId: { id: string };
   Append: Append;
   ErrorDetails: { error?: number; details: ErrorText };

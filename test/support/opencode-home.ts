@@ -23,6 +23,7 @@ export function scratchEnvironment(home: string, cursorUrl: string): Record<stri
     XDG_CACHE_HOME: join(home, ".cache"),
     XDG_STATE_HOME: join(home, ".local", "state"),
     npm_config_offline: "true",
+    NO_OPEN_BROWSER: "1",
     CURSOR_BACKEND_URL: cursorUrl,
     CURSOR_WEBSITE_URL: cursorUrl,
   };

@@ -124,7 +124,7 @@ function sessionApi(call, id) {
 }
 
 /** One world and one OpenCode server for a whole test file. Each test starts with no runs and the default script. */
-export function useOpenCode(options = () => ({})) {
+export function useOpenCode(options = async () => ({})) {
   const context = {};
   beforeAll(async () => {
     context.world = await createWorld();

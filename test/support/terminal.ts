@@ -9,7 +9,8 @@ export function openTerminal(command, args, { cwd, env }) {
   const child = spawn(command, args, { ...size, cwd, env: { ...env, PWD: cwd, TERM: "xterm-256color" } });
   let running = true;
   const exited = new Promise((resolve) => child.onExit(({ exitCode }) => ((running = false), resolve(exitCode))));
-  child.onData((data) => terminal.write(data));
+  let raw = "";
+  child.onData((data) => ((raw += data), terminal.write(data)));
   terminal.onData((data) => running && child.write(data));
   onTestFinished(() => (running && child.kill("SIGKILL"), exited));
 
@@ -18,5 +19,11 @@ export function openTerminal(command, args, { cwd, env }) {
     const lines = Array.from({ length: buffer.length }, (_, row) => buffer.getLine(row).translateToString(true));
     return lines.join("\n").trimEnd();
   }
-  return { exited, screen, type: (keys) => child.write(keys), shows: (text) => expect.poll(screen).toContain(text) };
+  return {
+    exited,
+    screen,
+    raw: () => raw,
+    type: (keys) => child.write(keys),
+    shows: (text) => expect.poll(screen).toContain(text),
+  };
 }

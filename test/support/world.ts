@@ -118,3 +118,14 @@ export async function worldForTest(standInOptions) {
   onTestFinished(() => world.close());
   return world;
 }
+
+/** A model that Cursor adds after our release, with a parameter that we have never heard of. */
+export const NEW_MODEL = {
+  id: "nova-1",
+  displayName: "Nova 1",
+  variants: ["calm", "wild"].map((value) => ({
+    displayName: "Nova",
+    isDefault: value === "wild",
+    params: [{ id: "mood", value }],
+  })),
+};

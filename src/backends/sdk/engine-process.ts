@@ -17,7 +17,7 @@ export interface EngineOptions {
 }
 
 interface EngineListener {
-  event(run: number, event: EngineEvent): void;
+  event(job: number, event: EngineEvent): void;
   exit(cause: string): void;
 }
 
@@ -52,6 +52,7 @@ export class EngineProcess {
       env: { ...inherited, PWD: paths.workspace, CURSOR_DATA_DIR: scratch, BUN_BE_BUN: "1" },
       windowsHide: true,
     });
+    this.#keepHostAlive(false);
     log("info", "engine started", { engine: this.#child.pid });
 
     this.#listen(listener, log);
@@ -84,11 +85,11 @@ export class EngineProcess {
   }
 
   /** The engine takes the end of its input as the order to cancel its runs and exit. */
-  async stop(): Promise<void> {
+  async stop({ atOnce }: { atOnce: boolean }): Promise<void> {
     this.#stopping = true;
     this.#keepHostAlive(true);
     this.#child.stdin.end();
-    const timer = setTimeout(() => this.#child.kill("SIGKILL"), EXIT_GRACE_MS);
+    const timer = setTimeout(() => this.#child.kill("SIGKILL"), atOnce ? 0 : EXIT_GRACE_MS);
     await this.#exited.promise;
     clearTimeout(timer);
   }
@@ -115,7 +116,7 @@ export class EngineProcess {
     onLines(this.#child.stdout, (line) => {
       this.#silentChecks = 0;
       const report = attempt(() => JSON.parse(line) as Report | null);
-      if (report?.type === "event") listener.event(report.run, report.event);
+      if (report?.type === "event") listener.event(report.job, report.event);
       else if (report?.type === "log") log(report.level, report.message, { from: "engine" });
       else if (report?.type === "fatal") this.#lastWords = report.message;
       else if (report?.type !== "pong") log("debug", line, { from: "engine" });

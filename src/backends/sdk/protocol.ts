@@ -13,18 +13,30 @@ export interface Failure {
   code?: string;
 }
 
+export type AccountTask =
+  | { kind: "identify" | "list-models"; apiKey?: string }
+  | { kind: "browser-login"; remember: boolean }
+  | { kind: "key-login"; apiKey: string }
+  | { kind: "logout" };
+
+/** A job is a run or an account task. */
 export type Command =
-  | { type: "start"; run: number; request: RunRequest }
-  | { type: "answer"; run: number; callId: string; result: ToolResult }
-  | { type: "steer"; run: number; text: string }
-  | { type: "cancel"; run: number }
+  | { type: "account"; job: number; task: AccountTask }
+  | { type: "start"; job: number; request: RunRequest }
+  | { type: "answer"; job: number; callId: string; result: ToolResult }
+  | { type: "steer"; job: number; text: string }
+  | { type: "cancel"; job: number }
   | { type: "ping" };
 
 export type EngineEvent =
-  Exclude<RunEvent, { type: "failed" }> | { type: "failed"; failure: Failure } | { type: "cancelled" };
+  | Exclude<RunEvent, { type: "failed" }>
+  | { type: "failed"; failure: Failure }
+  | { type: "cancelled" }
+  | { type: "login-url"; url: string }
+  | { type: "result"; value: unknown };
 
 export type Report =
-  | { type: "event"; run: number; event: EngineEvent }
+  | { type: "event"; job: number; event: EngineEvent }
   | { type: "log"; level: LogLevel; message: string }
   | { type: "pong" }
   /** The engine's last words before it exits. */

@@ -1,16 +1,17 @@
 import { BridgeError, toBridgeError } from "../../core/errors.ts";
-import type { Backend, Run, RunEvent, RunRequest } from "../../core/ports.ts";
+import type { Accounts, Backend, Identity, Run, RunEvent, RunRequest } from "../../core/ports.ts";
 import type { Redactor } from "../../system/redact.ts";
-import { EngineClient } from "./engine-client.ts";
+import { EngineClient, type TaskOptions } from "./engine-client.ts";
 import type { EngineOptions } from "./engine-process.ts";
+import type { AccountTask } from "./protocol.ts";
 
 const NO_RUN: Run = { answer: () => {}, steer: () => {}, cancel: () => Promise.resolve() };
 
 /** Runs Cursor's SDK in an engine process, which starts on first use and again whenever it has been retired. */
-export class SdkBackend implements Backend {
+export class SdkBackend implements Backend, Accounts {
   readonly #options: EngineOptions;
   readonly #redactor: Redactor;
-  /** At most one of them takes new runs. The others are finishing theirs. */
+  /** At most one of them takes new work. The others are finishing theirs. */
   readonly #engines = new Set<EngineClient>();
   #closed = false;
 
@@ -21,15 +22,34 @@ export class SdkBackend implements Backend {
 
   start(request: RunRequest, listener: (event: RunEvent) => void): Run {
     try {
-      if (this.#closed) throw new BridgeError("closed");
-      // The SDK would put such a key in a header, and report the failure as a network fault that quotes the key.
-      if (/[^!-~]/.test(request.apiKey ?? ""))
-        throw new BridgeError("key-rejected", "it holds a space or an odd character");
-      return ([...this.#engines].find((engine) => !engine.isRetired) ?? this.#startEngine()).start(request, listener);
+      return this.#engineFor(request.apiKey).start(request, listener);
     } catch (error) {
       listener({ type: "failed", error: toBridgeError(error) });
       return NO_RUN;
     }
+  }
+
+  identify(apiKey: string | undefined): Promise<Identity> {
+    return this.#ask({ kind: "identify", apiKey });
+  }
+
+  listModels(apiKey: string | undefined, options: { background: boolean }): Promise<unknown> {
+    return this.#ask({ kind: "list-models", apiKey }, options);
+  }
+
+  loginByBrowser(
+    onLoginUrl: (url: string) => void,
+    { remember }: { remember: boolean },
+  ): Promise<Identity & { apiKey: string }> {
+    return this.#ask({ kind: "browser-login", remember }, { onLoginUrl });
+  }
+
+  loginByKey(apiKey: string): Promise<Identity> {
+    return this.#ask({ kind: "key-login", apiKey });
+  }
+
+  logout(): Promise<boolean> {
+    return this.#ask({ kind: "logout" });
   }
 
   async close(): Promise<void> {
@@ -37,7 +57,17 @@ export class SdkBackend implements Backend {
     await Promise.all([...this.#engines].map((engine) => engine.close()));
   }
 
-  #startEngine(): EngineClient {
+  async #ask<Result>(task: AccountTask, options: TaskOptions = {}): Promise<Result> {
+    return (await this.#engineFor("apiKey" in task ? task.apiKey : undefined).ask(task, options)) as Result;
+  }
+
+  #engineFor(apiKey = ""): EngineClient {
+    if (this.#closed) throw new BridgeError("closed");
+    // The SDK would put such a key in a header, and report the failure as a network fault that quotes the key.
+    if (/[^!-~]/.test(apiKey)) throw new BridgeError("key-rejected", "it holds a space or an odd character");
+    this.#redactor.add(apiKey);
+    const current = [...this.#engines].find((engine) => !engine.isRetired);
+    if (current) return current;
     const engine: EngineClient = new EngineClient(this.#options, this.#redactor, () => this.#engines.delete(engine));
     this.#engines.add(engine);
     return engine;

@@ -1,6 +1,9 @@
 import type { Config, PluginOptions } from "@opencode-ai/plugin";
 import { toBridgeError } from "../../core/errors.ts";
+import { CatalogCache, isStale } from "../../models/catalog-cache.ts";
 import { listModels, type ModelInfo } from "../../models/select.ts";
+import { findPaths } from "../../system/paths.ts";
+import { withoutControlCodes } from "../../system/redact.ts";
 import { DEFAULT_SETTINGS, loadSettings, type Settings, type SettingsLayer } from "../../system/settings.ts";
 import { createLanguageModel } from "./language-model.ts";
 import type { Project } from "./project.ts";
@@ -15,7 +18,8 @@ const OUTPUT_LIMIT = 32_000;
 const NEVER_REACHED = 1_000_000_000;
 
 type ProviderConfig = NonNullable<Config["provider"]>[string];
-type ModelConfig = NonNullable<ProviderConfig["models"]>[string];
+/** OpenCode takes `variants`, though its typings do not say so. */
+type ModelConfig = NonNullable<ProviderConfig["models"]>[string] & { variants?: object };
 
 /** Adds the provider to OpenCode's config, keeping what the user has set for it. */
 export function configure(config: Config, pluginOptions: PluginOptions, project: Project, entry: string): void {
@@ -24,7 +28,10 @@ export function configure(config: Config, pluginOptions: PluginOptions, project:
     layer("the plugin's options in OpenCode's config", pluginOptions),
     layer(`provider.${PROVIDER_ID}.options in OpenCode's config`, own.options ?? {}),
   ]);
-  const models = listModels().map((model): [string, ModelConfig] => {
+  const catalog = new CatalogCache(findPaths(process.env).catalogs).read(project.apiKey);
+  // With no sign of a sign-in, an engine would be started for nothing. The first step refreshes the list anyway.
+  if (isStale(catalog) && (project.apiKey || catalog.fetchedAt)) project.refreshModels().catch(() => {});
+  const models = listModels(catalog.models, { fast: settings.fast }).map((model): [string, ModelConfig] => {
     const [ours, theirs] = [describe(model, settings), own.models?.[model.id]];
     return [model.id, { ...ours, ...theirs, limit: { ...ours.limit, ...theirs?.limit } }];
   });
@@ -61,11 +68,20 @@ function applySettings(project: Project, layers: SettingsLayer[]): Settings {
 }
 
 function describe(
-  { name, window }: ModelInfo,
+  { name, window, levels, price }: ModelInfo,
   { autoCompaction }: Settings,
 ): ModelConfig & Required<Pick<ModelConfig, "limit">> {
   return {
-    name,
+    name: withoutControlCodes(name),
+    reasoning: levels.length > 0,
+    // A title request takes the first variant, so the cheapest must lead.
+    variants: Object.fromEntries(levels.map((level) => [level, { level }])),
+    cost: price && {
+      input: price.input,
+      output: price.output,
+      cache_read: price.cacheRead,
+      cache_write: price.cacheWrite,
+    },
     tool_call: true,
     attachment: true,
     modalities: { input: ["text", "image"], output: ["text"] },

@@ -1,6 +1,7 @@
 // OpenCode loads this module twice over: its default export as the plugin, and `createCursor` as the provider.
 import type { LanguageModelV3 } from "@ai-sdk/provider";
 import type { Hooks, PluginInput, PluginModule, PluginOptions } from "@opencode-ai/plugin";
+import { authMethods } from "./auth.ts";
 import { configure, PROVIDER_ID } from "./config.ts";
 import { Project } from "./project.ts";
 
@@ -21,7 +22,7 @@ async function server({ client, directory }: PluginInput, pluginOptions: PluginO
   });
   return {
     config: async (config) => configure(config, pluginOptions, project, import.meta.url),
-    auth: { provider: PROVIDER_ID, methods: [{ type: "api", label: "Cursor API key" }] },
+    auth: authMethods(project),
     "chat.params": async ({ model, agent }, output) => {
       if (model.providerID === PROVIDER_ID) output.options.agent = agent;
     },

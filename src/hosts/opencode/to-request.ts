@@ -4,7 +4,15 @@ import type {
   LanguageModelV3Message,
   LanguageModelV3ToolResultOutput,
 } from "@ai-sdk/provider";
-import type { AssistantMessage, ContentPart, Message, StepRequest, Tool, ToolMessage } from "../../core/contract.ts";
+import {
+  type AssistantMessage,
+  type ContentPart,
+  type Message,
+  type StepRequest,
+  THINKING_LEVELS,
+  type Tool,
+  type ToolMessage,
+} from "../../core/contract.ts";
 
 type PartsOf<Role> = Extract<LanguageModelV3Message, { role: Role }>["content"];
 
@@ -16,7 +24,7 @@ const IMAGE_READ = "Image read successfully";
 
 export function toRequest(call: LanguageModelV3CallOptions, provider: string): StepRequest {
   const sessionId = call.headers?.["x-opencode-session-id"];
-  const agent = call.providerOptions?.[provider]?.agent;
+  const { agent, level } = call.providerOptions?.[provider] ?? {};
   const system = call.prompt.flatMap((message) => (message.role === "system" ? [message.content] : []));
   if (call.responseFormat?.type === "json") {
     system.push(
@@ -25,6 +33,7 @@ export function toRequest(call: LanguageModelV3CallOptions, provider: string): S
   }
   return {
     sessionId,
+    thinking: THINKING_LEVELS.find((known) => known === level),
     purpose: (typeof agent === "string" && PURPOSES[agent]) || "chat",
     instructions: system.join("\n\n"),
     tools: call.toolChoice?.type === "none" ? [] : toTools(call.tools),

@@ -2,8 +2,12 @@ import type { LanguageModelV3StreamPart, LanguageModelV3ToolCall } from "@ai-sdk
 import type { EndEvent, StepEvent, ToolCall } from "../../core/contract.ts";
 import { toOpenCodeError } from "./to-error.ts";
 
-type Finish = Pick<Extract<LanguageModelV3StreamPart, { type: "finish" }>, "finishReason" | "usage">;
+type Finish = Pick<
+  Extract<LanguageModelV3StreamPart, { type: "finish" }>,
+  "finishReason" | "usage" | "providerMetadata"
+>;
 
+const NANO_AIU_PER_DOLLAR = 1e11;
 const BLOCKS = { text: "text", thinking: "reasoning" } as const;
 
 /** Keeps one block open at a time: OpenCode loses text when they overlap. */
@@ -55,9 +59,12 @@ export function toToolCall({ id, name, input }: ToolCall): LanguageModelV3ToolCa
 }
 
 /** On any finish reason but these two and `length`, OpenCode calls again without end. */
-export function toFinish({ reason, usage }: Omit<EndEvent, "type">): Finish {
+export function toFinish({ reason, usage, spend }: Omit<EndEvent, "type">): Finish {
   return {
     finishReason: { unified: reason === "tool-calls" ? reason : "stop", raw: reason },
+    // OpenCode would price `usage`, which is one call of perhaps several. This field is its only way to take an exact cost.
+    providerMetadata:
+      spend?.cost === undefined ? undefined : { copilot: { totalNanoAiu: spend.cost * NANO_AIU_PER_DOLLAR } },
     usage: {
       inputTokens: {
         total: usage?.input,

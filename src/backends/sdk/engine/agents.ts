@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { Agent, type AgentOptions, Cursor, createAgentPlatform, type SDKAgent } from "@cursor/sdk";
+import { Agent, type AgentOptions, createAgentPlatform, type SDKAgent } from "@cursor/sdk";
 import type { RunRequest } from "../../../core/ports.ts";
 import { namesIn, removeIfPossible } from "../../../system/files.ts";
+import { requireSignIn } from "./account-task.ts";
 import { AgentFiles } from "./agent-files.ts";
 import { createAgentStore, type OpenAgent } from "./agent-store.ts";
 import { Verdict } from "./failure.ts";
@@ -58,7 +59,7 @@ export class Agents {
 
   async #openHandle(agentId: string, request: RunRequest, files: AgentFiles): Promise<SDKAgent> {
     if (request.agent?.hasHistory && !files.document) throw new Verdict("agent-lost", "it is missing or damaged");
-    if (!request.apiKey && (await Cursor.auth.status()).status !== "logged-in") throw new Verdict("not-signed-in");
+    await requireSignIn(request.apiKey);
     const options: AgentOptions = {
       apiKey: request.apiKey,
       model: { id: request.model.id, params: request.model.params },

@@ -1,7 +1,9 @@
 import { Cursor } from "@cursor/sdk";
-import type { Command } from "../protocol.ts";
+import type { Command, EngineEvent } from "../protocol.ts";
+import { carryOut } from "./account-task.ts";
 import { Agents } from "./agents.ts";
 import { EngineRun } from "./engine-run.ts";
+import { toFailure } from "./failure.ts";
 import { report } from "./reports.ts";
 
 /** Carries out the host's commands. */
@@ -16,14 +18,20 @@ export class Engine {
 
   handle(command: Command): void {
     if (command.type === "ping") return report({ type: "pong" });
-    const id = command.run;
+    const id = command.job;
+    const emit = (event: EngineEvent): void => report({ type: "event", job: id, event });
     switch (command.type) {
       case "start": {
-        const run = new EngineRun(this.#agents, command.request, (event) => report({ type: "event", run: id, event }));
+        const run = new EngineRun(this.#agents, command.request, emit);
         this.#runs.set(id, run);
         void run.done.then(() => this.#runs.delete(id));
         return;
       }
+      case "account":
+        return void carryOut(command.task, (url) => emit({ type: "login-url", url })).then(
+          (value) => emit({ type: "result", value }),
+          (error: unknown) => emit({ type: "failed", failure: toFailure(error) }),
+        );
       case "answer":
         return this.#runs.get(id)?.answer(command.callId, command.result);
       case "steer":

@@ -1,6 +1,5 @@
+import { BACKEND_URL } from "./backend-url.ts";
 import { readProxyRules } from "./proxy-rules.ts";
-
-const DEFAULT_BACKEND = "https://api2.cursor.sh";
 
 /**
  * Sends the process's traffic through the proxy that the environment names. Call it before the SDK is loaded.
@@ -11,6 +10,6 @@ export async function useProxyFromEnvironment(): Promise<boolean> {
   if (!rules) return false;
   const { routeAllTraffic } = await import("./proxy-routing.ts");
   routeAllTraffic(rules);
-  const backend = URL.parse(process.env.CURSOR_BACKEND_URL || DEFAULT_BACKEND);
+  const backend = URL.parse(BACKEND_URL);
   return backend !== null && rules(backend) !== undefined;
 }

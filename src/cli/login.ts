@@ -1,0 +1,53 @@
+import { text as readAll } from "node:stream/consumers";
+import { isCancel, password } from "@clack/prompts";
+import { BridgeError } from "../core/errors.ts";
+import { print } from "./output.ts";
+import { withBridge } from "./with-bridge.ts";
+
+const INTERRUPTED = 130;
+
+export async function login({ key: byKey = false }: { key?: boolean }): Promise<void> {
+  const key = byKey ? await readKey() : undefined;
+  if (byKey && key === undefined) {
+    process.exitCode = INTERRUPTED;
+    return;
+  }
+  // Without the variable, which would go before the login when the models are fetched.
+  const { CURSOR_API_KEY: overriding, ...env } = process.env;
+  await withBridge(async ({ account, catalog }) => {
+    const showUrl = (url: string): void =>
+      print(`Sign in with your browser. If none opens, go to:\n\n  ${url}\n\nWaiting…`);
+    const { email } = await (key === undefined
+      ? account.loginByBrowser(showUrl, { remember: true })
+      : account.loginByKey(key));
+    print(`Signed in${email ? ` as ${email}` : ""}.`);
+    if (overriding?.trim()) print("CURSOR_API_KEY is set and goes before this login. Unset it to use the login.");
+    await catalog
+      .refresh()
+      .catch(() => print("Your models could not be fetched just now; `anycursor sync-models` tries again."));
+    print('Try it: anycursor ask "Hello". To add Cursor to your coding tool: anycursor setup');
+  }, env);
+}
+
+export function logout(): Promise<void> {
+  return withBridge(async ({ account }) => {
+    const wasSignedIn = await account.logout();
+    print(
+      wasSignedIn
+        ? "Signed out. The key stays valid until you revoke it in Cursor's dashboard."
+        : "There was no login to remove.",
+    );
+    if (process.env.CURSOR_API_KEY?.trim()) print("CURSOR_API_KEY is still set, and will be used.");
+  });
+}
+
+/** Undefined if the user cancels. */
+async function readKey(): Promise<string | undefined> {
+  const typed = process.stdin.isTTY
+    ? await password({ message: "Paste your Cursor API key", output: process.stderr })
+    : await readAll(process.stdin);
+  if (isCancel(typed)) return undefined;
+  if (typed?.trim()) return typed.trim();
+  const remedy = "Paste one at the prompt, pipe one in, or leave out --key to use the browser.";
+  throw new BridgeError("invalid-request", "no key was given", { remedy });
+}

@@ -1,0 +1,30 @@
+import { styleText } from "node:util";
+import { withoutControlCodes } from "../system/redact.ts";
+
+const NUMBER = /^[$\d.,]+[kM*]?$|^-$/;
+
+export function print(line = ""): void {
+  process.stdout.write(`${withoutControlCodes(line)}\n`);
+}
+
+export function printJson(value: unknown): void {
+  // JSON escapes only the first block of control codes.
+  const escape = (code: string): string => `\\u${code.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  process.stdout.write(`${JSON.stringify(value, undefined, 2).replace(/[\u007f-\u009f]/g, escape)}\n`);
+}
+
+/** The first row is the heading. Columns of numbers are set to the right. */
+export function printTable(rows: string[][]): void {
+  const [heading = [], ...body] = rows.map((row) => row.map((cell) => withoutControlCodes(cell).replace(/\s+/g, " ")));
+  const columns = heading.map((title, index) => {
+    const cells = body.map((row) => row[index] ?? "");
+    const isNumeric = cells.every((cell) => cell === "" || NUMBER.test(cell));
+    return { width: Math.max(title.length, ...cells.map((cell) => cell.length)), isNumeric };
+  });
+  const format = (row: string[]): string =>
+    columns
+      .map(({ width, isNumeric }, index) => (row[index] ?? "")[isNumeric ? "padStart" : "padEnd"](width))
+      .join("  ")
+      .trimEnd();
+  process.stdout.write(`${[styleText("bold", format(heading)), ...body.map(format)].join("\n")}\n`);
+}

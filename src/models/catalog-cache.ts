@@ -1,0 +1,69 @@
+import { createHash } from "node:crypto";
+import { readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { z } from "zod";
+import { attempt, makePrivateFolder, removeIfPossible, writeAtomically } from "../system/files.ts";
+import { type CatalogModel, readCatalog, SHIPPED_CATALOG } from "./catalog.ts";
+
+const VERSION = 1;
+const FRESH_FOR_MS = 60 * 60 * 1000;
+const stored = z.object({ version: z.literal(VERSION), fetchedAt: z.number(), models: z.unknown() });
+
+export interface KnownCatalog {
+  models: CatalogModel[];
+  /** Absent for the shipped list. */
+  fetchedAt?: number;
+}
+
+export function isStale({ fetchedAt = 0 }: KnownCatalog): boolean {
+  return Math.abs(Date.now() - fetchedAt) >= FRESH_FOR_MS;
+}
+
+/** Each account's list of models, by its key. No key stands for the SDK's own login. It never uses the network. */
+export class CatalogCache {
+  readonly #folder: string;
+  readonly #loaded = new Map<string, { changedAt?: number; catalog: KnownCatalog }>();
+
+  constructor(folder: string) {
+    this.#folder = folder;
+  }
+
+  /** The shipped list, if none was saved or it cannot be read. */
+  read(apiKey: string | undefined): KnownCatalog {
+    const path = this.#pathOf(apiKey);
+    const changedAt = changeTime(path);
+    const loaded = this.#loaded.get(path);
+    if (loaded && loaded.changedAt === changedAt) return loaded.catalog;
+    const file = attempt(() => stored.parse(JSON.parse(readFileSync(path, "utf8"))));
+    const models = readCatalog(file?.models);
+    const catalog = models.length > 0 ? { models, fetchedAt: file?.fetchedAt } : { models: SHIPPED_CATALOG };
+    this.#loaded.set(path, { changedAt, catalog });
+    return catalog;
+  }
+
+  /** If the disk refuses, the list still serves this process. */
+  write(apiKey: string | undefined, models: CatalogModel[]): void {
+    const path = this.#pathOf(apiKey);
+    const catalog = { fetchedAt: Date.now(), models };
+    attempt(() => {
+      makePrivateFolder(this.#folder);
+      writeAtomically(path, JSON.stringify({ version: VERSION, ...catalog }));
+    });
+    this.#loaded.set(path, { changedAt: changeTime(path), catalog });
+  }
+
+  /** For when the SDK's login has become another account's. */
+  forgetLogin(): void {
+    removeIfPossible(this.#pathOf(undefined));
+    this.#loaded.delete(this.#pathOf(undefined));
+  }
+
+  #pathOf(apiKey: string | undefined): string {
+    const account = apiKey ? createHash("sha256").update(apiKey).digest("hex").slice(0, 16) : "login";
+    return join(this.#folder, `${account}.json`);
+  }
+}
+
+function changeTime(path: string): number | undefined {
+  return attempt(() => statSync(path, { throwIfNoEntry: false })?.mtimeMs);
+}

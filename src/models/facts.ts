@@ -1,0 +1,53 @@
+// What Cursor's catalog does not say about a model: its prices, its real window, and its quirks.
+import type { Usage } from "../core/contract.ts";
+import type { ModelSelection } from "../core/ports.ts";
+import { tokensIn, valueOf } from "./catalog.ts";
+import facts from "./facts.json" with { type: "json" };
+
+/** List prices in US dollars per million tokens. */
+export interface Price {
+  input: number;
+  output: number;
+  cacheRead: number;
+  cacheWrite: number;
+}
+
+const PRICES = new Map<string, (Partial<Price> & { above?: number })[]>(Object.entries(facts.prices.models));
+const WINDOWS = new Map(Object.entries(facts.windows.models));
+const REJECTED_DEFAULTS = new Map(Object.entries(facts.rejectedDefaults.models));
+/** The smallest window that any of Cursor's models is known to have. */
+const SAFE_WINDOW = 200_000;
+
+export const PRICES_DATE = facts.prices.date;
+
+/** A recorded window goes before the `context` label, which can overstate it. */
+export function windowOf(id: string, context?: string): number {
+  return WINDOWS.get(`${id}@${context}`) ?? tokensIn(context) ?? WINDOWS.get(id) ?? SAFE_WINDOW;
+}
+
+export function rejectsDefaultOf(id: string, parameter: string): boolean {
+  return REJECTED_DEFAULTS.get(id)?.includes(parameter) ?? false;
+}
+
+/** The name under which a model is priced: its id, with `:fast` for that tier. */
+export function billedAs(model: Pick<ModelSelection, "id" | "params">): string {
+  return valueOf(model, "fast") === "true" ? `${model.id}:fast` : model.id;
+}
+
+/** The price of a call with this much input, if known. With no rate of their own, cached tokens count as input. */
+export function priceOf(billedName: string, inputTokens = 0): Price | undefined {
+  const { input, output, cacheRead, cacheWrite } =
+    PRICES.get(billedName)?.findLast(({ above = -1 }) => inputTokens > above) ?? {};
+  if (input === undefined || output === undefined) return undefined;
+  return { input, output, cacheRead: cacheRead ?? input, cacheWrite: cacheWrite ?? input };
+}
+
+/** One model call's list price in US dollars, if known. */
+export function costOf(billedName: string, { input, output, cacheRead, cacheWrite }: Usage): number | undefined {
+  const price = priceOf(billedName, input);
+  if (!price) return undefined;
+  const uncached = Math.max(0, input - cacheRead - cacheWrite);
+  return (
+    (uncached * price.input + cacheRead * price.cacheRead + cacheWrite * price.cacheWrite + output * price.output) / 1e6
+  );
+}
