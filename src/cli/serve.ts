@@ -1,0 +1,86 @@
+import { type HostBridge, openBridge } from "../bridge.ts";
+import { messageOf, toBridgeError } from "../core/errors.ts";
+import { type RunningServer, startServer } from "../hosts/http/server.ts";
+import { errorCode } from "../system/files.ts";
+import { createLog } from "../system/log.ts";
+import { findPaths } from "../system/paths.ts";
+import { Redactor, withoutControlCodes } from "../system/redact.ts";
+import { loadSettings } from "../system/settings.ts";
+import { loadToken } from "../system/token.ts";
+
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+export async function serve(port: number): Promise<void> {
+  const { env } = process;
+  const settings = loadSettings(env);
+  const paths = findPaths(env);
+  const token = loadToken(settings, paths);
+  const redactor = new Redactor();
+  redactor.add(token);
+  redactor.add(env.CURSOR_API_KEY?.trim());
+  const log = createLog(paths.log, settings.logLevel, redactor);
+  // Cursor's own tools would act on the server's folder, outside any client's permissions.
+  const bridge = openBridge({ ...settings, tools: "host" }, env);
+
+  let server: RunningServer;
+  try {
+    server = await startServer(port, { bridge, token, log });
+  } catch (error) {
+    await bridge.close();
+    process.stderr.write(`anycursor: ${cannotListen(port, error)}\n`);
+    process.exitCode = 1;
+    return;
+  }
+  const stopped = stopSignal();
+  log("info", "server started", { url: server.url });
+  // The server is of use even when nobody reads its output.
+  for (const output of [process.stdout, process.stderr]) {
+    output.on("error", (cause) => log("warn", "could not print", { cause }));
+  }
+  process.stdout.write(banner(server.url, paths.log));
+  void checkSignIn(bridge);
+  log("info", "server stopping", { signal: await stopped });
+  await server.close();
+}
+
+/** Says at once what the first request would run into. It also starts the engine, so that request need not wait. */
+async function checkSignIn({ account, catalog }: HostBridge): Promise<void> {
+  try {
+    await account.identify();
+    await catalog.refreshIfStale();
+  } catch (thrown) {
+    const { code, message } = toBridgeError(thrown);
+    if (code !== "closed") process.stderr.write(`anycursor: ${withoutControlCodes(message)} (${code})\n`);
+  }
+}
+
+/** After the first signal the handlers are gone, so a second one ends the process at once. */
+function stopSignal(): Promise<string> {
+  return new Promise((resolve) => {
+    const stop = (signal: string): void => {
+      for (const name of STOP_SIGNALS) process.off(name, stop);
+      resolve(signal);
+    };
+    for (const name of STOP_SIGNALS) process.on(name, stop);
+  });
+}
+
+function cannotListen(port: number, error: unknown): string {
+  if (errorCode(error) !== "EADDRINUSE") {
+    return `Cannot listen on port ${port}: ${messageOf(error)}. Choose another with --port.`;
+  }
+  const remedy = "Stop that program, or choose another port with --port and point your clients at it.";
+  return `Port ${port} is taken, by another program or another "anycursor serve". ${remedy}`;
+}
+
+function banner(url: string, logPath: string): string {
+  return `anycursor is serving Cursor's models at ${url}
+
+OpenAI clients
+  export OPENAI_BASE_URL=${url}/v1 OPENAI_API_KEY="$(anycursor token)"
+Anthropic clients
+  export ANTHROPIC_BASE_URL=${url} ANTHROPIC_AUTH_TOKEN="$(anycursor token)"
+
+The log is ${withoutControlCodes(logPath)}. Press Ctrl+C to stop.
+`;
+}

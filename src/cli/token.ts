@@ -1,0 +1,8 @@
+import { findPaths } from "../system/paths.ts";
+import { loadSettings } from "../system/settings.ts";
+import { loadToken } from "../system/token.ts";
+
+export function printToken({ json = false }: { json?: boolean }): void {
+  const token = loadToken(loadSettings(process.env), findPaths(process.env));
+  process.stdout.write(`${json ? JSON.stringify({ token }) : token}\n`);
+}

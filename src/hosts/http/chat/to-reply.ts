@@ -1,0 +1,95 @@
+import type { Usage } from "../../../core/contract.ts";
+import type { ReplyEnd, ReplyEvent, ReplyWriter } from "../contract.ts";
+import { type HttpError, toOpenAiError } from "../errors.ts";
+import { dataEvent, newId, nowInSeconds } from "../wire.ts";
+import type { ChatJob } from "./to-request.ts";
+
+const FINISH_REASONS = {
+  stop: "stop",
+  "stop-sequence": "stop",
+  "tool-calls": "tool_calls",
+  length: "length",
+} satisfies Record<ReplyEnd["reason"], string>;
+
+export class ChatReply implements ReplyWriter {
+  readonly #head: object;
+  readonly #usageChunk: boolean;
+  readonly #calls: object[] = [];
+  #text = "";
+  #thinking = "";
+  #finishReason?: string;
+  #usage?: object;
+
+  constructor({ request, usageChunk }: ChatJob) {
+    this.#head = { id: newId("chatcmpl-"), created: nowInSeconds(), model: request.model };
+    this.#usageChunk = usageChunk;
+  }
+
+  start(): string {
+    return this.#delta({ role: "assistant", content: "" });
+  }
+
+  write(event: ReplyEvent): string {
+    switch (event.type) {
+      case "text":
+        this.#text += event.delta;
+        return this.#delta({ content: event.delta });
+      case "thinking":
+        this.#thinking += event.delta;
+        return this.#delta({ reasoning_content: event.delta });
+      case "tool-call": {
+        const { id, name, input } = event;
+        const call = { id, type: "function", function: { name, arguments: JSON.stringify(input) } };
+        return this.#delta({ tool_calls: [{ index: this.#calls.push(call) - 1, ...call }] });
+      }
+      case "end": {
+        this.#finishReason = FINISH_REASONS[event.reason];
+        const usage = toUsage(event.usage);
+        this.#usage = usage;
+        // A client that did not ask for a chunk without choices may trip over one.
+        const last = this.#usageChunk ? this.#delta({}) + this.#chunk({ choices: [], usage }) : this.#delta({}, usage);
+        return `${last}data: [DONE]\n\n`;
+      }
+    }
+  }
+
+  keepAlive(): string {
+    return ": keep-alive\n\n";
+  }
+
+  fail(error: HttpError): string {
+    return dataEvent(toOpenAiError(error));
+  }
+
+  body(): object {
+    const hasCalls = this.#calls.length > 0;
+    const message = {
+      role: "assistant",
+      content: this.#text || (hasCalls ? null : ""),
+      refusal: null,
+      reasoning_content: this.#thinking || undefined,
+      tool_calls: hasCalls ? this.#calls : undefined,
+    };
+    const choice = { index: 0, message, logprobs: null, finish_reason: this.#finishReason };
+    return { ...this.#head, object: "chat.completion", choices: [choice], usage: this.#usage };
+  }
+
+  #delta(delta: object, usage?: object): string {
+    const choice = { index: 0, delta, logprobs: null, finish_reason: this.#finishReason ?? null };
+    return this.#chunk({ choices: [choice], usage });
+  }
+
+  #chunk(fields: object): string {
+    return dataEvent({ ...this.#head, object: "chat.completion.chunk", ...fields });
+  }
+}
+
+function toUsage({ input, output, cacheRead, cacheWrite, reasoning }: Usage): object {
+  return {
+    prompt_tokens: input,
+    completion_tokens: output,
+    total_tokens: input + output,
+    prompt_tokens_details: { cached_tokens: cacheRead, cache_write_tokens: cacheWrite },
+    completion_tokens_details: { reasoning_tokens: reasoning },
+  };
+}

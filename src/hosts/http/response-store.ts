@@ -1,0 +1,55 @@
+import type { Item } from "./responses/schema.ts";
+
+const LIMITS = { responses: 1000, characters: 256 * 1024 * 1024 };
+
+interface Stored {
+  /** The whole conversation up to and including this response. Items are shared with the responses before it. */
+  items: Item[];
+  output: Map<string, Item>;
+}
+
+/** The latest responses, for `previous_response_id` and item references. In memory, so a restart empties it. */
+export class ResponseStore {
+  /** Oldest first. */
+  readonly #responses = new Map<string, Stored>();
+  /** How many responses hold each item, so that a shared one is counted once. */
+  readonly #held = new Map<Item, { holders: number; size: number }>();
+  readonly #limits: typeof LIMITS;
+  #size = 0;
+
+  constructor(limits = LIMITS) {
+    this.#limits = limits;
+  }
+
+  conversation(responseId: string): Item[] | undefined {
+    return this.#responses.get(responseId)?.items;
+  }
+
+  item(itemId: string): Item | undefined {
+    return [...this.#responses.values()].find(({ output }) => output.has(itemId))?.output.get(itemId);
+  }
+
+  add(responseId: string, input: Item[], output: Map<string, Item>): void {
+    const items = [...input, ...output.values()];
+    this.#responses.set(responseId, { items, output });
+    this.#count(items, 1);
+    for (const [id, oldest] of this.#responses) {
+      const fits = this.#responses.size <= this.#limits.responses && this.#size <= this.#limits.characters;
+      if (fits || id === responseId) break;
+      this.#responses.delete(id);
+      this.#count(oldest.items, -1);
+    }
+  }
+
+  #count(items: Item[], change: 1 | -1): void {
+    for (const item of items) {
+      const entry = this.#held.get(item) ?? { holders: 0, size: JSON.stringify(item).length };
+      if (entry.holders === 0) this.#size += entry.size;
+      entry.holders += change;
+      this.#held.set(item, entry);
+      if (entry.holders > 0) continue;
+      this.#size -= entry.size;
+      this.#held.delete(item);
+    }
+  }
+}
