@@ -1,7 +1,10 @@
 // Pieces of the request schemas that the protocols share.
 import { z } from "zod";
-import type { ContentPart } from "../../core/contract.ts";
+import type { ImagePart } from "../../core/contract.ts";
 import { invalidField } from "./errors.ts";
+
+type PlainText = { type: "text"; text: string };
+type Content = PlainText | ImagePart;
 
 const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp)$/;
 const TEXT_TYPE = /^text\/|[/+](json|xml|yaml)$/;
@@ -18,7 +21,7 @@ export const effort = z
   .enum(["none", "minimal", "low", "medium", "high", "xhigh", "max"])
   .transform((level) => (level === "none" ? "off" : level));
 
-export const textPart = (text: string): Extract<ContentPart, { type: "text" }> => ({ type: "text", text });
+export const textPart = (text: string): PlainText => ({ type: "text", text });
 
 /** An option that is refused unless it is absent or has one of the `harmless` values. */
 export function refused(reason: string, ...harmless: unknown[]): z.ZodOptional<z.ZodUnknown> {
@@ -49,14 +52,14 @@ export function toolOrHosted<Tool>(
 }
 
 /** Undefined for a kind of file that Cursor cannot take. */
-export function toAttachment(mediaType: string, data: string, filename = "unnamed"): ContentPart | undefined {
+export function toAttachment(mediaType: string, data: string, filename = "unnamed"): Content | undefined {
   if (!data || NOT_BASE64.test(data)) return undefined;
   if (IMAGE_TYPE.test(mediaType)) return { type: "image", mediaType, data };
   if (!TEXT_TYPE.test(mediaType)) return undefined;
   return textPart(`Attached file ${filename}:\n${Buffer.from(data, "base64").toString()}`);
 }
 
-export function fromDataUrl(url: string | null | undefined, context: z.RefinementCtx, filename?: string): ContentPart {
+export function fromDataUrl(url: string | null | undefined, context: z.RefinementCtx, filename?: string): Content {
   const [head, mediaType = ""] = DATA_URL.exec(url ?? "") ?? [];
   const part = url && head ? toAttachment(mediaType, url.slice(head.length), filename) : undefined;
   if (part) return part;
