@@ -1,8 +1,6 @@
-import { readFileSync } from "node:fs";
-import { closest } from "fastest-levenshtein";
-import { type ParseError, parse, printParseErrorCode } from "jsonc-parser";
-import { BridgeError, messageOf } from "../core/errors.ts";
-import { errorCode } from "./files.ts";
+import { distance } from "fastest-levenshtein";
+import { BridgeError } from "../core/errors.ts";
+import { ConfigError, readJsonc } from "./jsonc.ts";
 import { type Environment, findPaths } from "./paths.ts";
 
 export interface Settings {
@@ -47,6 +45,12 @@ const ALLOWED: { [Key in keyof Settings]-?: Settings[Key][] | "text" } = {
 };
 const KEYS = Object.keys(ALLOWED) as (keyof Settings)[];
 const SWITCHES: Record<string, boolean> = { true: true, 1: true, false: false, 0: false };
+/** Words whose spelling says nothing of the value that they mean. */
+const SYNONYMS = new Map<string, unknown>([
+  ...["1", "y", "yes", "on", "enable", "enabled", "always"].map((word) => [word, true] as const),
+  ...["0", "n", "no", "off", "disable", "disabled", "never", "none"].map((word) => [word, false] as const),
+  ...["verbose", "trace", "all"].map((word) => [word, "debug"] as const),
+]);
 
 /** Later sources win: the settings file, the given layers, the environment. */
 export function loadSettings(env: Environment, layers: SettingsLayer[] = []): Settings {
@@ -68,41 +72,48 @@ function invalid(source: string, problem: string, remedy: string): BridgeError {
 function check(source: string, name: string, value: unknown): void {
   const key = KEYS.find((candidate) => candidate === name);
   if (!key) {
-    const remedy = `Did you mean "${closest(name, KEYS)}"? The settings are ${KEYS.join(", ")}.`;
+    // The nearest name could be `token`, which would hand a Cursor key to the HTTP server's clients.
+    const remedy = /key$/i.test(name)
+      ? "A key does not go in the settings. Remove it, then run `anycursor login` or set CURSOR_API_KEY."
+      : `Did you mean "${nearest(name, KEYS)}"? The settings are ${KEYS.join(", ")}.`;
     throw invalid(source, `there is no setting ${JSON.stringify(name)}`, remedy);
   }
   const allowed: unknown[] | "text" = ALLOWED[key];
   if (allowed === "text" ? typeof value === "string" && value.trim() : allowed.includes(value)) return;
-  const choices = allowed === "text" ? "text in quotes" : allowed.map((item) => JSON.stringify(item)).join(" or ");
   const shown = key === "token" ? "what it is now" : JSON.stringify(value);
-  throw invalid(source, `"${key}" cannot be ${shown}`, `Use ${choices}.`);
+  throw invalid(
+    source,
+    `"${key}" cannot be ${shown}`,
+    allowed === "text" ? "Use text in quotes." : advise(value, allowed),
+  );
+}
+
+function advise(value: unknown, allowed: unknown[]): string {
+  const choices = `Use ${allowed.map((item) => JSON.stringify(item)).join(" or ")}.`;
+  if (typeof value === "object" || value === "") return choices;
+  const typed = JSON.stringify(value).replaceAll('"', "").toLowerCase();
+  const synonym = SYNONYMS.get(typed);
+  const meant = allowed.includes(synonym) ? synonym : nearest(typed, allowed);
+  return `Did you mean ${JSON.stringify(meant)}? ${choices}`;
+}
+
+/** A choice that holds what was typed, or is held in it, goes first: `log` means `logLevel`, though `tools` is closer. */
+function nearest<Choice>(typed: string, choices: Choice[]): Choice | undefined {
+  const plain = (text: string): string => text.toLowerCase().replace(/[^a-z0-9]/g, "");
+  const remoteness = (choice: Choice): number => {
+    const [ours, theirs] = [plain(String(choice)), plain(typed)];
+    const overlaps = ours.includes(theirs) || theirs.includes(ours);
+    return distance(ours, theirs) / Math.max(ours.length, theirs.length) - Number(overlaps);
+  };
+  return choices.toSorted((a, b) => remoteness(a) - remoteness(b))[0];
 }
 
 function readFile(path: string): SettingsLayer {
-  const text = readText(path);
-  const errors: ParseError[] = [];
-  const parsed: unknown = parse(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
-  const [error] = errors;
-  if (error) {
-    const lines = text.slice(0, error.offset).split(/\r\n?|\n/);
-    const problem = printParseErrorCode(error.error)
-      .replace(/\B[A-Z]/g, " $&")
-      .toLowerCase();
-    const place = `line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`;
-    throw invalid(path, `${problem} at ${place}`, "Correct the file, which is JSON with comments in UTF-8.");
-  }
-  const values = parsed === undefined ? {} : parsed;
-  if (typeof values === "object" && values !== null && !Array.isArray(values)) return { source: path, values };
-  throw invalid(path, "the file does not hold an object", 'Write it like { "model": "composer-2.5" }.');
-}
-
-function readText(path: string): string {
   try {
-    // Unlike Buffer's own decoding, TextDecoder drops a byte order mark.
-    return new TextDecoder().decode(readFileSync(path));
+    return { source: path, values: readJsonc(path).values };
   } catch (error) {
-    if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return "";
-    throw invalid(path, messageOf(error), "Make the file readable, or remove it.");
+    if (!(error instanceof ConfigError)) throw error;
+    throw new BridgeError("invalid-settings", error.message, { remedy: error.remedy });
   }
 }
 

@@ -1,0 +1,66 @@
+// Edits a list under a top-level key, such as a host's plugins. Each result is parsed again and compared with what
+// was meant, so a slip in the splicing cannot reach the user's file.
+import { isDeepStrictEqual } from "node:util";
+import type { Node } from "jsonc-parser";
+import { ConfigError, type Jsonc, nodeOf, parseJsonc, placeOf } from "./jsonc.ts";
+import { appendMember, lineEndOf, removeMember, replaceNode, tokensOf } from "./jsonc-splice.ts";
+
+/** Empty if the key is missing. */
+export function itemsOf(file: Jsonc, key: string): unknown[] {
+  const node = nodeOf(file, key);
+  const items = file.values[key];
+  if (!node || Array.isArray(items)) return Array.isArray(items) ? items : [];
+  const problem = `"${key}" is not a list at ${placeOf(file.text, node.offset)}`;
+  throw new ConfigError(file.path, problem, `Write it like "${key}": ["first", "second"].`);
+}
+
+/** Makes the list, and the object around it, if they are missing. */
+export function appendItem(file: Jsonc, key: string, item: string): Jsonc {
+  const expected = [...itemsOf(file, key), item];
+  const list = nodeOf(file, key);
+  const text = list
+    ? appendMember(file, list, JSON.stringify(item))
+    : withProperty(file, `${JSON.stringify(key)}: [${JSON.stringify(item)}]`);
+  return verified(file, text, key, expected);
+}
+
+/** Of an item that is itself a list, such as `[name, options]`, only the first element is replaced. */
+export function renameItem(file: Jsonc, key: string, index: number, name: string): Jsonc {
+  const items = itemsOf(file, key);
+  const [item, node] = [items[index], itemNode(file, key, index)];
+  const text = replaceNode(file, node.children?.[0] ?? node, JSON.stringify(name));
+  return verified(file, text, key, items.with(index, Array.isArray(item) ? item.with(0, name) : name));
+}
+
+export function removeItem(file: Jsonc, key: string, index: number): Jsonc {
+  return verified(file, removeMember(file, itemNode(file, key, index)), key, itemsOf(file, key).toSpliced(index, 1));
+}
+
+/** Removes a list that holds nothing, not even a comment, unless that would bring an earlier namesake into force. */
+export function removeIfEmpty(file: Jsonc, key: string): Jsonc {
+  const property = nodeOf(file, key)?.parent;
+  const namesakes = file.root?.children?.filter(({ children }) => children?.[0]?.value === key);
+  if (!property || namesakes?.length !== 1) return file;
+  const tokens = tokensOf(file, property.offset, property.offset + property.length);
+  const isBare = tokens.slice(1).every(({ text }) => /^[\s:[\]]+$/.test(text));
+  return isBare ? verified(file, removeMember(file, property), key, undefined) : file;
+}
+
+function withProperty(file: Jsonc, property: string): string {
+  if (file.root) return appendMember(file, file.root, property);
+  const eol = lineEndOf(file.text);
+  const lastLineIsOpen = /[^\r\n\uFEFF]$/.test(file.text);
+  return `${file.text}${lastLineIsOpen ? eol : ""}{${eol}  ${property}${eol}}${eol}`;
+}
+
+function itemNode(file: Jsonc, key: string, index: number): Node {
+  const node = nodeOf(file, key)?.children?.[index];
+  if (!node) throw new RangeError(`"${key}" has no item ${index}`);
+  return node;
+}
+
+function verified(file: Jsonc, text: string, key: string, items: unknown[] | undefined): Jsonc {
+  const edited = parseJsonc(file, text);
+  if (isDeepStrictEqual({ [key]: undefined, ...edited.values }, { ...file.values, [key]: items })) return edited;
+  throw new ConfigError(file.path, `"${key}" cannot be edited safely`, "Edit it by hand, and please report this.");
+}

@@ -1,0 +1,145 @@
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { compactionCheck } from "../../dist/cli/doctor/compaction-check.js";
+import { parkCheck, QUICK_CHECKS } from "../../dist/cli/doctor/live-checks.js";
+import { LiveSession, runLiveChecks } from "../../dist/cli/doctor/live-session.js";
+import { DEFAULT_SETTINGS } from "../../dist/system/settings.js";
+import { createWorld } from "../support/world.ts";
+import { booking, CITIES, codesIn, goodModel } from "./model.ts";
+
+const WINDOW = 8000;
+const CHECKS = {
+  ...Object.fromEntries(QUICK_CHECKS.map((check) => [check.name, check])),
+  "Slow tool": parkCheck(200),
+  Compaction: compactionCheck,
+};
+let world;
+let session;
+const target = () => ({ settings: DEFAULT_SETTINGS, env: world.env, access: { model: { window: WINDOW } } });
+
+beforeAll(async () => {
+  world = await createWorld();
+  session = new LiveSession(target(), new AbortController().signal);
+});
+afterAll(async () => {
+  await session.close();
+  await world.close();
+});
+
+async function play(check, script) {
+  world.standIn.script = script;
+  await session.clear();
+  const { status, detail } = await check.run(session);
+  return `${status}: ${detail}`;
+}
+
+const mute = (run) => run.text("No.");
+const books =
+  (options, before = async () => {}) =>
+  async (run) => {
+    await before(run);
+    run.text((await run.callTool("book_room", booking(run), options)).text);
+  };
+const ignoresResult = (run) => run.callTool(run.tools[0].name, booking(run)).then(() => mute(run));
+const readsLog = (cut) => async (run) => run.text(codesIn(cut((await run.callTool("read_log")).text)));
+/** The first run goes as given. The one that the bridge starts in its place repeats every code that it is told. */
+const thenEcho = (first) => (run) => (codesIn(run.prompt) ? run.text(codesIn(run.prompt)) : first(run));
+
+/** Counts a token per word, and acts when the next message would pass this share of the window. */
+const whenFull = (share, act) => async (run) => {
+  const input = [...run.history.map(({ text }) => text), run.prompt].join(" ").split(/\s/).length;
+  if (input > WINDOW * share) await act(run);
+  else run.usage({ input, output: 1 });
+  run.text("OK");
+};
+
+test.each([
+  ["Instructions", /^ok/, goodModel],
+  ["Instructions", /^failed: .*did not obey/, mute],
+  ["Tool call", /^ok: right arguments, 0 schema look-ups, 2 model calls/, goodModel],
+  ["Tool call", /^ok: .* 2 schema look-ups, 2 model calls/, books({ lookups: 2 })],
+  ["Tool call", /^ok: .*, 1 schema look-up, 3 model calls/, books({}, (run) => run.callTools([], { lookups: 1 }))],
+  [
+    "Tool call",
+    /^ok: .*at least 1 schema look-up/,
+    books({ listed: false }, (run) => run.callTools([], { lookups: 1, listed: false })),
+  ],
+  ["Tool call", /^failed: .*wrong arguments/, (run) => run.callTool("book_room", { ...booking(run), kind: "double" })],
+  ["Tool call", /^failed: .*did not call/, mute],
+  ["Tool call", /^failed: .*did not repeat/, ignoresResult],
+  ["Parallel calls", /^ok: 3 calls came together; Cursor announced 3/, goodModel],
+  ["Parallel calls", /^warning: .*no count/, (run) => run.callTools(CITIES, { listed: false })],
+  [
+    "Parallel calls",
+    /^failed: only 1 of 3/,
+    (run) => run.callTools([CITIES[0]]).then(() => run.callTools([CITIES[1]])),
+  ],
+  ["Slow tool", /^ok: the same run went on after 0.2 s/, goodModel],
+  ["Slow tool", /^failed: .*did not reach the model/, ignoresResult],
+  [
+    "Slow tool",
+    /^failed: .*when the result came.*\(service-failed\)/,
+    thenEcho((run) => run.callTool("run_build").then(() => run.fail("internal"))),
+  ],
+  ["Large result", /^ok/, readsLog((text) => (text.length >= 50_000 ? text : ""))],
+  ["Large result", /^failed: .*missed the end$/, readsLog((text) => text.slice(0, 40_000))],
+  ["Large result", /^failed: .*missed the middle$/, readsLog((text) => text.slice(0, 9000) + text.slice(-9000))],
+  ["Images", /^ok/, goodModel],
+  ["Images", /^failed: .*misread an attached/, mute],
+  ["Images", /^failed: .*misread one from a tool/, (run) => (run.images[0] ? goodModel(run) : ignoresResult(run))],
+  ["Steering", /^ok/, goodModel],
+  ["Steering", /^warning: .*second run/, thenEcho(ignoresResult)],
+  [
+    "Steering",
+    /^failed: .*ignored/,
+    (run) =>
+      run
+        .callTool("get_time")
+        .then(() => run.waitForSteer())
+        .then(() => run.takeSteers()),
+  ],
+  ["Resume", /^ok/, goodModel],
+  ["Resume", /^failed: .*forgot/, mute],
+  [
+    "Resume",
+    /^failed: .*did not take.*request-rejected/,
+    (run) => (run.history.length > 0 ? run.fail("not_found") : run.text(codesIn(run.prompt))),
+  ],
+  ["Compaction", /^ok: Cursor compacted after 7,\d+ of 8,000 tokens/, whenFull(0.9, (run) => run.summarize("Notes."))],
+  [
+    "Compaction",
+    /^failed: Cursor refused/,
+    whenFull(1, (run) => run.fail("invalid_argument", "The prompt is too long")),
+  ],
+  ["Compaction", /^failed: Cursor refused/, whenFull(1, (run) => run.fail("invalid_argument", "No"))],
+  ["Compaction", /^failed: .*did not compact; it counted 10,\d+ of 8,000/, whenFull(2, mute)],
+])("%s gives %s", async (name, verdict, script) => {
+  expect(await play(CHECKS[name], script)).toMatch(verdict);
+});
+
+test("a run that dies while it is parked fails the check at once", async () => {
+  async function dies(run) {
+    run.abandonTool("run_build");
+    await expect.poll(() => session.messages.length).toBe(2);
+    run.drop();
+  }
+  expect(await play(parkCheck(3_600_000), dies)).toMatch(
+    /^failed: the run ended after \d+ s of 3600 s \(connection-lost\)/,
+  );
+});
+
+test("a passing fault fails one check, and a spent quota spares the rest", async () => {
+  const faults = ["internal", "resource_exhausted"];
+  world.standIn.script = (run) => (run.text("Half"), run.fail(faults.shift()));
+  const results = [];
+  const report = { progress() {}, add: (result) => results.push(result) };
+  await runLiveChecks(QUICK_CHECKS.slice(0, 3), target(), report, new AbortController().signal);
+  expect(results).toMatchObject([
+    { status: "failed", detail: expect.stringContaining("(service-failed)") },
+    {
+      status: "failed",
+      detail: expect.stringContaining("(quota-spent)"),
+      remedy: expect.stringContaining("spending cap"),
+    },
+    { status: "skipped" },
+  ]);
+});

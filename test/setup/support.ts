@@ -1,0 +1,24 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { runNode } from "../support/command.ts";
+import { PACKAGE_ROOT } from "../support/opencode-home.ts";
+import { worldForTest, writeFiles } from "../support/world.ts";
+
+export const CLI = join(PACKAGE_ROOT, "dist/cli/main.js");
+
+/** A world with these files in OpenCode's global config folder. */
+export async function homeWith(files = {}, standIn = {}) {
+  const world = await worldForTest(standIn);
+  const folder = join(world.env.XDG_CONFIG_HOME, "opencode");
+  writeFiles(folder, files);
+  // No project config is looked for above a repository.
+  writeFiles(world.root, { ".git/HEAD": "" });
+  return {
+    ...world,
+    folder,
+    path: (name = "opencode.json") => join(folder, name),
+    read: (name = "opencode.json") => readFileSync(join(folder, name), "utf8"),
+    run: (args, env = {}, command = CLI) =>
+      runNode([command, ...args], { cwd: world.root, env: { ...world.env, ...env } }),
+  };
+}
