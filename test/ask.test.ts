@@ -1,3 +1,5 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { CLI, runCommand } from "./support/command.ts";
 import { openTerminal } from "./support/terminal.ts";
@@ -13,6 +15,12 @@ test("prints the answer alone, from the argument and stdin together, and stores 
     { prompt: "THINK 2\n\nTEXT Forty-two", allowedTools: [], model: { id: "gpt-5.5" } },
   ]);
   expect([world.agentFolders(), world.engines().filter(isAlive)]).toEqual([[], []]);
+});
+
+test("a program that leaves stdin open still gets its answer", async () => {
+  const { env } = await worldForTest();
+  const outcome = await promisify(execFile)(process.execPath, [CLI, "ask", "TEXT Yes"], { env });
+  expect(outcome).toEqual({ stdout: "Yes\n", stderr: expect.stringContaining("not read") });
 });
 
 test("--json prints one object", async () => {

@@ -1,9 +1,9 @@
-import { text as readAll } from "node:stream/consumers";
 import type { StepEvent, ThinkingLevel } from "../core/contract.ts";
 import { BridgeError } from "../core/errors.ts";
 import { fold } from "../core/fold.ts";
 import { createBridge } from "../index.ts";
 import { AnswerPrinter } from "./answer-printer.ts";
+import { readPipedInput } from "./piped-input.ts";
 
 export interface AskOptions {
   model?: string;
@@ -14,7 +14,7 @@ export interface AskOptions {
 const INTERRUPTED = 130;
 
 export async function ask(argument: string, { model, thinking, json = false }: AskOptions): Promise<void> {
-  const piped = process.stdin.isTTY ? "" : await readAll(process.stdin);
+  const piped = await readPipedInput({ optional: argument.trim() !== "" });
   const text = [argument, piped].filter((part) => part.trim()).join("\n\n");
   if (!text) {
     const remedy = 'Give one as an argument or pipe it in: anycursor ask "What is a monad?"';

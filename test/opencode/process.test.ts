@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { promptScript } from "../stand-in/index.ts";
@@ -44,6 +44,48 @@ test("a restarted OpenCode resumes with only the new message, and rebuilds if th
   expect(standIn.requests[2].prompt).toMatch(/echo 42.*Second.*Third$/s);
   await expectNoEngineLeft(world);
   expect([project.status(), filesUnder(join(world.home, ".cursor"))]).toEqual([[], []]);
+});
+
+test("OpenCode prunes old state, but rebuilds beside a later release's record and leaves that alone", async () => {
+  const { world, standIn, project } = await setUp();
+  const opencode = await serveOpenCode(world);
+  onTestFinished(() => opencode.stop());
+  const [old, newer] = [await opencode.session(project.folder), await opencode.session(project.folder)];
+  await old.say("Old");
+  const [oldFolder] = world.agentFolders();
+  await newer.say("Newer");
+  const record = join(
+    world.agentFolders().find((folder) => folder !== oldFolder),
+    "record.json",
+  );
+  writeFileSync(record, '{"version":2}');
+  for (const name of readdirSync(world.state, { recursive: true })) {
+    if (name.startsWith("conversations")) utimesSync(join(world.state, name), 0, 0);
+  }
+
+  expect((await newer.say("TEXT Back")).text).toBe("Back");
+  await expect.poll(() => existsSync(oldFolder)).toBe(false);
+  expect([standIn.requests[2].history, readFileSync(record, "utf8")]).toEqual([[], '{"version":2}']);
+});
+
+test("`opencode agent create`, which does not stream, works", async () => {
+  const { world, standIn, project } = await setUp();
+  standIn.script = (run) =>
+    run.text(JSON.stringify({ identifier: "poet", whenToUse: "For verse", systemPrompt: "Rhyme." }));
+  const flags = [
+    "--path",
+    project.folder,
+    "--description",
+    "A poet",
+    "--mode",
+    "all",
+    "--tools",
+    "read",
+    "--model",
+    "cursor/composer-2.5",
+  ];
+  const { code } = await runOpenCode(world, ["agent", "create", ...flags], { cwd: project.folder });
+  expect([code, project.read("agents/poet.md")]).toEqual([0, expect.stringContaining("Rhyme.")]);
 });
 
 test("a failure makes `opencode run` exit non-zero, with no answer", async () => {

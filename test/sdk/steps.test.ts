@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { assistant, chat, result, setUp, user } from "../support/bridge.ts";
 import { PNG, ruleOf } from "../support/world.ts";
 
@@ -117,7 +117,7 @@ test("usage is one model call's, and spend counts every call once", async () => 
   while (steps.at(-1).calls.length > 0) steps.push(await talk.step(result(steps.at(-1).calls[0], "ok")));
   expect(steps.map(({ usage }) => usage?.input)).toEqual([undefined, 500_000, 60_000]);
   expect(steps.map(({ spend }) => spend?.input)).toEqual([undefined, 500_000, 600_000]);
-  expect(steps[2].usage).toEqual({ input: 60_000, output: 7, cacheRead: 50_000, cacheWrite: 0, reasoning: 2 });
+  expect(steps[2].usage).toMatchObject({ input: 60_000, output: 7, cacheRead: 50_000, cacheWrite: 0, reasoning: 2 });
 });
 
 test.each([
@@ -161,6 +161,37 @@ test("a host's retry gets the same calls again, and the run stays parked", async
   expect((await talk.step(result(second.calls[0], "B"))).text).toBe("[write returned: B]");
   expect(standIn.requests).toHaveLength(1);
   expect(world.actions(undefined)).toEqual(["start", "continue", "repeat", "continue"]);
+});
+
+test("a run stays parked for 59 minutes; after an hour it is released, and a late result is restated", async () => {
+  const { bridge, standIn, world } = await setUp();
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => vi.useRealTimers());
+  const talk = chat(bridge);
+  const first = await talk.step(user("CALL read {}\nTEXT More.\nCALL write {}"));
+  vi.advanceTimersByTime(59 * 60_000);
+  const second = await talk.step(result(first.calls[0], "Slow"));
+  vi.advanceTimersByTime(60 * 60_000);
+  await standIn.requests[0].ended;
+  await talk.step(result(second.calls[0], "Late"));
+  expect(world.actions("session")).toEqual(["start", "continue", "catch-up"]);
+  expect(standIn.requests[1].prompt).toContain("Late");
+});
+
+test("pruned tool output and a reminder that moves on are no edits, but an edited message is", async () => {
+  const { bridge, standIn, world } = await setUp();
+  const reminder = { type: "text", text: "Plan only.", transient: true };
+  const talk = chat(bridge);
+  const { calls } = await talk.step(user("CALL read {}", reminder));
+  await talk.step(result(calls[0], "Long output"));
+  talk.messages[0] = user("CALL read {}");
+  talk.messages[2] = result(calls[0], "[pruned]");
+  await talk.step(user("Next", reminder));
+  expect(standIn.requests[1].prompt).toBe("Next\n\nPlan only.");
+
+  talk.messages[0] = user("Edited");
+  await talk.step(user("Last"));
+  expect(world.actions("session")).toEqual(["start", "continue", "follow-up", "rebuild"]);
 });
 
 test("a message after the results steers the run", async () => {

@@ -14,7 +14,10 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 import { startStandIn } from "../stand-in/index.ts";
-import { scratchEnvironment } from "./opencode-home.ts";
+import { PACKAGE_ROOT, scratchEnvironment } from "./opencode-home.ts";
+
+/** Spares each of the many engines a part of the SDK's load time. */
+const NODE_COMPILE_CACHE = join(PACKAGE_ROOT, "node_modules", ".cache", "compiled");
 
 export const KEY = "made-up-key-0001";
 export const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
@@ -23,7 +26,7 @@ export async function createWorld(standInOptions = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "anycursor-")));
   const home = join(root, "home");
   const standIn = await startStandIn(standInOptions);
-  const env = { ...scratchEnvironment(home, standIn.url), CURSOR_API_KEY: KEY };
+  const env = { ...scratchEnvironment(home, standIn.url), CURSOR_API_KEY: KEY, NODE_COMPILE_CACHE };
   const state = join(env.XDG_STATE_HOME, "anycursor");
   const logText = () =>
     existsSync(join(state, "anycursor.log")) ? readFileSync(join(state, "anycursor.log"), "utf8") : "";

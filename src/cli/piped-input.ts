@@ -1,0 +1,24 @@
+import { once } from "node:events";
+import { fstatSync } from "node:fs";
+import { text as readAll } from "node:stream/consumers";
+
+const SILENT_SOCKET_MS = 2000;
+
+/**
+ * What was piped in, if anything. A shell's pipe is read to its end, however slow. But a program that starts us
+ * often gives us a socket and never closes it, so where the input is `optional`, a silent one is given up on.
+ */
+export async function readPipedInput({ optional }: { optional: boolean }): Promise<string> {
+  const { stdin } = process;
+  if (stdin.isTTY) return "";
+  if (optional && fstatSync(stdin.fd).isSocket()) {
+    try {
+      await once(stdin, "readable", { signal: AbortSignal.timeout(SILENT_SOCKET_MS) });
+    } catch {
+      process.stderr.write("anycursor: stdin is open but silent, so it was not read\n");
+      stdin.destroy();
+      return "";
+    }
+  }
+  return readAll(stdin);
+}
