@@ -5,6 +5,8 @@ import { toBridgeError } from "../core/errors.ts";
 import { withoutControlCodes } from "../system/redact.ts";
 import { addAccountCommands } from "./account-commands.ts";
 import type { AskOptions } from "./ask.ts";
+import { addServeCommands } from "./serve-commands.ts";
+import { addSetupCommands } from "./setup-commands.ts";
 
 const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
 
@@ -25,6 +27,8 @@ export async function run(argv: string[]): Promise<void> {
     .action(async (words: string[], options: AskOptions) => (await import("./ask.ts")).ask(words.join(" "), options));
 
   addAccountCommands(program);
+  addSetupCommands(program);
+  addServeCommands(program);
 
   try {
     await program.parseAsync(argv);
