@@ -110,8 +110,10 @@ export function toOpenAiError({ code, status, message, field }: HttpError): {
   return { error: { message, type, param: field ?? null, code: OPENAI_CODES[code] ?? code } };
 }
 
-export function toAnthropicError({ code, status, message }: HttpError): object {
+export function toAnthropicError({ code, status, message, field }: HttpError): object {
   // Claude Code compacts on this wording.
   const prefix = code === "context-overflow" ? "prompt is too long: " : "";
-  return { type: "error", error: { type: typeOf(status, "api_error"), message: prefix + message } };
+  // Anthropic's tool runner asks for a thread. Told no in this form, it sends the whole history instead.
+  const details = field === "thread" ? { error_code: "thread_unsupported_request", unsupported: [field] } : undefined;
+  return { type: "error", error: { type: typeOf(status, "api_error"), message: prefix + message, details } };
 }

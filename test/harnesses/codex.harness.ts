@@ -1,0 +1,96 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { documented, TOKEN, useServer } from "../http/server.ts";
+import { PNG, ruleOf, writeFiles } from "../support/world.ts";
+import { inTurn, runHarness } from "./support.ts";
+
+const server = useServer();
+
+const OFFLINE = [
+  "check_for_update_on_startup=false",
+  "analytics.enabled=false",
+  "feedback.enabled=false",
+  "features.plugins=false",
+  "features.apps=false",
+];
+// Its sandbox needs privileges that a container may lack. The only commands are this file's own.
+const UNATTENDED = ['approval_policy="never"', 'sandbox_mode="danger-full-access"'];
+const PATCH = "*** Begin Patch\n*** Update File: a.txt\n@@\n-old\n+new\n*** End Patch\n";
+
+function setUp() {
+  const { world, url } = server;
+  writeFiles(world.home, { ".codex/config.toml": documented("codex", "toml", url) });
+  const project = world.project({
+    "a.txt": "old\n",
+    "AGENTS.md": "Speak Dutch.\n",
+    "dot.png": Buffer.from(PNG, "base64"),
+  });
+  const settings = [...OFFLINE, ...UNATTENDED].flatMap((setting) => ["-c", setting]);
+  const env = { ...world.env, ANYCURSOR_TOKEN: TOKEN };
+  return {
+    project,
+    codex: (...args) => runHarness("codex", [...settings, "exec", ...args], { cwd: project.folder, env }),
+  };
+}
+
+test("edits files and runs commands in one run, and a follow-up sends only the new message", async () => {
+  const { project, codex } = setUp();
+  async function task(run) {
+    run.thinking("Let me see.");
+    run.text("Looking.");
+    await run.callTools([
+      { name: "exec_command", args: { cmd: "cat a.txt" } },
+      { name: "view_image", args: { path: join(project.folder, "dot.png") } },
+    ]);
+    await run.callTool("apply_patch", { input: PATCH });
+    await run.callTool("exec_command", { cmd: "echo once >> log.txt" });
+    run.text("All done.");
+  }
+  server.play(inTurn(task, (run) => run.text("Still here.")));
+
+  expect(await codex("Change a.txt")).toMatchObject({ code: 0, stdout: "All done.\n" });
+  expect([project.read("a.txt"), project.read("log.txt")]).toEqual(["new\n", "once\n"]);
+  expect(await codex("resume", "--last", "And now?")).toMatchObject({ code: 0, stdout: "Still here.\n" });
+
+  const [first, followUp] = server.runs();
+  expect(first.prompt).toMatch(/Speak Dutch.*Change a\.txt$/s);
+  expect(ruleOf(first)).toContain(`The project's folder is ${project.folder}.`);
+  expect(first.toolCalls[0].result.text).toContain("old");
+  expect(first.toolCalls[1].result.images).toHaveLength(1);
+  expect(followUp).toMatchObject({ prompt: "And now?", conversationId: first.conversationId });
+  expect(server.actions()).toEqual(["start", "continue", "continue", "continue", "follow-up"]);
+});
+
+test("with a model that it does not know, its namespaced tools work", async () => {
+  const { codex } = setUp();
+  server.play(async (run) => {
+    await run.callTool("goals__get_goal");
+    run.text("Done.");
+  });
+  expect(await codex("-m", "composer-2.5", "Is there a goal?")).toMatchObject({ code: 0, stdout: "Done.\n" });
+  expect(JSON.parse(server.runs()[0].toolCalls[0].result.text)).toMatchObject({ goal: null });
+  expect(server.actions()).toEqual(["start", "continue"]);
+});
+
+test("a tool that its search loads can be called in the same turn", async () => {
+  const { codex } = setUp();
+  server.play(
+    inTurn(
+      (run) => run.callTool("tool_search", { query: "get goal" }),
+      async (run) => run.text((await run.callTool("goals__get_goal")).text),
+    ),
+  );
+  const { code, stdout } = await codex("Find the goal");
+  expect([code, JSON.parse(stdout)]).toMatchObject([0, { goal: null }]);
+  expect(server.actions()).toEqual(["start", "catch-up", "continue"]);
+});
+
+test("a failure is a failure, with its cause", async () => {
+  const { codex } = setUp();
+  server.play((run) => run.fail("invalid_argument", "the stated reason"));
+  expect(await codex("Hi")).toMatchObject({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringContaining("the stated reason"),
+  });
+});

@@ -1,0 +1,137 @@
+import { describe, expect, test } from "vitest";
+import { PNG, ruleOf } from "../support/world.ts";
+import { CLIENTS, SCHEMA } from "./clients.ts";
+import { never, useServer } from "./server.ts";
+
+const server = useServer();
+
+describe.each(CLIENTS)("$name", (client) => {
+  const talk = (options) => client.talk(server.url, options);
+  const saying = (...deltas) => server.play((run) => deltas.forEach((delta) => run.text(delta)));
+
+  test("text, thinking, an image and usage arrive intact", async () => {
+    const deltas = ["{", "ha", "ha", "\n\n", "data: [DONE]\n\n", "\u2028", "日本語🙂".repeat(2000)];
+    server.play((run) => {
+      run.thinking("Hm", "m.");
+      for (const delta of deltas) run.text(delta);
+      run.usage({ input: 1000, output: 20, cacheRead: 700, cacheWrite: 100 });
+    });
+    const options = { system: "Speak Dutch.", png: PNG, model: "gpt-5.5", effort: "xhigh" };
+    expect(await talk().say("Look", options)).toEqual({
+      text: deltas.join(""),
+      thinking: "Hmm.",
+      calls: [],
+      reason: "stop",
+      usage: [1000, 700, 20],
+    });
+    const [run] = server.runs();
+    expect(run).toMatchObject({ prompt: "Look", images: [{ mimeType: "image/png", data: PNG }] });
+    expect(run.model.params).toContainEqual({ id: "reasoning", value: "extra-high" });
+    expect(ruleOf(run)).toContain("Speak Dutch.");
+  });
+
+  test("parallel calls are one run, and a follow-up sends only the new message", async () => {
+    const conversation = talk();
+    const first = await conversation.say(
+      'TEXT One.\nTHINK 1\nTEXT Two.\nCALL read {"path":"a"}\nCALL write {"path":"b"}',
+    );
+    expect(first).toMatchObject({
+      text: "One.Two.",
+      reason: "calls",
+      calls: [
+        { name: "read", input: { path: "a" } },
+        { name: "write", input: { path: "b" } },
+      ],
+    });
+    expect(Math.min(first.usage[0], first.usage[2])).toBeGreaterThan(0);
+    const second = await conversation.answer([
+      [first.calls[1], "B"],
+      [first.calls[0], "A"],
+    ]);
+    expect(second).toMatchObject({ text: "[read returned: A][write returned: B]", reason: "stop" });
+    await conversation.say("And now?");
+
+    const [opening, followUp] = server.runs();
+    expect(opening.tools).toMatchObject(["read", "write"].map((name) => ({ name, inputSchema: SCHEMA })));
+    expect(followUp).toMatchObject({ prompt: "And now?", conversationId: opening.conversationId });
+    expect(server.actions()).toEqual(["start", "continue", "follow-up"]);
+  });
+
+  test("the client's own tool loop is one run", async () => {
+    server.play(async (run) => {
+      let path = "a";
+      for (let step = 0; step < 3; step++) path = (await run.callTool("read", { path })).text;
+      run.text(path);
+    });
+    expect(await client.runTools(server.url, "Loop", ({ path }) => `${path}+`)).toBe("a+++");
+    expect(server.runs()).toHaveLength(1);
+  });
+
+  test("a failure before output is an HTTP error, and one after it is never an answer", async () => {
+    const early = await talk()
+      .say("FAIL resource_exhausted usage limit reached")
+      .catch((error) => error);
+    expect([early.status ?? early.statusCode, early.message]).toEqual([
+      429,
+      expect.stringContaining("quota is used up"),
+    ]);
+    const late = talk().say("TEXT Half\nFAIL internal the stated reason");
+    await expect(late).rejects.toMatchObject({ message: expect.stringContaining("the stated reason") });
+  });
+
+  test("a client that disconnects stops its run", async () => {
+    const abort = new AbortController();
+    server.play((run) => (run.text("Partial"), abort.abort(), never()));
+    await expect(talk().say("Long", { signal: abort.signal })).rejects.toThrow(/abort/i);
+    await server.runs()[0].ended;
+    expect(server.runs()[0].outcome).toMatch(/cancelled|client-closed/);
+  });
+
+  // Responses has no such option.
+  if (client.protocol !== "responses")
+    test("a stop sequence ends the text and the run", async () => {
+      server.play((run) => (["One EN", "Try E", "ND two"].forEach((delta) => run.text(delta)), never()));
+      const conversation = talk({ stop: ["END"] });
+      expect(await conversation.say("Count")).toMatchObject({ text: "One ENTry ", reason: "stop" });
+      await server.runs()[0].ended;
+
+      saying("Fine E");
+      expect((await conversation.say("Next")).text).toBe("Fine E");
+      // Cursor must go on from what the client saw, not from what it wrote.
+      expect(server.runs()[1].prompt).toMatch(/assistant\nOne ENTry \n.*Next$/s);
+      expect(JSON.stringify(server.runs()[1].history)).not.toContain("two");
+    });
+
+  test("a token limit cuts the text between characters", async () => {
+    saying("abcde", "f🙂g");
+    expect(await talk().say("Go", { maxTokens: 2 })).toMatchObject({ text: "abcdef", reason: "length" });
+  });
+
+  test("JSON is asked for, taken out of its fence, and checked", async () => {
+    saying("```json\n", '{"path":"a"}', "\n```");
+    expect((await talk({ schema: SCHEMA }).say("Give")).text).toBe('{"path":"a"}');
+    expect(ruleOf(server.runs()[0])).toMatch(/JSON that fits this schema: .*"required":\["path"]/);
+    saying('{"path":1}');
+    await expect(talk({ schema: SCHEMA }).say("Give")).rejects.toThrow(/breaks the schema \(path: /);
+    saying("Sorry.");
+    await expect(talk({ schema: SCHEMA }).say("Give")).rejects.toThrow(/did not answer in JSON/);
+  });
+
+  test("a tool choice is asked for and checked, and leaves the run's other tools in place", async () => {
+    const conversation = talk();
+    const first = await conversation.say('CALL read {"path":"a"}\nTEXT Next.\nCALL write {"path":"b"}', {
+      choice: "read",
+    });
+    expect(server.runs()[0].prompt).toMatch(/must call one of these tools: read\.$/);
+    const second = await conversation.answer([[first.calls[0], "A"]]);
+    expect(second.calls).toMatchObject([{ name: "write" }]);
+    const last = await conversation.answer([[second.calls[0], "B"]], { choice: "none" });
+    expect(last.text).toMatch(/steered: .*call no tool/);
+    expect(server.runs()).toHaveLength(1);
+
+    await expect(talk().say('CALL write {"path":"b"}', { choice: "read" })).rejects.toThrow(/tool_choice rules out/);
+    await expect(talk().say("TEXT No.", { choice: "required" })).rejects.toThrow(/called no tool/);
+    await talk().say("Hi", { choice: "none" });
+    expect(server.runs().at(-1).tools).toEqual([]);
+  });
+});

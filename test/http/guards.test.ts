@@ -1,0 +1,120 @@
+import { once } from "node:events";
+import { request } from "node:http";
+import { json } from "node:stream/consumers";
+import { afterEach, describe, expect, test } from "vitest";
+import { KEY } from "../support/world.ts";
+import { ROUTES, TOKEN, useServer } from "./server.ts";
+
+const server = useServer();
+const BEARER = { authorization: `Bearer ${TOKEN}` };
+
+afterEach(() => expect(server.runs()).toEqual([]));
+
+/** Unlike fetch, this can set Host and leave a body unfinished. */
+async function raw(path, { method = "POST", headers = BEARER, send = (outgoing) => outgoing.end() } = {}) {
+  const outgoing = request(server.url + path, { method, headers, agent: false });
+  const answered = once(outgoing, "response");
+  send(outgoing);
+  const [response] = await answered;
+  const body = await json(response);
+  outgoing.on("error", () => {}).destroy();
+  return { status: response.statusCode, headers: response.headers, ...body };
+}
+
+describe.each(Object.entries(ROUTES))("%s", (path, bodyOf) => {
+  const valid = (outgoing) => outgoing.end(JSON.stringify(bodyOf("Hi")));
+  const sending = (body) => raw(path, { send: (outgoing) => outgoing.end(body) });
+
+  test("a missing or wrong token is a 401, in the protocol's own shape", async () => {
+    for (const headers of [{}, { authorization: `Bearer ${TOKEN}x` }, { "x-api-key": KEY }, { authorization: TOKEN }]) {
+      const reply = await raw(path, { headers, send: valid });
+      expect(reply).toMatchObject({
+        status: 401,
+        headers: { "www-authenticate": "Bearer", "x-should-retry": "false" },
+        error: { type: "authentication_error", message: expect.stringContaining("anycursor token") },
+      });
+      expect(reply.type ?? reply.error.code).toBe(path === "/v1/messages" ? "error" : "invalid_api_key");
+    }
+    expect(server.world.logText()).not.toMatch(new RegExp(`${TOKEN}|${KEY}`));
+  });
+
+  test("a foreign Origin or Host is a 403, even with the token", async () => {
+    const foreign = [
+      { origin: "https://site.test" },
+      { origin: "null" },
+      { origin: "http://localhost.site.test" },
+      { host: "site.test" },
+      { host: "127.0.0.1.site.test:32124" },
+    ];
+    for (const headers of foreign) {
+      expect(await raw(path, { headers: { ...BEARER, ...headers }, send: valid })).toMatchObject({ status: 403 });
+    }
+  });
+
+  test("a malformed body is a 400 that says where", async () => {
+    const list = path === "/v1/responses" ? "input" : "messages";
+    const withList = (items) => JSON.stringify({ ...bodyOf(""), [list]: items });
+    const cases = [
+      ["", "is empty"],
+      ["null", "body: "],
+      ["[]", "body: "],
+      ["{}", "model: "],
+      ['{"model":"a",}', "not valid JSON at position 13"],
+      [Buffer.from([0x22, 0xff, 0x22]), "UTF-8"],
+      [withList([null]), `${list}[0]: `],
+      [withList([{ role: "robot", content: "Hi" }]), `${list}[0].role: `],
+      [withList([{ role: "user", content: [{ type: "smell" }] }]), `${list}[0].content[0].type: `],
+      [withList([{ role: "user", content: " " }]), `${list}: There is nothing to answer`],
+      [JSON.stringify(bodyOf("Hi", { stream: "yes" })), "stream: "],
+      [JSON.stringify(bodyOf("Hi", { tools: [{}] })), "tools[0]."],
+    ];
+    for (const [body, words] of cases) {
+      const error = { type: "invalid_request_error", message: expect.stringContaining(words) };
+      expect(await sending(body), String(body)).toMatchObject({ status: 400, error });
+    }
+  });
+
+  test("an unknown model is a 404 with near matches", async () => {
+    const reply = await sending(JSON.stringify(bodyOf("Hi", { model: "composer-2.6", stream: true })));
+    expect(reply).toMatchObject({
+      status: 404,
+      error: { message: expect.stringContaining("nearest are composer-2.5") },
+    });
+  });
+
+  test("a body that is too large or too deep is refused before it has ended", async () => {
+    const headers = { ...BEARER, "content-length": 64 * 1024 * 1024 + 1 };
+    expect(await raw(path, { headers, send: (outgoing) => outgoing.write("{") })).toMatchObject({ status: 413 });
+    const deep = await raw(path, { send: (outgoing) => outgoing.write(`{"a\\"":${"[".repeat(200)}`) });
+    expect(deep).toMatchObject({ status: 400, error: { message: expect.stringContaining("nested") } });
+  });
+
+  test("other methods and compressed bodies are refused", async () => {
+    for (const method of ["GET", "OPTIONS", "DELETE"]) {
+      expect(await raw(path, { method })).toMatchObject({ status: 405, headers: { allow: "POST" } });
+    }
+    expect(await raw(path, { headers: { ...BEARER, "content-encoding": "gzip" } })).toMatchObject({ status: 415 });
+  });
+});
+
+test("a body of no stated length is refused once it passes the limit", async () => {
+  const send = (outgoing) => outgoing.write(Buffer.alloc(64 * 1024 * 1024 + 1, " "));
+  expect(await raw("/v1/messages", { send })).toMatchObject({ status: 413, error: { type: "request_too_large" } });
+});
+
+test("brackets in text are not nesting, and a local page is not foreign", async () => {
+  const body = ROUTES["/v1/messages"](`\\"${"[".repeat(500)}`);
+  const response = await server.post("/v1/messages/count_tokens", body, {
+    headers: { origin: "http://localhost:3000" },
+  });
+  expect(await response.json()).toEqual({ input_tokens: 126 });
+});
+
+test("only /health needs no token, and it tells nothing", async () => {
+  expect(await (await fetch(`${server.url}/health`)).json()).toEqual({ name: "anycursor", status: "ok" });
+  for (const path of ["/v1/models", "/v1/models/composer-2.5", "/nothing"]) {
+    expect(await raw(path, { method: "GET", headers: {} })).toMatchObject({ status: 401 });
+  }
+  const lost = await raw("/chat/completions");
+  expect(lost).toMatchObject({ status: 404, error: { message: expect.stringContaining("ends in /v1") } });
+});

@@ -1,0 +1,255 @@
+// What is particular to one protocol, or shows only on the wire.
+import { describe, expect, test } from "vitest";
+import { runNode } from "../support/command.ts";
+import { PACKAGE_ROOT } from "../support/opencode-home.ts";
+import { PNG, ruleOf } from "../support/world.ts";
+import { anthropic, openAi, SCHEMA } from "./clients.ts";
+import { documented, eventsIn, never, ROUTES, reading, TOKEN, useServer } from "./server.ts";
+
+const server = useServer();
+const [CHAT, RESPONSES, MESSAGES] = Object.keys(ROUTES);
+const model = "composer-2.5";
+const user = (content) => ({ role: "user", content });
+const send = (path, text, more) => server.post(path, ROUTES[path](text, more));
+const create = (body) => openAi(server.url).responses.create({ model, ...body });
+const message = (body) => anthropic(server.url).messages.create({ model, max_tokens: 1000, ...body });
+
+test.each(["openai", "anthropic", "ai-sdk"])("the example on the page %s runs", async (page) => {
+  const exported = documented(page, "sh", server.url).replace('"$(anycursor token)"', TOKEN);
+  const env = Object.fromEntries([...exported.matchAll(/(\w+)=(\S+)/g)].map((match) => match.slice(1)));
+  const args = ["--input-type=module", "-e", documented(page, "js", server.url)];
+  expect(await runNode(args, { env, cwd: PACKAGE_ROOT })).toMatchObject({
+    code: 0,
+    stdout: "Hello from the stand-in.\n",
+  });
+});
+
+test("models are listed and fetched in each client's own shape", async () => {
+  const { models } = openAi(server.url);
+  expect((await models.list()).data).toContainEqual(expect.objectContaining({ id: model, object: "model" }));
+  expect(await models.retrieve("gpt-5.5@1m")).toMatchObject({ id: "gpt-5.5@1m", context_length: 1_000_000 });
+  await expect(models.retrieve("gpt-5.6")).rejects.toMatchObject({ status: 404, code: "model_not_found" });
+  const listed = await Array.fromAsync(anthropic(server.url).models.list());
+  expect(listed).toContainEqual(expect.objectContaining({ id: model, type: "model", display_name: "Composer 2.5" }));
+  await expect(anthropic(server.url).models.retrieve("gpt-5.6")).rejects.toThrow(
+    /nearest are gpt-5\.5.*not_found_error/,
+  );
+});
+
+test.each([
+  ["claude-haiku-4-5-20251001", "claude-haiku-4-5"],
+  ["anthropic/claude-sonnet-4.6[1m]", "claude-sonnet-4-6"],
+  ["gpt-5.5-2026-04-23", "gpt-5.5"],
+  ["composer-latest", model],
+])("the name %s means %s", async (name, id) => {
+  expect(await (await send(CHAT, "Hi", { model: name })).json()).toMatchObject({ model: name });
+  expect(server.runs()[0].model.id).toBe(id);
+});
+
+test.each([
+  ["resource_exhausted rate limit hit", 429, "rate_limit_exceeded", "rate_limit_error", "10", "true"],
+  ["resource_exhausted usage limit hit", 429, "insufficient_quota", "rate_limit_error", null, "false"],
+  ["invalid_argument input too long", 400, "context_length_exceeded", "invalid_request_error", null, "false"],
+  ["permission_denied no", 403, "access-denied", "permission_error", null, "false"],
+  ["internal oops", 502, "service-failed", "api_error", null, "true"],
+])("Cursor's failure %s has each protocol's status and shape", async (failure, status, code, type, after, retry) => {
+  for (const path of Object.keys(ROUTES)) {
+    const response = await send(path, `FAIL ${failure}`, { stream: true });
+    const headers = ["retry-after", "x-should-retry"].map((name) => response.headers.get(name));
+    expect([response.status, ...headers]).toEqual([status, after, retry]);
+    const body = await response.json();
+    expect(body).toMatchObject(path === MESSAGES ? { type: "error", error: { type } } : { error: { code } });
+    if (path === MESSAGES) expect(body.error.message.startsWith("prompt is too long")).toBe(status === 400);
+  }
+});
+
+test.each(Object.keys(ROUTES))("%s streams text as it comes, even text that opens like JSON", async (path) => {
+  server.play((run) => (run.text("{early"), never()));
+  const abort = new AbortController();
+  const response = await server.post(path, ROUTES[path]("Hi", { stream: true }), { signal: abort.signal });
+  expect(response.headers.get("content-type")).toMatch(/^text\/event-stream/);
+  expect(await reading(response)(/{early/)).toContain("{early");
+  abort.abort();
+  await server.runs()[0].ended;
+});
+
+test("hosted tools and options without effect are left out, with one warning each and none of the user's text", async () => {
+  const more = { temperature: 0, tools: [{ type: "web_search" }, { type: "function", name: "read" }] };
+  for (const _ of [1, 2]) expect((await create({ input: "TOOLS private words", ...more })).output_text).toBe("read");
+  const warnings = server.log().filter(({ level }) => level === "warn");
+  expect(warnings.map(({ what }) => what)).toEqual(["the option temperature", "the tool web_search"]);
+  expect(server.world.logText()).not.toContain("private words");
+});
+
+describe("chat completions", () => {
+  test("a history that Cursor never saw gives the same text both ways, with cut-off arguments as they were", async () => {
+    server.play((run) => run.text(run.prompt));
+    const call = { id: "c1", type: "function", function: { name: "read", arguments: '{"path":' } };
+    const messages = [
+      user("One"),
+      { role: "assistant", tool_calls: [call] },
+      { role: "tool", tool_call_id: "c1", content: "Bad JSON" },
+    ];
+    const { completions } = openAi(server.url).chat;
+    const text = (await completions.create({ model, messages })).choices[0].message.content;
+    expect(text).toMatch(/One\n.*of tool read\n{"path":\n.*Bad JSON/s);
+    expect(await completions.stream({ model, messages }).finalContent()).toBe(text);
+  });
+
+  test("a stream opens with the role and closes with one finish reason and [DONE]", async () => {
+    const events = eventsIn(await (await send(CHAT, "SAY 2", { stream: true })).text());
+    expect(events.pop()).toBe("[DONE]");
+    expect(events.map(({ choices: [{ delta, finish_reason }] }) => [delta, finish_reason])).toEqual([
+      [{ role: "assistant", content: "" }, null],
+      [{ content: "word0 " }, null],
+      [{ content: "word1 " }, null],
+      [{}, "stop"],
+    ]);
+  });
+
+  test("a parked run outlives the connection that started it", async () => {
+    const body = ROUTES[CHAT]("CALL read {}", { tools: [{ type: "function", function: { name: "read" } }] });
+    const ask = async () => {
+      const response = await server.post(CHAT, body, { headers: { connection: "close" } });
+      expect(response.headers.get("connection")).toBe("close");
+      return (await response.json()).choices[0].message;
+    };
+    const reply = await ask();
+    body.messages.push(reply, { role: "tool", tool_call_id: reply.tool_calls[0].id, content: "A" });
+    expect([(await ask()).content, server.runs().length]).toEqual(["[read returned: A]", 1]);
+  });
+
+  test("a call that the model begins and abandons is never shown", async () => {
+    server.play((run) => (run.nameTool("read"), run.text("No need.")));
+    const tools = [{ type: "function", function: { name: "read" } }];
+    expect(await (await send(CHAT, "Hi", { stream: true, tools })).text()).not.toContain("tool_calls");
+  });
+});
+
+describe("responses", () => {
+  test("events are numbered, and every item is opened, filled and closed", async () => {
+    const more = { stream: true, tools: [{ type: "function", name: "read" }] };
+    const events = eventsIn(await (await send(RESPONSES, "THINK 1\nTEXT Hi\nCALL read {}", more)).text());
+    const item = (...inner) => ["output_item.added", ...inner, "output_item.done"];
+    const part = (name, text) => item(`${name}.added`, `${text}.delta`, `${text}.done`, `${name}.done`);
+    expect(events.map(({ type }) => type.replace("response.", ""))).toEqual([
+      "created",
+      "in_progress",
+      ...part("reasoning_summary_part", "reasoning_summary_text"),
+      ...part("content_part", "output_text"),
+      ...item("function_call_arguments.delta", "function_call_arguments.done"),
+      "completed",
+    ]);
+    expect(events.map((event) => event.sequence_number)).toEqual([...events.keys()]);
+    const done = events.filter(({ type }) => type === "response.output_item.done");
+    expect(done.map((event) => [event.output_index, event.item])).toEqual([...events.at(-1).response.output.entries()]);
+  });
+
+  test("earlier responses and items can be referred to, and a fork does not see its sibling", async () => {
+    const first = await create({ input: "TEXT Root", instructions: "Speak Dutch." });
+    const second = await create({ input: "TEXT Left", previous_response_id: first.id });
+    const references = [first, second].map(({ output }) => ({ type: "item_reference", id: output[0].id }));
+    await create({ input: [user("TEXT Root"), references[0], user("TEXT Left"), references[1], user("On")] });
+    await create({ input: "Right", previous_response_id: first.id });
+
+    expect(server.actions()).toEqual(["start", "follow-up", "follow-up", "rebuild"]);
+    expect(ruleOf(server.runs()[1])).not.toContain("Dutch");
+    expect(server.runs()[3].prompt).toMatch(/Root.*Right$/s);
+    expect(server.runs()[3].prompt).not.toContain("Left");
+  });
+
+  test("a response that was not stored cannot be continued", async () => {
+    const { id } = await create({ input: "Hi", store: false });
+    const error = { status: 400, code: "previous_response_not_found", param: "previous_response_id" };
+    await expect(create({ input: "More", previous_response_id: id })).rejects.toMatchObject(error);
+  });
+
+  test("namespaced and freeform tools go out and come back in their own form", async () => {
+    const patch = {
+      type: "custom",
+      name: "patch",
+      format: { type: "grammar", syntax: "lark", definition: "start: X" },
+    };
+    const files = { type: "namespace", name: "files", description: "", tools: [{ type: "function", name: "read" }] };
+    const tools = [{ type: "namespace", name: "functions", description: "", tools: [patch] }, files];
+    const input = [
+      { type: "additional_tools", role: "developer", tools },
+      user('CALL patch {"input":"a\\nb"}\nCALL files__read {}'),
+    ];
+    const { output } = await openAi(server.url).responses.stream({ model, input }).finalResponse();
+    expect(output).toMatchObject([
+      { type: "custom_tool_call", namespace: "functions", name: "patch", input: "a\nb" },
+      { type: "function_call", namespace: "files", name: "read", arguments: "{}" },
+    ]);
+    const image = [{ type: "input_image", image_url: `data:image/png;base64,${PNG}` }];
+    const results = output.map(({ type, call_id }, at) => ({
+      type: `${type}_output`,
+      call_id,
+      output: at ? image : "Done",
+    }));
+    expect((await create({ input: [...input, ...output, ...results] })).output_text).toContain("patch returned: Done");
+
+    const [run, ...others] = server.runs();
+    expect([run.toolCalls[1].result.images.length, others]).toEqual([1, []]);
+    expect(run.tools[0].description).toContain("lark grammar:\nstart: X");
+  });
+});
+
+describe("messages", () => {
+  const text = (value) => ({ type: "text", text: value });
+  const reminder = (words) => `<system-reminder>\n${words}\n</system-reminder>`;
+
+  test("thinking is shown only to a client that asks for it, and a stop sequence is named", async () => {
+    const reply = await message({ messages: [user("THINK 2\nTEXT a;b")], stop_sequences: [";"] });
+    expect(reply).toMatchObject({ content: [text("a")], stop_reason: "stop_sequence", stop_sequence: ";" });
+  });
+
+  test.each(["kept", "dropped"])("reminders and system messages reach the model, and can then be %s", async (fate) => {
+    const tools = [{ name: "read", input_schema: SCHEMA }];
+    const opening = `CALL read {}\nTEXT ${fate}\nCALL read {}`;
+    const kept = (full, bare) => (fate === "kept" ? full : bare);
+    const result = ({ content }, value) => ({
+      type: "tool_result",
+      tool_use_id: content.at(-1).id,
+      content: value,
+      is_error: true,
+    });
+    const reply = ({ content }) => ({ role: "assistant", content });
+
+    const start = [user([text(reminder("R1")), text(opening)]), { role: "system", content: "R2" }];
+    const first = await message({ tools, messages: start });
+    const before = [...kept(start, [user(opening)]), reply(first)];
+    const middle = [
+      user([result(first, `A\n\n${reminder("R3")}`), text(reminder("R4"))]),
+      { role: "system", content: "R5" },
+    ];
+    const second = await message({ tools, messages: [...before, ...middle] });
+    const after = [...kept(middle, [user([result(first, "A")])]), reply(second), user([result(second, "B")])];
+    expect((await message({ tools, messages: [...before, ...after] })).content).toEqual([text("[read failed: B]")]);
+
+    expect(server.actions()).toEqual(["start", "continue", "continue"]);
+    expect(server.runs()[0].prompt).toMatch(/R1.*R2/s);
+    expect(server.runs()[0].toolCalls[0].result.text).toMatch(/^A.*R3.*R4.*R5/s);
+  });
+
+  test("projects whose conversations read alike do not share an agent", async () => {
+    const opening = (folder) => [
+      user("TEXT Same"),
+      { role: "system", content: ` - Primary working directory: ${folder}` },
+    ];
+    const { content } = await message({ messages: opening("/one") });
+    await message({ messages: [...opening("/two"), { role: "assistant", content }, user("Next")] });
+    expect(server.runs().map((run) => run.workspacePaths)).toEqual([["/one"], ["/two"]]);
+    expect(server.actions()).toEqual(["start", "rebuild"]);
+  });
+
+  test("tokens are counted without a run", async () => {
+    const count = (body) =>
+      anthropic(server.url).messages.countTokens({ model, messages: [user("a".repeat(400))], ...body });
+    expect([await count(), await count({ system: "b".repeat(40) })]).toEqual([
+      { input_tokens: 100 },
+      { input_tokens: 110 },
+    ]);
+    expect(server.runs()).toEqual([]);
+  });
+});

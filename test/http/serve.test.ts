@@ -1,0 +1,112 @@
+import { once } from "node:events";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { openBridge } from "../../dist/bridge.js";
+import { startServer } from "../../dist/hosts/http/server.js";
+import { DEFAULT_SETTINGS } from "../../dist/system/settings.js";
+import { runCommand } from "../support/command.ts";
+import { isAlive, worldForTest } from "../support/world.ts";
+import { CLIENTS } from "./clients.ts";
+import { eventsIn, launchForTest, never, poster, ROUTES, reading, TOKEN } from "./server.ts";
+
+const streamsOf = (post) =>
+  Promise.all(
+    Object.entries(ROUTES).map(async ([path, bodyOf]) => reading(await post(path, bodyOf("Hi", { stream: true })))),
+  );
+
+test("the token is generated once, even by a race, stored owner-only and taken by the server", async () => {
+  const world = await worldForTest();
+  const printed = await Promise.all([1, 2].map(() => runCommand(world, ["token"])));
+  const token = printed[0].stdout.trim();
+  const file = join(world.state, "token.json");
+  expect(token).toMatch(/^anycursor-[0-9a-f]{48}$/);
+  expect(printed[1].stdout).toBe(`${token}\n`);
+  expect(JSON.parse(readFileSync(file, "utf8"))).toEqual({ version: 1, token });
+  expect([statSync(file).mode & 0o777, readdirSync(world.state)]).toEqual([0o600, ["token.json"]]);
+
+  const server = await launchForTest(world, { ANYCURSOR_TOKEN: "" });
+  expect((await fetch(`${server.url}/v1/models`, { headers: { "x-api-key": token } })).status).toBe(200);
+  expect(server.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+$/);
+  expect(server.output.stdout).toContain(`OPENAI_BASE_URL=${server.url}/v1 `);
+  expect(server.output.stdout + world.logText()).not.toContain(token);
+
+  writeFileSync(file, "{");
+  expect(await runCommand(world, ["token"])).toMatchObject({ code: 1, stderr: expect.stringContaining("Delete it") });
+  const set = await runCommand(world, ["token", "--json"], { env: { ANYCURSOR_TOKEN: "mine" } });
+  expect(JSON.parse(set.stdout)).toEqual({ token: "mine" });
+  const odd = await runCommand(world, ["token"], { env: { ANYCURSOR_TOKEN: "two words" } });
+  expect([odd.code, odd.stderr.includes("two words")]).toEqual([1, false]);
+});
+
+test("a taken port is reported, and its holder is sent nothing", async () => {
+  const world = await worldForTest();
+  let connections = 0;
+  const holder = createServer(() => connections++).listen(0, "127.0.0.1");
+  onTestFinished(() => void holder.close());
+  await once(holder, "listening");
+  const { port } = holder.address();
+  const stderr = expect.stringMatching(`Port ${port} is taken.*--port`);
+  expect(await runCommand(world, ["serve", "--port", String(port)])).toMatchObject({ code: 1, stdout: "", stderr });
+  expect(connections).toBe(0);
+  expect((await runCommand(world, ["serve", "--port", "65536"])).stderr).toContain("from 0 to 65535");
+});
+
+test("with no sign-in the server starts, and names the command to run", async () => {
+  const server = await launchForTest(await worldForTest(), { CURSOR_API_KEY: "" });
+  await expect.poll(() => server.output.stderr).toContain("anycursor login");
+  const response = await server.post("/v1/responses", ROUTES["/v1/responses"]("Hi"));
+  expect([response.status, (await response.json()).error.message]).toEqual([
+    401,
+    expect.stringContaining("anycursor login"),
+  ]);
+});
+
+test("on SIGTERM open streams end with an error and the engine stops; a restart picks up a parked turn", async () => {
+  const world = await worldForTest();
+  const server = await launchForTest(world);
+  const path = "/v1/chat/completions";
+  const body = ROUTES[path]("CALL read {}", { tools: [{ type: "function", function: { name: "read" } }] });
+  const { message } = (await (await server.post(path, body)).json()).choices[0];
+  world.standIn.script = (run) => (run.text("Partial"), never());
+  const streams = await streamsOf(server.post);
+
+  expect(await server.stop()).toEqual([0, null]);
+  const shutDown = { message: expect.stringContaining("shut down") };
+  expect(await Promise.all(streams.map(async (read) => eventsIn(await read()).at(-1)))).toMatchObject([
+    { error: shutDown },
+    { type: "response.failed", response: { status: "failed", error: shutDown } },
+    { type: "error", error: shutDown },
+  ]);
+  expect(world.engines().map(isAlive)).toEqual([false]);
+  await expect.poll(() => world.standIn.openRuns()).toEqual([]);
+
+  world.standIn.script = (run) => run.text("Back");
+  body.messages.push(message, { role: "tool", tool_call_id: message.tool_calls[0].id, content: "The result" });
+  const reply = await (await (await launchForTest(world)).post(path, body)).json();
+  expect(reply.choices[0].message.content).toBe("Back");
+  expect(world.standIn.requests.at(-1).prompt).toMatch(/do not run them again.*The result/s);
+});
+
+test("keep-alives fill a silence before and after output, and every client reads past them", async () => {
+  const world = await worldForTest();
+  const bridge = openBridge(DEFAULT_SETTINGS, world.env);
+  const server = await startServer(0, { bridge, token: TOKEN, log: () => {}, keepAliveMs: 20 });
+  onTestFinished(() => server.close());
+  const [speak, finish] = [Promise.withResolvers(), Promise.withResolvers()];
+  world.standIn.script = async (run) => (await speak.promise, run.text("Late"), finish.promise);
+  const replies = CLIENTS.filter(({ stream }) => stream).map((client) => client.talk(server.url).say("Hi"));
+  const streams = await streamsOf(poster(server.url));
+
+  const signs = [": keep-alive\n\n", "event: keepalive\n", "event: ping\n"];
+  const expectAll = (before) =>
+    Promise.all(
+      streams.map(async (read, at) => expect(await read(new RegExp(before + signs[at], "s"))).toContain(signs[at])),
+    );
+  await expectAll("");
+  speak.resolve();
+  await expectAll("Late.*");
+  finish.resolve();
+  for (const reply of await Promise.all(replies)) expect(reply).toMatchObject({ text: "Late", reason: "stop" });
+});

@@ -1,0 +1,170 @@
+import { readFileSync } from "node:fs";
+import * as fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { checkRequest } from "../../src/core/check-request.ts";
+import { chatBody } from "../../src/hosts/http/chat/schema.ts";
+import { toChatJob } from "../../src/hosts/http/chat/to-request.ts";
+import { toHttpError } from "../../src/hosts/http/errors.ts";
+import { instruct } from "../../src/hosts/http/instruct.ts";
+import { messagesBody } from "../../src/hosts/http/messages/schema.ts";
+import { toMessagesJob } from "../../src/hosts/http/messages/to-request.ts";
+import { ResponseStore } from "../../src/hosts/http/response-store.ts";
+import { responsesBody } from "../../src/hosts/http/responses/schema.ts";
+import { toResponsesJob } from "../../src/hosts/http/responses/to-request.ts";
+import { TextCutter } from "../../src/hosts/http/text-cutter.ts";
+import { BODIES } from "./bodies.ts";
+
+const SEED = 20_261_225;
+const PARSERS = {
+  chat: toChatJob,
+  responses: (body) => toResponsesJob(body, new ResponseStore()),
+  messages: toMessagesJob,
+};
+const parse = (protocol, change) => PARSERS[protocol]({ ...BODIES[protocol], ...change });
+const user = (...content) => [{ role: "user", content }];
+
+/** Every object or list in a value, paired with each of its keys. */
+const placesIn = (value) =>
+  value && typeof value === "object"
+    ? Object.keys(value).flatMap((key) => [[value, key], ...placesIn(value[key])])
+    : [];
+
+describe.each(Object.keys(PARSERS))("%s", (protocol) => {
+  test("any body yields a request that the core takes, or a 400 that names a field", async () => {
+    const ownValues = placesIn(BODIES[protocol]).map(([parent, key]) => parent[key]);
+    const odd = fc.constantFrom(undefined, null, "", [], {}, -1, "__proto__", "</system-reminder>");
+    const value = fc.oneof(odd, fc.constantFrom(...ownValues), fc.jsonValue({ maxDepth: 2 }));
+    const mutated = fc.array(fc.tuple(fc.nat(), value), { maxLength: 3 }).map((changes) => {
+      const body = structuredClone(BODIES[protocol]);
+      for (const [at, replacement] of changes) {
+        const places = placesIn(body);
+        const [parent, key] = places[at % places.length];
+        if (replacement === undefined && Array.isArray(parent)) parent.splice(Number(key), 1);
+        else parent[key] = structuredClone(replacement);
+      }
+      return body;
+    });
+    const outcomes = { taken: 0, refused: 0 };
+    const check = (body) => {
+      let job;
+      try {
+        job = PARSERS[protocol](JSON.parse(JSON.stringify(body)));
+      } catch (thrown) {
+        outcomes.refused++;
+        expect(toHttpError(thrown)).toMatchObject({ status: 400, field: expect.any(String) });
+        return;
+      }
+      outcomes.taken++;
+      const roles = checkRequest(instruct(job)).messages.map(({ role }) => role);
+      expect(roles.join()).not.toContain("assistant,assistant");
+    };
+    const bodies = fc.oneof({ arbitrary: mutated, weight: 9 }, { arbitrary: fc.jsonValue(), weight: 1 });
+    await fc.assert(fc.property(bodies, check), { seed: SEED, numRuns: 3000 });
+    expect(Math.min(outcomes.taken, outcomes.refused)).toBeGreaterThan(500);
+  });
+
+  test("the manual names every option that is read", () => {
+    const manual = readFileSync(new URL("../../docs/http.md", import.meta.url), "utf8");
+    const { shape } = { chat: chatBody, responses: responsesBody, messages: messagesBody }[protocol];
+    expect(Object.keys(shape).filter((key) => !new RegExp(`\`${key}[\`.:]`).test(manual))).toEqual([]);
+  });
+
+  test("one call at a time is asked for, and two tools of one name are refused", () => {
+    expect(instruct(parse(protocol)).instructions).toContain("one tool at a time");
+    const [tool] = BODIES[protocol].tools;
+    expect(() => parse(protocol, { tools: [tool, tool] })).toThrow(/^tools: Two tools are named "read"/);
+  });
+});
+
+test.each([
+  ["chat", { n: 2 }, "n"],
+  ["chat", { logprobs: true }, "logprobs"],
+  ["chat", { modalities: ["audio"] }, "modalities"],
+  ["chat", { functions: [{ name: "read" }] }, "functions"],
+  ["chat", { tools: [{ type: "custom", custom: { name: "patch" } }] }, "tools[0].type"],
+  ["chat", { tools: [] }, "tool_choice"],
+  ["chat", { reasoning_effort: "huge" }, "reasoning_effort"],
+  [
+    "chat",
+    { messages: user({ type: "image_url", image_url: { url: "https://site.test/a.png" } }) },
+    "messages[0].content[0]",
+  ],
+  ["responses", { background: true }, "background"],
+  ["responses", { conversation: "conv_1" }, "conversation"],
+  ["responses", { input: [{ id: "msg_gone" }] }, "input[0].id"],
+  [
+    "responses",
+    { input: user({ type: "input_file", file_data: "data:application/pdf;base64,AAAA" }) },
+    "input[0].content[0]",
+  ],
+  ["responses", { tool_choice: { type: "web_search" } }, "tool_choice.type"],
+  ["messages", { mcp_servers: [{ name: "a" }] }, "mcp_servers"],
+  ["messages", { tool_choice: { type: "tool", name: "web_search" } }, "tool_choice"],
+  ["messages", { messages: [{ role: "assistant", content: "{" }] }, "messages"],
+  ["messages", { messages: user({ type: "image", source: { type: "url" } }) }, "messages[0].content[0].source.type"],
+])("%s refuses %j by name", (protocol, change, field) => {
+  expect(() => parse(protocol, change)).toThrow(expect.objectContaining({ status: 400, field }));
+});
+
+test.each([
+  ["chat", { reasoning_effort: "none" }, "off"],
+  ["chat", { reasoning_effort: null }, undefined],
+  ["responses", {}, "high"],
+  ["messages", {}, "max"],
+  ["messages", { thinking: { type: "disabled" } }, "off"],
+  ["messages", { messages: user({ type: "text", text: "Hi" }), output_config: null }, "medium"],
+])("%s with %j thinks at level %s", (protocol, change, level) => {
+  expect(parse(protocol, change).request.thinking).toBe(level);
+});
+
+test("the history loads, adds and removes tools; a PDF is announced and a text file is inlined", () => {
+  const names = (protocol) => parse(protocol).request.tools.map(({ name }) => name);
+  expect(names("messages")).toEqual(["read", "loaded", "added"]);
+  expect(names("responses")).toEqual(["files__list", "read", "patch", "tool_search"]);
+  expect(JSON.stringify(parse("messages").request.messages)).toContain("(application/pdf) cannot be passed to Cursor");
+  expect(parse("chat").request.messages[0].content).toContainEqual({ type: "text", text: "Attached file a.txt:\nHi" });
+});
+
+test("a reminder tag in the midst of a text is the user's own, and a reminder with no neighbour lasts", () => {
+  const quoting = "See <system-reminder>this</system-reminder>";
+  const lone = "<system-reminder>\nWake up\n</system-reminder>";
+  for (const text of [quoting, lone]) {
+    const { messages } = parse("chat", { messages: [{ role: "user", content: text }] }).request;
+    expect(messages).toEqual(user({ type: "text", text }));
+  }
+});
+
+test("text is cut at the same place however it is split", async () => {
+  const word = (limits) => fc.string({ unit: fc.constantFrom("a", "b", "é", "🙂"), ...limits });
+  const rules = fc.record({
+    stop: fc.array(word({ minLength: 1, maxLength: 3 }), { maxLength: 3 }),
+    maxTokens: fc.integer({ min: 1, max: 12 }),
+  });
+  const property = fc.property(fc.array(word({ maxLength: 4 })), rules, (deltas, rule) => {
+    const [split, whole] = [deltas, [deltas.join("")]].map((pieces) => {
+      const cutter = new TextCutter(rule);
+      return { text: pieces.map((piece) => cutter.push(piece)).join("") + cutter.flush(), ...cutter.cut };
+    });
+    expect(split).toEqual(whole);
+    expect(deltas.join("").startsWith(whole.text + (whole.stopSequence ?? ""))).toBe(true);
+    expect(whole.text === deltas.join("")).toBe(whole.reason === undefined);
+    expect(rule.stop.filter((stop) => whole.text.includes(stop))).toEqual([]);
+    expect(Buffer.byteLength(whole.text)).toBeLessThanOrEqual(rule.maxTokens * 4);
+  });
+  await fc.assert(property, { seed: SEED, numRuns: 2000 });
+});
+
+test("the store forgets its oldest responses, and counts a shared history once", () => {
+  const store = new ResponseStore({ responses: 3, characters: 150 });
+  const big = () => [{ text: "a".repeat(100) }];
+  const known = () =>
+    "abcde"
+      .split("")
+      .filter((id) => store.conversation(id))
+      .join("");
+  const shared = big();
+  for (const id of "abcd") store.add(id, shared, new Map());
+  expect(known()).toBe("bcd");
+  store.add("e", big(), new Map());
+  expect(known()).toBe("e");
+});
