@@ -3,6 +3,7 @@ import { BridgeError } from "../core/errors.ts";
 import { fold } from "../core/fold.ts";
 import { createBridge } from "../index.ts";
 import { AnswerPrinter } from "./answer-printer.ts";
+import { INTERRUPTED } from "./output.ts";
 import { readPipedInput } from "./piped-input.ts";
 
 export interface AskOptions {
@@ -10,8 +11,6 @@ export interface AskOptions {
   thinking?: ThinkingLevel;
   json?: boolean;
 }
-
-const INTERRUPTED = 130;
 
 export async function ask(argument: string, { model, thinking, json = false }: AskOptions): Promise<void> {
   const piped = await readPipedInput({ optional: argument.trim() !== "" });
@@ -26,14 +25,7 @@ export async function ask(argument: string, { model, thinking, json = false }: A
     process.exitCode = INTERRUPTED;
     stop.abort();
   });
-  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-    // A reader such as `head` that has had enough is no failure.
-    if (error.code !== "EPIPE") {
-      process.stderr.write(`anycursor: cannot write the answer: ${error.message}\n`);
-      process.exitCode = 1;
-    }
-    stop.abort();
-  });
+  process.stdout.on("error", () => stop.abort());
 
   const bridge = createBridge();
   const printer = new AnswerPrinter({ showAnswer: !json });

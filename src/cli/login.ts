@@ -1,10 +1,8 @@
 import { text as readAll } from "node:stream/consumers";
 import { isCancel, password } from "@clack/prompts";
 import { BridgeError } from "../core/errors.ts";
-import { print } from "./output.ts";
+import { INTERRUPTED, print } from "./output.ts";
 import { withBridge } from "./with-bridge.ts";
-
-const INTERRUPTED = 130;
 
 export async function login({ key: byKey = false }: { key?: boolean }): Promise<void> {
   const key = byKey ? await readKey() : undefined;

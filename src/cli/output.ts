@@ -3,6 +3,15 @@ import { withoutControlCodes } from "../system/redact.ts";
 
 const NUMBER = /^[$\d.,]+[kM*]?$|^-$/;
 
+/** The exit code of a command that the user stopped. */
+export const INTERRUPTED = 130;
+
+/** Says why the command cannot go on, and makes it exit with 1. */
+export function complain(message: string): void {
+  process.stderr.write(`anycursor: ${withoutControlCodes(message)}\n`);
+  process.exitCode = 1;
+}
+
 export function print(line = ""): void {
   process.stdout.write(`${withoutControlCodes(line)}\n`);
 }

@@ -2,9 +2,9 @@ import { createRequire } from "node:module";
 import { Command, Option } from "commander";
 import { THINKING_LEVELS } from "../core/contract.ts";
 import { toBridgeError } from "../core/errors.ts";
-import { withoutControlCodes } from "../system/redact.ts";
 import { addAccountCommands } from "./account-commands.ts";
 import type { AskOptions } from "./ask.ts";
+import { complain } from "./output.ts";
 import { addServeCommands } from "./serve-commands.ts";
 import { addSetupCommands } from "./setup-commands.ts";
 
@@ -30,11 +30,14 @@ export async function run(argv: string[]): Promise<void> {
   addSetupCommands(program);
   addServeCommands(program);
 
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    // A reader such as `head` that has had enough is no failure.
+    if (error.code !== "EPIPE") complain(`cannot write the output: ${error.message}`);
+  });
   try {
     await program.parseAsync(argv);
   } catch (thrown) {
     const { code, message } = toBridgeError(thrown);
-    process.stderr.write(`anycursor: ${withoutControlCodes(message)} (${code})\n`);
-    process.exitCode = 1;
+    complain(`${message} (${code})`);
   }
 }

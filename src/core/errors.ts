@@ -91,12 +91,18 @@ export class BridgeError extends Error {
   readonly code: ErrorCode;
   /** Whether the same request may succeed later with nothing changed. */
   readonly retryable: boolean;
+  /** The two halves of the message. */
+  readonly problem: string;
+  readonly remedy: string;
 
   /** `detail` is the specific cause, such as Cursor's own words. */
   constructor(code: ErrorCode, detail?: string, options: ErrorOptions & { remedy?: string } = {}) {
     const advice: Advice = ADVICE[code];
-    const cause = detail ? `: ${detail.replace(/[.\s]+$/, "")}` : "";
-    super(`${advice.problem}${cause}. ${options.remedy ?? advice.remedy}`, options);
+    const problem = detail ? `${advice.problem}: ${detail.replace(/[.\s]+$/, "")}` : advice.problem;
+    const remedy = options.remedy ?? advice.remedy;
+    super(`${problem}. ${remedy}`, options);
+    this.problem = problem;
+    this.remedy = remedy;
     this.code = code;
     this.retryable = advice.retryable ?? false;
   }

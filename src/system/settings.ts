@@ -22,6 +22,8 @@ export interface Settings {
 export interface SettingsLayer {
   source: string;
   values: object;
+  /** The settings that this place may set, if not all. */
+  keys?: (keyof Settings)[];
 }
 
 export const DEFAULT_SETTINGS: Settings = {
@@ -55,10 +57,14 @@ const SYNONYMS = new Map<string, unknown>([
 /** Later sources win: the settings file, the given layers, the environment. */
 export function loadSettings(env: Environment, layers: SettingsLayer[] = []): Settings {
   const settings = { ...DEFAULT_SETTINGS };
-  for (const { source, values } of [readFile(findPaths(env).settings), ...layers, ...readEnvironment(env)]) {
+  for (const { source, values, keys = KEYS } of [
+    readFile(findPaths(env).settings),
+    ...layers,
+    ...readEnvironment(env),
+  ]) {
     for (const [key, value] of Object.entries(values)) {
       if (value === undefined || key === "$schema") continue;
-      check(source, key, value);
+      check(source, key, value, keys);
       Object.assign(settings, { [key]: value });
     }
   }
@@ -69,13 +75,16 @@ function invalid(source: string, problem: string, remedy: string): BridgeError {
   return new BridgeError("invalid-settings", `${source}: ${problem}`, { remedy });
 }
 
-function check(source: string, name: string, value: unknown): void {
-  const key = KEYS.find((candidate) => candidate === name);
+function check(source: string, name: string, value: unknown, keys: (keyof Settings)[]): void {
+  const key = keys.find((candidate) => candidate === name);
+  if (!key && Object.hasOwn(ALLOWED, name)) {
+    throw invalid(source, `"${name}" cannot be set there`, "Move it to anycursor's own config.jsonc.");
+  }
   if (!key) {
     // The nearest name could be `token`, which would hand a Cursor key to the HTTP server's clients.
     const remedy = /key$/i.test(name)
       ? "A key does not go in the settings. Remove it, then run `anycursor login` or set CURSOR_API_KEY."
-      : `Did you mean "${nearest(name, KEYS)}"? The settings are ${KEYS.join(", ")}.`;
+      : `Did you mean "${nearest(name, keys)}"? The settings are ${keys.join(", ")}.`;
     throw invalid(source, `there is no setting ${JSON.stringify(name)}`, remedy);
   }
   const allowed: unknown[] | "text" = ALLOWED[key];

@@ -24,6 +24,13 @@ test("a file may have a byte order mark, comments, CRLF, tabs and a trailing com
   expect(await load(file)).toMatchObject({ model: "gpt-5.5", fast: true });
 });
 
+test.each([
+  [{ fsat: true }, /Did you mean "fast"\? The settings are model, fast\./],
+  [{ logLevel: "debug" }, /"logLevel" cannot be set there/],
+])("a host's options are held to the keys that it may set: %j", async (values, message) => {
+  await expect(load(undefined, {}, [{ source: "host", values, keys: ["model", "fast"] }])).rejects.toThrow(message);
+});
+
 test("a host's options go before the file, and the environment before both", async () => {
   const layers = [{ source: "host", values: { model: "host", logLevel: "warn", fast: undefined } }];
   const env = {

@@ -6,7 +6,7 @@ import { DEFAULT_MODEL } from "../../models/catalog.ts";
 import { selectModel } from "../../models/select.ts";
 import type { Environment } from "../../system/paths.ts";
 import type { Settings } from "../../system/settings.ts";
-import type { Finding, Host } from "../setup/host.ts";
+import type { Finding, Host } from "../../hosts/wiring.ts";
 import { count, failed, failureOf, ok, type Result, skipped, warning } from "./findings.ts";
 
 /** A sign-in and a model that Cursor has accepted. */

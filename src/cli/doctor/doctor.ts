@@ -1,7 +1,7 @@
 import type { Environment } from "../../system/paths.ts";
 import type { Settings } from "../../system/settings.ts";
-import { complain, watchStdout } from "../setup/complain.ts";
-import { canAsk, confirm, INTERRUPTED } from "../setup/confirm.ts";
+import { complain, INTERRUPTED } from "../output.ts";
+import { canAsk, confirm } from "../setup/confirm.ts";
 import { HOSTS } from "../setup/hosts.ts";
 import { findSurroundings } from "../setup/surroundings.ts";
 import { type Access, checkAccount } from "./account-checks.ts";
@@ -26,7 +26,6 @@ export async function doctor(options: DoctorOptions): Promise<void> {
   if (isLive && !options.yes && !canAsk()) {
     return complain("The live checks spend from your Cursor account, and there is no terminal to ask in. Add --yes.");
   }
-  watchStdout();
   const surroundings = findSurroundings();
   const { env } = surroundings;
   const { settings, finding } = checkSettings(env);

@@ -1,6 +1,6 @@
-import { BridgeError, toBridgeError } from "../../core/errors.ts";
+import { toBridgeError } from "../../core/errors.ts";
 import { ConfigError } from "../../system/jsonc.ts";
-import type { Finding } from "../setup/host.ts";
+import type { Finding } from "../../hosts/wiring.ts";
 
 export interface Result extends Finding {
   check: string;
@@ -13,17 +13,10 @@ export const failed = (detail: string, remedy: string): Required<Finding> => ({ 
 
 export function failureOf(thrown: unknown): Required<Finding> {
   if (thrown instanceof ConfigError) return failed(thrown.message, thrown.remedy);
-  const { code, message } = toBridgeError(thrown);
-  // Cursor's words in the middle may be several sentences, so the usual remedy is looked for at the end.
-  const usual = afterFirstSentence(new BridgeError(code).message);
-  const remedy = message.endsWith(usual) ? usual : afterFirstSentence(message);
-  return failed(`${message.slice(0, -remedy.length).replace(/\. $/, "")} (${code})`, remedy);
+  const { code, problem, remedy } = toBridgeError(thrown);
+  return failed(`${problem} (${code})`, remedy);
 }
 
 export function count(number: number, noun: string): string {
   return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-}
-
-function afterFirstSentence(text: string): string {
-  return text.slice(text.indexOf(". ") + 2);
 }

@@ -1,7 +1,7 @@
 // What only Cursor's real service can show. A finding never quotes the model, so the report is safe to share.
 import { isDeepStrictEqual } from "node:util";
 import type { ContentPart, ToolCall } from "../../core/contract.ts";
-import type { Finding } from "../setup/host.ts";
+import type { Finding } from "../../hosts/wiring.ts";
 import { count, failed, ok, warning } from "./findings.ts";
 import type { LiveCheck, LiveSession } from "./live-session.ts";
 import { filler, namesColours, newCode, resultOf, stripes, tool, user } from "./props.ts";

@@ -6,7 +6,7 @@ import { type ErrorCode, toBridgeError } from "../../core/errors.ts";
 import type { RunEvent } from "../../core/ports.ts";
 import type { Environment } from "../../system/paths.ts";
 import type { Settings } from "../../system/settings.ts";
-import type { Finding } from "../setup/host.ts";
+import type { Finding } from "../../hosts/wiring.ts";
 import { count, failed, failureOf, ok, skipped } from "./findings.ts";
 import type { Report } from "./report.ts";
 

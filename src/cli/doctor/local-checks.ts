@@ -6,7 +6,7 @@ import { messageOf } from "../../core/errors.ts";
 import { makePrivateFolder, OWNER_ONLY } from "../../system/files.ts";
 import { type Environment, findPaths } from "../../system/paths.ts";
 import { DEFAULT_SETTINGS, loadSettings, type Settings } from "../../system/settings.ts";
-import type { Finding, Host, Surroundings } from "../setup/host.ts";
+import type { Finding, Host, Surroundings } from "../../hosts/wiring.ts";
 import { failed, failureOf, ok, skipped, warning } from "./findings.ts";
 
 const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };

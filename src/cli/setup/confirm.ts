@@ -1,4 +1,4 @@
-export const INTERRUPTED = 130;
+import { INTERRUPTED } from "../output.ts";
 
 /** Questions go to stderr, so that stdout can be redirected. */
 export function canAsk(): boolean {

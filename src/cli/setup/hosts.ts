@@ -1,4 +1,4 @@
 import { openCode } from "../../hosts/opencode/wiring.ts";
-import type { Host } from "./host.ts";
+import type { Host } from "../../hosts/wiring.ts";
 
 export const HOSTS: Host[] = [openCode];

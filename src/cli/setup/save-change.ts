@@ -14,7 +14,7 @@ import { dirname } from "node:path";
 import { messageOf } from "../../core/errors.ts";
 import { attempt, errorCode, OWNER_ONLY, removeIfPossible } from "../../system/files.ts";
 import { ConfigError, readBytes } from "../../system/jsonc.ts";
-import type { Change } from "./host.ts";
+import type { Change } from "../../hosts/wiring.ts";
 import { linkTarget } from "./surroundings.ts";
 
 const WRITE_BITS = 0o222;

@@ -1,9 +1,8 @@
 import { sep } from "node:path";
 import { ConfigError } from "../../system/jsonc.ts";
-import { print } from "../output.ts";
-import { complain, watchStdout } from "./complain.ts";
+import { complain, print } from "../output.ts";
 import { canAsk, confirm } from "./confirm.ts";
-import type { Change, Host, Surroundings } from "./host.ts";
+import type { Change, Host, Surroundings } from "../../hosts/wiring.ts";
 import { HOSTS } from "./hosts.ts";
 import { checkSavable, saveChange } from "./save-change.ts";
 import { showChange } from "./show-change.ts";
@@ -17,7 +16,6 @@ export interface SetupOptions {
 
 /** With no host named, sets up every one that is installed. */
 export async function setup(id: string | undefined, options: SetupOptions): Promise<void> {
-  watchStdout();
   const surroundings = findSurroundings();
   const hosts = HOSTS.filter((host) =>
     id === undefined ? host.isInstalled(surroundings.env) : host.id === id.toLowerCase(),

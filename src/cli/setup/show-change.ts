@@ -4,7 +4,7 @@ import { applyEdits, type Node } from "jsonc-parser";
 import { type Jsonc, nodeOf } from "../../system/jsonc.ts";
 import { tokensOf } from "../../system/jsonc-splice.ts";
 import { Redactor, withoutControlCodes } from "../../system/redact.ts";
-import type { Change } from "./host.ts";
+import type { Change } from "../../hosts/wiring.ts";
 
 const COLOURS: Record<string, "green" | "red" | "cyan"> = { "+": "green", "-": "red", "@": "cyan" };
 

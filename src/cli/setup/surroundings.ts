@@ -1,7 +1,7 @@
 import { readlinkSync, realpathSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { attempt } from "../../system/files.ts";
-import type { Surroundings } from "./host.ts";
+import type { Surroundings } from "../../hosts/wiring.ts";
 
 export function findSurroundings(): Surroundings {
   return { env: process.env, cwd: process.cwd(), installation: findInstallation(process.argv[1]) };

@@ -11,7 +11,7 @@ import type { Project } from "./project.ts";
 export const PROVIDER_ID = "cursor";
 
 /** A cloned project can set OpenCode's options, so they reach only the settings that are harmless in its hands. */
-const OPTION_KEYS = ["model", "fast", "autoCompaction"];
+const OPTION_KEYS: (keyof Settings)[] = ["model", "fast", "autoCompaction"];
 /** OpenCode's own ceiling for a reply. Cursor publishes none. */
 const OUTPUT_LIMIT = 32_000;
 /** OpenCode compacts near `limit.input` where a model has one, while its gauge goes by `limit.context`. */
@@ -25,8 +25,12 @@ type ModelConfig = NonNullable<ProviderConfig["models"]>[string] & { variants?: 
 export function configure(config: Config, pluginOptions: PluginOptions, project: Project, entry: string): void {
   const own = config.provider?.[PROVIDER_ID] ?? {};
   const settings = applySettings(project, [
-    layer("the plugin's options in OpenCode's config", pluginOptions),
-    layer(`provider.${PROVIDER_ID}.options in OpenCode's config`, own.options ?? {}),
+    { source: "the plugin's options in OpenCode's config", values: pluginOptions, keys: OPTION_KEYS },
+    {
+      source: `provider.${PROVIDER_ID}.options in OpenCode's config`,
+      // The others there are OpenCode's own.
+      values: Object.fromEntries(OPTION_KEYS.map((key) => [key, own.options?.[key]])),
+    },
   ]);
   const catalog = new CatalogCache(findPaths(process.env).catalogs).read(project.apiKey);
   // With no sign of a sign-in, an engine would be started for nothing. The first step refreshes the list anyway.
@@ -49,10 +53,6 @@ export function configure(config: Config, pluginOptions: PluginOptions, project:
     },
   };
   if (settings.model) config.model ??= `${PROVIDER_ID}/${settings.model.replace(`${PROVIDER_ID}/`, "")}`;
-}
-
-function layer(source: string, options: Record<string, unknown>): SettingsLayer {
-  return { source, values: Object.fromEntries(OPTION_KEYS.map((key) => [key, options[key]])) };
 }
 
 /** If this hook threw, the provider would just be missing. So the models stay, and using one shows the error. */

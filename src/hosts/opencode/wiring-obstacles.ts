@@ -1,7 +1,7 @@
 // What can keep OpenCode from using anycursor although it is in the plugin list.
 import { join } from "node:path";
 import { z } from "zod";
-import type { Finding, Surroundings } from "../../cli/setup/host.ts";
+import type { Finding, Surroundings } from "../wiring.ts";
 import { namesIn } from "../../system/files.ts";
 import { ConfigError, type Jsonc } from "../../system/jsonc.ts";
 import { PROVIDER_ID } from "./config.ts";

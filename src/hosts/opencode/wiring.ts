@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { pathToFileURL } from "node:url";
-import type { Change, Finding, Host, Surroundings } from "../../cli/setup/host.ts";
+import type { Change, Finding, Host, Surroundings } from "../wiring.ts";
 import { attempt } from "../../system/files.ts";
 import { type Jsonc, type JsoncFile, parseJsonc } from "../../system/jsonc.ts";
 import { appendItem, removeIfEmpty, removeItem, renameItem } from "../../system/jsonc-list.ts";

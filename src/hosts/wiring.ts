@@ -1,5 +1,5 @@
-import type { Jsonc, JsoncFile } from "../../system/jsonc.ts";
-import type { Environment } from "../../system/paths.ts";
+import type { Jsonc, JsoncFile } from "../system/jsonc.ts";
+import type { Environment } from "../system/paths.ts";
 
 /** Where a command runs. */
 export interface Surroundings {
