@@ -1,10 +1,12 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { documented, TOKEN, useServer } from "../http/server.ts";
-import { PNG, ruleOf, writeFiles } from "../support/world.ts";
+import { DEFAULT_MODELS } from "../stand-in/account.ts";
+import { NEW_MODEL, PNG, ruleOf, writeFiles } from "../support/world.ts";
 import { inTurn, runHarness } from "./support.ts";
 
-const server = useServer();
+const CODEX_DEFAULT = "gpt-6.3-astra";
+const server = useServer({ models: [...DEFAULT_MODELS, { ...NEW_MODEL, id: CODEX_DEFAULT }] });
 
 const OFFLINE = [
   "check_for_update_on_startup=false",
@@ -83,6 +85,26 @@ test("a tool that its search loads can be called in the same turn", async () => 
   const { code, stdout } = await codex("Find the goal");
   expect([code, JSON.parse(stdout)]).toMatchObject([0, { goal: null }]);
   expect(server.actions()).toEqual(["start", "catch-up", "continue"]);
+});
+
+test("with its default model, where the catalog has it, scripts and subagents work", async () => {
+  const { codex } = setUp();
+  const waiting = Promise.withResolvers();
+  async function lead(run) {
+    await run.callTool("exec", { input: 'text((await tools.exec_command({ cmd: "cat a.txt" })).output)' });
+    await run.callTool("collaboration__spawn_agent", { task_name: "sub", message: "The subtask", fork_turns: "none" });
+    waiting.resolve();
+    await run.callTool("collaboration__wait_agent", { timeout_ms: 60_000 });
+    await run.waitForSteer();
+    run.text(run.takeSteers().join());
+  }
+  server.play(inTurn(lead, (run) => waiting.promise.then(() => run.text("The subagent's report"))));
+  const stdout = expect.stringContaining("The subagent's report");
+  expect(await codex("-m", CODEX_DEFAULT, "Delegate")).toMatchObject({ code: 0, stdout });
+
+  const [parent, child, ...others] = server.runs();
+  expect(parent.toolCalls[0].result.text).toContain("old");
+  expect([child.prompt, others]).toEqual([expect.stringMatching(/The subtask$/), []]);
 });
 
 test("a failure is a failure, with its cause", async () => {

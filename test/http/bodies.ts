@@ -59,6 +59,7 @@ export const BODIES = {
         call_id: "c3",
         tools: [{ type: "namespace", name: "files", tools: [{ type: "function", name: "list" }] }],
       },
+      { type: "agent_message", content: [{ type: "encrypted_content", encrypted_content: "Done" }] },
       { type: "configuration_update", reasoning: { effort: "high" } },
     ],
     tools: [

@@ -63,7 +63,10 @@ describe.each(Object.entries(ROUTES))("%s", (path, bodyOf) => {
       [Buffer.from([0x22, 0xff, 0x22]), "UTF-8"],
       [withList([null]), `${list}[0]: `],
       [withList([{ role: "robot", content: "Hi" }]), `${list}[0].role: `],
-      [withList([{ role: "user", content: [{ type: "smell" }] }]), `${list}[0].content[0].type: `],
+      [
+        withList([{ role: "user", content: [{ type: "smell" }] }]),
+        `${list}[0].content[0].type: "smell" is not supported. Use one of `,
+      ],
       [withList([{ role: "user", content: " " }]), `${list}: There is nothing to answer`],
       [JSON.stringify(bodyOf("Hi", { stream: "yes" })), "stream: "],
       [JSON.stringify(bodyOf("Hi", { tools: [{}] })), "tools[0]."],

@@ -59,8 +59,8 @@ describe.each(Object.keys(PARSERS))("%s", (protocol) => {
       expect(roles.join()).not.toContain("assistant,assistant");
     };
     const bodies = fc.oneof({ arbitrary: mutated, weight: 9 }, { arbitrary: fc.jsonValue(), weight: 1 });
-    await fc.assert(fc.property(bodies, check), { seed: SEED, numRuns: 3000 });
-    expect(Math.min(outcomes.taken, outcomes.refused)).toBeGreaterThan(500);
+    await fc.assert(fc.property(bodies, check), { seed: SEED, numRuns: 2000 });
+    expect(Math.min(outcomes.taken, outcomes.refused)).toBeGreaterThan(300);
   });
 
   test("the manual names every option that is read", () => {

@@ -108,7 +108,8 @@ function checkJson(text: string, { schema = { type: "object" } }: NonNullable<Re
   );
 }
 
+/** Not marked retryable: each attempt costs quota, and Claude Code would make many, unseen. */
 function rejected(problem: string): HttpError {
   const remedy = "Cursor cannot force it to comply. Send the request again, or choose another model.";
-  return new HttpError("reply-rejected", `The model ${problem}. ${remedy}`, { retryable: true });
+  return new HttpError("reply-rejected", `The model ${problem}. ${remedy}`);
 }

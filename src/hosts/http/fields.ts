@@ -73,11 +73,20 @@ export function fromDataUrl(url: string | null | undefined, context: z.Refinemen
 
 /** Gives the body as the schema reads it, and the names of the options that the schema does not know. */
 export function parseBody<Schema extends z.ZodObject>(schema: Schema, body: unknown): [z.output<Schema>, string[]] {
-  const result = schema.safeParse(body);
+  const result = schema.safeParse(body, { error: nameUnknownKind });
   if (!result.success) {
     const [{ path, message } = { path: [], message: "Invalid input" }] = result.error.issues;
     throw invalidField(z.core.toDotPath(path) || "body", `${message}.`);
   }
   const unknown = Object.keys(body as object).filter((key) => !Object.hasOwn(schema.shape, key));
   return [result.data, unknown.map((key) => `the option ${key}`)];
+}
+
+/** zod lists the kinds that it knows, but not the one that it was given. */
+function nameUnknownKind(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code !== "invalid_union" || !issue.discriminator || !Array.isArray(issue.options)) return undefined;
+  const kind = jsonObject.safeParse(issue.input).data?.[issue.discriminator];
+  const problem =
+    typeof kind === "string" ? `${JSON.stringify(kind.slice(0, 60))} is not supported` : "It must be text";
+  return `${problem}. Use one of ${issue.options.join(", ")}`;
 }

@@ -82,6 +82,8 @@ function toEntries(item: Item): Entry[] {
       if (role === "assistant") return [{ role, content: content.filter((part) => part.type === "text") }];
       return [{ role: role === "user" ? role : "system", content }];
     }
+    case "agent_message":
+      return [{ role: "user", content: item.content }];
     case "function_call":
       // Past arguments are only ever restated as text, so they stay as they came, even if cut off.
       return call(item.call_id, flatName(item), item.arguments);
