@@ -1,0 +1,64 @@
+import { existsSync } from "node:fs";
+import type { ApiKeyAuth, Credential, OAuthAuth, ProviderAuth } from "@earendil-works/pi-ai";
+import { BridgeError } from "../../core/errors.ts";
+import type { Environment } from "../../system/paths.ts";
+import type { Session } from "./session.ts";
+import { resolvePath } from "./stored-key.ts";
+
+/** Where Cursor's SDK keeps what `anycursor login` made. Only the SDK reads it. */
+const SDK_LOGIN = "~/.cursor/sdk/auth.json";
+
+/** Either way pi ends up storing an API key, which it hands to each call. */
+export function authMethods(session: Session): ProviderAuth {
+  return { apiKey: byKey(session), oauth: byBrowser(session) };
+}
+
+export function keyOf(credential: Credential | undefined): string | undefined {
+  return credential?.type === "oauth" ? credential.access : credential?.key;
+}
+
+export function isSignedInOutsidePi(env: Environment): boolean {
+  return Boolean(env.CURSOR_API_KEY?.trim()) || existsSync(resolvePath(env, ".", SDK_LOGIN));
+}
+
+function byKey(session: Session): ApiKeyAuth {
+  return {
+    name: "Cursor API key",
+    async login(interaction) {
+      const key = (await interaction.prompt({ type: "secret", message: "Paste your Cursor API key" })).trim();
+      const remedy = "Paste one from Cursor's dashboard, or sign in with your browser.";
+      if (!key) throw new BridgeError("invalid-request", "no key was given", { remedy });
+      interaction.notify({ type: "progress", message: "Checking the key with Cursor…" });
+      await session.withAccount(key, ({ account }) => account.identify(), interaction.signal);
+      return { type: "api_key", key };
+    },
+    async resolve({ credential, ctx }) {
+      const stored = credential?.key?.trim();
+      if (stored) return { auth: { apiKey: stored }, source: "pi's stored key" };
+      const variable = (await ctx.env("CURSOR_API_KEY"))?.trim();
+      if (variable) return { auth: { apiKey: variable }, source: "CURSOR_API_KEY" };
+      return (await ctx.fileExists(SDK_LOGIN)) ? { auth: {}, source: "anycursor login" } : undefined;
+    },
+  };
+}
+
+function byBrowser(session: Session): OAuthAuth {
+  return {
+    name: "Cursor",
+    loginLabel: "Sign in with your browser",
+    isSubscription: true,
+    async login(interaction) {
+      const instructions = "Sign in to Cursor on that page, then come back here.";
+      const showUrl = (url: string): void => interaction.notify({ type: "auth_url", url, instructions });
+      const { apiKey } = await session.withAccount(
+        undefined,
+        ({ account }) => account.loginByBrowser(showUrl, { remember: false }),
+        interaction.signal,
+      );
+      // A key cannot be renewed. When it has run out Cursor says so, and our error tells what to do.
+      return { type: "oauth", access: apiKey, refresh: "", expires: Number.MAX_SAFE_INTEGER };
+    },
+    refresh: async (credential) => credential,
+    toAuth: async ({ access }) => ({ apiKey: access }),
+  };
+}

@@ -1,0 +1,89 @@
+// The `/cursor` command, and the note in pi's footer.
+import type { ExtensionContext, RegisteredCommand } from "@earendil-works/pi-coding-agent";
+import { messageOf } from "../../core/errors.ts";
+import { describeChange } from "../../models/changes.ts";
+import { withoutControlCodes } from "../../system/redact.ts";
+import { PROVIDER_ID } from "./models.ts";
+import { describeStatus, describeUsage } from "./reports.ts";
+import type { Session } from "./session.ts";
+
+interface Action {
+  description: string;
+  run(session: Session, context: ExtensionContext): string | Promise<string>;
+}
+
+/** By what follows `/cursor`. */
+const ACTIONS = new Map<string, Action>([
+  ["status", { description: "Show the account, the models and the settings in use", run: describeStatus }],
+  ["fast", { description: "Switch the dearer fast tier on or off", run: switchFast() }],
+  ["fast on", { description: "Use the fast tier where a model has one", run: switchFast(true) }],
+  ["fast off", { description: "Use the fast tier only for a :fast model", run: switchFast(false) }],
+  ["refresh", { description: "Fetch your account's models from Cursor", run: refreshModels }],
+  ["usage", { description: "Show recent calls, tokens and list prices", run: describeUsage }],
+]);
+
+export function cursorCommand(session: Session): Omit<RegisteredCommand, "name" | "sourceInfo"> {
+  return {
+    description: "Cursor: status, fast, refresh, usage",
+    getArgumentCompletions(typed) {
+      const matches = [...ACTIONS].filter(([name]) => name.startsWith(typed.trimStart()));
+      // An open menu takes the Enter that was meant to run a command which is already complete.
+      if (ACTIONS.has(typed) || matches.length === 0) return null;
+      return matches.map(([name, { description }]) => ({ value: name, label: name, description }));
+    },
+    async handler(typed, context) {
+      const name = typed.trim().toLowerCase().replace(/\s+/g, " ") || "status";
+      const action = ACTIONS.get(name);
+      const show = displayIn(context);
+      const choices = [...ACTIONS.keys()].join(", ");
+      if (!action) return show(`/cursor has no ${JSON.stringify(name)}. Use one of: ${choices}.`, "error");
+      try {
+        show(await action.run(session, context), "info");
+      } catch (error) {
+        show(messageOf(error), "error");
+      }
+    },
+  };
+}
+
+/** Only while a Cursor model is selected, and only what differs from the default. */
+export function showFooterNote(session: Session, { model, ui }: ExtensionContext): void {
+  const notes = [
+    session.problem && "invalid settings, see /cursor",
+    model && session.idToSend(model.id) !== model.id && "fast",
+    session.settings.autoCompaction && "auto-compaction",
+    session.settings.http1 && "HTTP/1.1",
+  ].filter(Boolean);
+  const isShown = model?.provider === PROVIDER_ID && notes.length > 0;
+  ui.setStatus(PROVIDER_ID, isShown ? `Cursor: ${notes.join(", ")}` : undefined);
+}
+
+/** Takes what it needs at once, since a context throws when it is read after its session has been left. */
+function displayIn({ hasUI, ui }: ExtensionContext): (text: string, type: "info" | "error") => void {
+  return (text, type) => {
+    if (hasUI) ui.notify(withoutControlCodes(text), type);
+    else process.stderr.write(`${withoutControlCodes(text)}\n`);
+  };
+}
+
+function switchFast(wanted?: boolean): Action["run"] {
+  return (session, context) => {
+    session.fast = wanted ?? !session.fast;
+    showFooterNote(session, context);
+    const id = context.model?.provider === PROVIDER_ID ? context.model.id : undefined;
+    const isFast = id && session.idToSend(id).endsWith(":fast");
+    if (!session.fast) return `Fast is off.${isFast ? ` ${id} stays fast: pick another with /model.` : ""}`;
+    return `Fast is on, at a higher price.${id && !isFast ? ` ${id} has no fast tier.` : ""}`;
+  };
+}
+
+async function refreshModels(session: Session, { modelRegistry }: ExtensionContext): Promise<string> {
+  const change = await session.withAccount(session.apiKey, ({ catalog }) => catalog.refresh());
+  await modelRegistry.refresh({ providers: [PROVIDER_ID], allowNetwork: false });
+  const lines = Object.entries(describeChange(change)).flatMap(([kind, ids]) =>
+    ids.length > 0 ? [`${kind}: ${ids.join(", ")}`] : [],
+  );
+  return [`Cursor lists ${change.after.length} models.`, ...(lines.length > 0 ? lines : ["Nothing changed."])].join(
+    "\n",
+  );
+}

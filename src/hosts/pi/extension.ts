@@ -1,0 +1,43 @@
+// The entry that the `pi` manifest names. pi runs it again for every session, also for commands that start none.
+import type { ExtensionAPI, SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
+import { isSignedInOutsidePi } from "./auth.ts";
+import { cursorCommand, showFooterNote } from "./command.ts";
+import { PROVIDER_ID } from "./models.ts";
+import { createProvider } from "./provider.ts";
+import { Session } from "./session.ts";
+
+const FAST_FLAG = "cursor-fast";
+
+export default function anycursor(pi: ExtensionAPI): void {
+  const session = new Session(process.env);
+  // pi may pick its first model before it has asked a provider about its sign-in, and then passes over Cursor.
+  // Only the older form of registration counts as signed in at once. The next line replaces it, so its key is never used.
+  if (isSignedInOutsidePi(process.env)) pi.registerProvider(PROVIDER_ID, { apiKey: "unused" });
+  pi.registerProvider(createProvider(session, (record) => pi.appendUsage(record)));
+  pi.registerCommand("cursor", cursorCommand(session));
+  pi.registerFlag(FAST_FLAG, { type: "boolean", description: "Use Cursor's dearer fast tier where a model has one" });
+
+  pi.on("session_start", (_event, context) => {
+    session.start(context.cwd, (message) => context.ui.notify(message));
+    // Until now a flag reads as its default.
+    if (pi.getFlag(FAST_FLAG) === true) session.fast = true;
+    showFooterNote(session, context);
+  });
+  pi.on("model_select", (_event, context) => showFooterNote(session, context));
+  // After Esc or a tool that ends the turn, pi makes no further call: this event is all that tells.
+  pi.on("agent_settled", (_event, context) => void session.release(context.sessionManager.getSessionId()));
+  pi.on("session_before_compact", (event, { model }) => {
+    const isUnwanted = model?.provider === PROVIDER_ID && !session.settings.autoCompaction && isPrecaution(event);
+    return isUnwanted ? { cancel: true } : undefined;
+  });
+  pi.on("session_shutdown", async ({ reason }, { sessionManager }) => {
+    // What pi does not keep, as with --no-session, we do not keep either.
+    if (reason !== "reload" && !sessionManager.getSessionFile()) await session.forget(sessionManager.getSessionId());
+    await session.close();
+  });
+}
+
+/** pi also calls it an overflow when an answer that succeeded was larger than the window that we listed. */
+function isPrecaution({ reason, willRetry }: SessionBeforeCompactEvent): boolean {
+  return reason === "threshold" || (reason === "overflow" && !willRetry);
+}

@@ -1,0 +1,60 @@
+// What `/cursor status` and `/cursor usage` say.
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { messageOf } from "../../core/errors.ts";
+import { dayOf, readUsage, type UsageRow } from "../../system/usage-ledger.ts";
+import { PROVIDER_ID } from "./models.ts";
+import type { Session } from "./session.ts";
+
+const USAGE_DAYS = 30;
+
+export async function describeStatus(session: Session, context: ExtensionContext): Promise<string> {
+  const { models, fetchedAt } = session.catalog();
+  const origin = fetchedAt ? `fetched on ${dayOf(new Date(fetchedAt))}` : "the shipped list";
+  return [
+    `Account: ${await describeAccount(session, context)}`,
+    `Models: ${models.length}, ${origin}`,
+    `Fast: ${session.fast ? "on" : "off"}`,
+    `Compaction near a full window: ${session.settings.autoCompaction ? "pi's" : "left to Cursor"}`,
+    `Settings: ${session.problem?.message ?? session.paths.settings}`,
+    `Log: ${session.paths.log}`,
+  ].join("\n");
+}
+
+async function describeAccount(session: Session, { modelRegistry }: ExtensionContext): Promise<string> {
+  const signIn = await modelRegistry.getProviderAuth(PROVIDER_ID);
+  if (!signIn) return `not signed in. Run /login ${PROVIDER_ID}.`;
+  try {
+    const { email = "signed in" } = await session.withAccount(signIn.auth.apiKey, ({ account }) => account.identify());
+    return `${email} (${signIn.source})`;
+  } catch (error) {
+    return `${messageOf(error)} (${signIn.source})`;
+  }
+}
+
+export function describeUsage({ paths }: Session): string {
+  const first = new Date();
+  first.setDate(first.getDate() - USAGE_DAYS + 1);
+  const { rows, unreadable } = readUsage(paths.usage, dayOf(first));
+  const caveat = unreadable > 0 ? [`Left out ${unreadable} of the records, which cannot be read.`] : [];
+  if (rows.length === 0) return [`No model calls in the last ${USAGE_DAYS} days.`, ...caveat].join("\n");
+  const today = dayOf(new Date());
+  return [
+    `Today: ${figures(rows.filter(({ day }) => day === today))}`,
+    `Last ${USAGE_DAYS} days: ${figures(rows)}`,
+    ...[...Map.groupBy(rows, ({ model }) => model)].map(([model, own]) => `  ${model}: ${figures(own)}`),
+    ...caveat,
+    "This covers every tool that uses anycursor here. List prices are not your bill: your plan may include them.",
+  ].join("\n");
+}
+
+function figures(rows: UsageRow[]): string {
+  const sum = (field: "calls" | "input" | "output" | "cost" | "unpricedCalls"): number =>
+    rows.reduce((total, row) => total + (row[field] ?? 0), 0);
+  const count = (field: Parameters<typeof sum>[0]): string => sum(field).toLocaleString("en-US");
+  if (sum("calls") === 0) return "no calls";
+  const calls = `${count("calls")} ${sum("calls") === 1 ? "call" : "calls"}`;
+  const dollars = `$${sum("cost").toFixed(sum("cost") < 1 ? 4 : 2)}`;
+  const unpriced = sum("unpricedCalls") > 0 ? ` and ${count("unpricedCalls")} with no known price` : "";
+  const price = sum("unpricedCalls") === sum("calls") ? "no known price" : dollars + unpriced;
+  return `${calls}, ${count("input")} tokens in, ${count("output")} out, ${price}`;
+}

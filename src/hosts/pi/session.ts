@@ -1,0 +1,117 @@
+import type { HostBridge } from "../../bridge.ts";
+import type { StepEvent, StepRequest } from "../../core/contract.ts";
+import { BridgeError, toBridgeError } from "../../core/errors.ts";
+import { CatalogCache, type KnownCatalog } from "../../models/catalog-cache.ts";
+import { listModels, type ModelInfo } from "../../models/select.ts";
+import { type Environment, findPaths, type Paths } from "../../system/paths.ts";
+import { DEFAULT_SETTINGS, loadSettings, type Settings } from "../../system/settings.ts";
+import { readStoredKey } from "./stored-key.ts";
+
+/** What one pi session holds. The bridge is loaded on first use, so that pi's start does not pay for it. */
+export class Session {
+  readonly paths: Paths;
+  readonly settings: Settings = DEFAULT_SETTINGS;
+  /** Why the settings cannot be used. The models stay listed, and every step fails with it. */
+  readonly problem?: BridgeError;
+  /** Starts as the setting, and can change at any time. So the bridge is told by each model id instead. */
+  fast: boolean;
+  notify: (message: string) => void = () => {};
+  readonly #env: Environment;
+  readonly #catalogs: CatalogCache;
+  readonly #closing = new AbortController();
+  #workspace = process.cwd();
+  #storedKey?: string;
+  #bridge?: Promise<HostBridge>;
+
+  constructor(env: Environment) {
+    this.#env = env;
+    this.paths = findPaths(env);
+    this.#catalogs = new CatalogCache(this.paths.catalogs);
+    // pi may choose its model before it has handed over the key.
+    this.#storedKey = readStoredKey(env);
+    try {
+      this.settings = loadSettings(env);
+    } catch (error) {
+      this.problem = toBridgeError(error);
+    }
+    this.fast = this.settings.fast;
+  }
+
+  start(workspace: string, notify: (message: string) => void): void {
+    this.#workspace = workspace;
+    this.notify = notify;
+  }
+
+  /** The key whose models are listed. Without one, they are those of `anycursor login`. */
+  get apiKey(): string | undefined {
+    return this.#storedKey?.trim() || this.#env.CURSOR_API_KEY?.trim() || undefined;
+  }
+
+  useStoredKey(key: string | undefined): void {
+    this.#storedKey = key;
+  }
+
+  catalog(): KnownCatalog {
+    return this.#catalogs.read(this.apiKey);
+  }
+
+  models(): ModelInfo[] {
+    return listModels(this.catalog().models, { fast: this.fast });
+  }
+
+  /** The id to ask for when this one is selected. */
+  idToSend(id: string): string {
+    const fastId = `${id}:fast`;
+    return this.fast && this.models().some((model) => model.id === fastId) ? fastId : id;
+  }
+
+  async *step(request: StepRequest, signal?: AbortSignal): AsyncGenerator<StepEvent> {
+    const error = this.#closing.signal.aborted ? new BridgeError("closed") : this.problem;
+    if (error) return yield { type: "failed", error };
+    this.#bridge ??= this.#open();
+    yield* (await this.#bridge).step({ ...request, workspace: this.#workspace }, signal);
+  }
+
+  /** Runs a task on a bridge of its own, for any key. Closing that bridge is the one way to stop such a task. */
+  async withAccount<Result>(
+    apiKey: string | undefined,
+    task: (bridge: Pick<HostBridge, "account" | "catalog">) => Promise<Result>,
+    signal?: AbortSignal,
+  ): Promise<Result> {
+    const bridge = await this.#open(apiKey);
+    const stop = AbortSignal.any(signal ? [signal, this.#closing.signal] : [this.#closing.signal]);
+    const close = (): void => void bridge.close();
+    stop.addEventListener("abort", close);
+    try {
+      stop.throwIfAborted();
+      return await task(bridge);
+    } finally {
+      stop.removeEventListener("abort", close);
+      await bridge.close();
+    }
+  }
+
+  async release(sessionId: string): Promise<void> {
+    await (await this.#opened())?.release(sessionId);
+  }
+
+  async forget(sessionId: string): Promise<void> {
+    await (await this.#opened())?.forget(sessionId);
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort(new BridgeError("closed"));
+    await (await this.#opened())?.close();
+  }
+
+  /** If the bridge failed to load, its step has said so. */
+  async #opened(): Promise<HostBridge | undefined> {
+    return this.#bridge?.catch(() => undefined);
+  }
+
+  async #open(apiKey?: string): Promise<HostBridge> {
+    const { openBridge } = await import("../../bridge.ts");
+    // pi opens the sign-in page itself, and the SDK would open it a second time.
+    return openBridge({ ...this.settings, fast: false }, { ...this.#env, NO_OPEN_BROWSER: "1" }, { apiKey });
+  }
+}

@@ -1,0 +1,24 @@
+import { readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { z } from "zod";
+import { attempt } from "../../system/files.ts";
+import type { Environment } from "../../system/paths.ts";
+
+const signIns = z.object({ cursor: z.object({ key: z.string().optional(), access: z.string().optional() }) });
+
+/** A path as pi reads it: `~` is the home folder, and a relative one starts at `base`. */
+export function resolvePath(env: Environment, base: string, path: string): string {
+  return /^~($|[/\\])/.test(path) ? join(env.HOME || homedir(), path.slice(1)) : resolve(base, path);
+}
+
+export function agentFolder(env: Environment): string {
+  return resolvePath(env, ".", env.PI_CODING_AGENT_DIR || "~/.pi/agent");
+}
+
+/** The key in pi's own sign-in, unless that only names a variable or a command, which is for pi to evaluate. */
+export function readStoredKey(env: Environment): string | undefined {
+  const read = (): string => new TextDecoder().decode(readFileSync(join(agentFolder(env), "auth.json")));
+  const { key, access } = attempt(() => signIns.parse(JSON.parse(read())).cursor) ?? {};
+  return access ?? (key && !/^!|\$/.test(key) ? key.trim() : undefined);
+}

@@ -1,0 +1,86 @@
+import {
+  type Api,
+  getCurrentSystemPrompt,
+  getCurrentTools,
+  type Model,
+  type AssistantMessage as PiAssistantMessage,
+  type Message as PiMessage,
+  type SimpleStreamOptions,
+  type SystemMessage,
+  type TranscriptContext,
+  type UserMessage,
+} from "@earendil-works/pi-ai";
+import type { AssistantMessage, ContentPart, Message, StepRequest } from "../../core/contract.ts";
+
+export function toRequest(
+  model: Model<Api>,
+  { messages }: TranscriptContext,
+  options: SimpleStreamOptions,
+): StepRequest {
+  const tools = options.toolChoice === "none" ? [] : getCurrentTools(messages);
+  return {
+    sessionId: options.sessionId,
+    // pi leaves the level out for "off", and also for a model that has none.
+    thinking: options.reasoning ?? (model.reasoning ? "off" : undefined),
+    purpose: tools.length > 0 ? "chat" : purposeWithoutTools(options),
+    instructions: getCurrentSystemPrompt(messages),
+    tools: tools.map(({ name, description, parameters }) => ({ name, description, inputSchema: { ...parameters } })),
+    messages: toMessages(messages),
+  };
+}
+
+/** pi turns caching off for its summaries and nothing else. A call with no session is another extension's question. */
+function purposeWithoutTools({ cacheRetention, sessionId }: SimpleStreamOptions): StepRequest["purpose"] {
+  if (cacheRetention === "none") return "summary";
+  return sessionId === undefined ? "aside" : "chat";
+}
+
+function toMessages(transcript: PiMessage[]): Message[] {
+  const messages: Message[] = [];
+  for (const message of transcript) {
+    switch (message.role) {
+      case "user":
+        messages.push({ role: "user", content: toContent(message.content) });
+        break;
+      case "assistant":
+        // A failed attempt is no part of the conversation, as with pi's own providers.
+        if (message.stopReason !== "error") messages.push(toAssistant(message));
+        break;
+      case "toolResult": {
+        const { toolCallId: callId, content, isError } = message;
+        messages.push({ role: "tool", callId, content: toContent(content), isError });
+        break;
+      }
+      case "system":
+        if (messages.at(-1)?.role === "tool") messages.push(...toToolNotice(message));
+        break;
+    }
+  }
+  return messages;
+}
+
+/** A tool may load further tools, as `tool_search` does. Only beside a message does such a change count in mid-turn. */
+function toToolNotice({ toolsAdded = [] }: SystemMessage): Message[] {
+  const names = toolsAdded.map(({ name }) => name).join(", ");
+  return names ? [{ role: "user", content: toContent(`These tools are now available: ${names}. Carry on.`) }] : [];
+}
+
+function toAssistant({ content }: PiAssistantMessage): AssistantMessage {
+  return {
+    role: "assistant",
+    content: content.flatMap((part): AssistantMessage["content"] => {
+      if (part.type === "text") return [{ type: "text", text: part.text }];
+      if (part.type !== "toolCall") return [];
+      return [{ type: "tool-call", id: part.id, name: part.name, input: part.arguments }];
+    }),
+  };
+}
+
+function toContent(content: UserMessage["content"]): ContentPart[] {
+  if (typeof content === "string") return [{ type: "text", text: content }];
+  return content.map((part) =>
+    part.type === "text"
+      ? { type: "text", text: part.text }
+      : { type: "image", mediaType: part.mimeType, data: part.data },
+  );
+}

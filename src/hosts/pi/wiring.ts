@@ -1,0 +1,98 @@
+// Puts anycursor into pi's personal package list, as `pi install` would, and takes it out again.
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { attempt } from "../../system/files.ts";
+import { ConfigError, type Jsonc, type JsoncFile } from "../../system/jsonc.ts";
+import { appendItem, removeIfEmpty, removeItem } from "../../system/jsonc-list.ts";
+import type { Environment } from "../../system/paths.ts";
+import type { Change, Finding, Host, Surroundings } from "../wiring.ts";
+import { agentFolder, readStoredKey } from "./stored-key.ts";
+import { type Entry, entriesOf, isOurs, loads, PACKAGES, readSettings } from "./wiring-entries.ts";
+
+const RUN_SETUP = "Run anycursor setup pi.";
+
+export const pi: Host = {
+  id: "pi",
+  name: "pi",
+  nextStep: "Start pi, sign in with /login cursor if you have not, and pick a Cursor model with /model.",
+  isInstalled,
+  storedKey: readStoredKey,
+  wire,
+  unwire,
+  wiring,
+  obstacles,
+};
+
+const personal = (env: Environment): JsoncFile => readSettings(agentFolder(env));
+const project = (cwd: string): JsoncFile => readSettings(join(cwd, ".pi"));
+
+function isInstalled(env: Environment): boolean {
+  const commands = (env.PATH ?? "")
+    .split(delimiter)
+    .flatMap((folder) => ["pi", "pi.exe", "pi.cmd"].map((name) => join(folder, name)));
+  return [agentFolder(env), ...commands].some((path) => existsSync(path));
+}
+
+function wire({ env, installation }: Surroundings): Change[] {
+  const file = personal(env);
+  const ours = entriesOf(file, env).filter(isOurs);
+  const kept = ours.find((entry) => loads(entry, installation) && !entry.isSwitchedOff);
+  const others = ours.filter((entry) => entry !== kept);
+  return changed(file, without(kept ? file : appendItem(file, PACKAGES, installation), others));
+}
+
+function unwire({ env }: Surroundings): Change[] {
+  const file = personal(env);
+  const ours = entriesOf(file, env).filter(isOurs);
+  return ours.length > 0 ? changed(file, removeIfEmpty(without(file, ours), PACKAGES)) : [];
+}
+
+function wiring({ env, cwd, installation }: Surroundings): Finding {
+  const main = personal(env);
+  const failed = (detail: string): Finding => ({ status: "failed", detail, remedy: RUN_SETUP });
+  const ours = entriesOf(main, env).filter(isOurs);
+  const stranger = ours.find((entry) => !loads(entry, installation));
+  if (stranger) {
+    const copy = stranger.folder
+      ? `another copy of anycursor, ${stranger.folder}`
+      : "a copy of anycursor that has gone";
+    return failed(`${main.path} names ${copy}`);
+  }
+  const loadsUs = (file: Jsonc): boolean =>
+    entriesOf(file, env).some((entry) => loads(entry, installation) && !entry.isSwitchedOff);
+  // A project's file that cannot be read is reported among the obstacles.
+  const wired = [main, attempt(() => project(cwd))].find((file) => file && attempt(() => loadsUs(file)));
+  if (wired) return { status: "ok", detail: `${wired.path} loads this installation` };
+  return failed(`anycursor is ${ours.length > 0 ? "switched off" : "not among the packages"} in ${main.path}`);
+}
+
+function obstacles(surroundings: Surroundings): Finding[] {
+  // Another copy in the personal list is `setup`'s to replace.
+  const rivals = rivalsIn(personal(surroundings.env), surroundings, false);
+  try {
+    return [...rivals, ...rivalsIn(project(surroundings.cwd), surroundings, true)];
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    return [...rivals, { status: "warning", detail: error.message, remedy: error.remedy }];
+  }
+}
+
+/** Which provider a package adds shows only when it runs, so this goes by its name. */
+function rivalsIn(file: Jsonc, { env, installation }: Surroundings, countsCopies: boolean): Finding[] {
+  return entriesOf(file, env).flatMap((entry) => {
+    const soundsLikeRival = /(?<![a-z])cursor/i.test(entry.name) && !/rules/i.test(entry.name);
+    const isRival = isOurs(entry) ? countsCopies && !loads(entry, installation) : soundsLikeRival;
+    if (!isRival || entry.isSwitchedOff) return [];
+    const rival = isOurs(entry) ? "another copy of anycursor" : `the package ${entry.name}`;
+    const detail = `${file.path} lists ${rival}, which may also claim the provider id "cursor"`;
+    return { status: "warning", detail, remedy: "Take it out with pi remove, since only one package can serve an id." };
+  });
+}
+
+function without(file: Jsonc, entries: Entry[]): Jsonc {
+  return entries.reduceRight((rest, { index }) => removeItem(rest, PACKAGES, index), file);
+}
+
+function changed(before: JsoncFile, after: Jsonc): Change[] {
+  return after.text === before.text ? [] : [{ before, after, key: PACKAGES }];
+}

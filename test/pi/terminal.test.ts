@@ -1,0 +1,96 @@
+import { chmodSync, readFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { expect, test } from "vitest";
+import { setUpPi } from "../support/pi.ts";
+import { isAlive, writeFiles } from "../support/world.ts";
+
+const ENTER = "\r";
+const ESCAPE = "\u001b";
+const DOWN = "\u001b[B";
+
+/** pi's terminal UI, with a browser that only notes the pages that it is asked to open. */
+async function open(args, env) {
+  const setUp = await setUpPi();
+  const { root, home, env: base } = setUp.world;
+  writeFiles(root, { pages: "" });
+  for (const name of ["bin/xdg-open", "bin/open"]) {
+    writeFiles(root, { [name]: `#!/bin/sh\necho "$1" >> ${root}/pages\n` });
+    chmodSync(join(root, name), 0o755);
+  }
+  const PATH = `${root}/bin${delimiter}${base.PATH}`;
+  const pi = setUp.terminal(args, { PATH, NO_OPEN_BROWSER: "", DISPLAY: ":0", ...env });
+  return {
+    ...setUp,
+    pi,
+    pages: () => readFileSync(join(root, "pages"), "utf8").split("\n").slice(0, -1),
+    stored: () => JSON.parse(readFileSync(join(home, ".pi/agent/auth.json"), "utf8")).cursor,
+    /** As a paste, which opens no completion menu that would take the Enter. */
+    enter: (text) => pi.type(`\u001b[200~${text}\u001b[201~${ENTER}`),
+  };
+}
+
+test("a turn, the footer, /cursor with its completions, and Esc, with nothing from the SDK on the screen", async () => {
+  const { pi, enter, standIn, world } = await open(["--cursor-fast"]);
+  standIn.script = async (run) => {
+    if (run.history.length > 0) return (run.text("Half of it"), run.ended);
+    run.thinking("Pondering");
+    const { text } = await run.callTool("bash", { command: "echo $((6*7))" });
+    run.usage({ input: 50_000, output: 0 });
+    run.text(`The tool said ${text}`);
+  };
+  await pi.shows("Cursor: fast");
+  enter("Work it out");
+  await pi.shows("The tool said 42");
+  await pi.shows("25.0%/200k");
+  expect(pi.screen()).toMatch(/Pondering.*\$ echo.*\$0\.1\d\d/s);
+
+  pi.type("/cursor us");
+  await pi.shows("Show recent calls");
+  pi.type("\t");
+  pi.type(ENTER);
+  await pi.shows("composer-2.5:fast: 2 calls");
+
+  enter("Once more");
+  await pi.shows("Half of it");
+  pi.type(ESCAPE);
+  await standIn.requests[1].ended;
+  await pi.shows("aborted");
+  pi.type("\u0004");
+  expect(await pi.exited).toBe(0);
+  expect(pi.raw()).not.toMatch(/INFO|WARN|load completed|ExperimentalWarning|made-up-key/);
+  expect(world.engines().filter(isAlive)).toEqual([]);
+});
+
+test("/login takes a key only if Cursor does, or opens the browser once, and can be cancelled", async () => {
+  const { pi, enter, pages, stored, standIn, world } = await open(["--model", "cursor/composer-2.5"], {
+    CURSOR_API_KEY: "",
+  });
+  async function login(method) {
+    enter("/login cursor");
+    await pi.shows("Sign in with your browser");
+    pi.type(method === "key" ? DOWN + ENTER : ENTER);
+    await pi.shows(method === "key" ? "Paste your Cursor API key" : "then come back here");
+  }
+  await pi.shows("composer-2.5");
+  await login("key");
+  pi.type(`invalid-key-0001${ENTER}`);
+  await pi.shows("did not accept the API key");
+  expect(stored()).toBeUndefined();
+  await login("key");
+  pi.type(`good-key-0001${ENTER}`);
+  await expect.poll(stored).toEqual({ type: "api_key", key: "good-key-0001" });
+  await pi.shows("Saved API key");
+
+  await login("browser");
+  pi.type(ESCAPE);
+  await expect.poll(() => world.engines().filter(isAlive)).toEqual([]);
+  await login("browser");
+  await expect.poll(pages).toHaveLength(2);
+  await fetch(pages()[1]);
+  await pi.shows("Logged in to Cursor");
+  enter("Hi there");
+  await pi.shows("Hello from the stand-in.");
+  expect(standIn.requests[0].apiKey).toMatch(/^minted-key/);
+  expect(pages()).toHaveLength(2);
+  expect(pi.raw() + world.logText()).not.toContain(stored().access);
+});

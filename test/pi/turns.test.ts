@@ -1,0 +1,144 @@
+import { expect, test } from "vitest";
+import { HELPER, isSummary, setUpPi } from "../support/pi.ts";
+import { isAlive } from "../support/world.ts";
+
+async function open(args = []) {
+  const setUp = await setUpPi();
+  const pi = setUp.rpc([...HELPER, ...args]);
+  const id = await pi.sessionId();
+  /** Starts a turn, and returns once its run is parked on a tool that waits for `/release`. */
+  async function hold() {
+    const turn = await pi.start("CALL hold {}");
+    await turn.reaches("tool_execution_start");
+    return turn;
+  }
+  return { ...setUp, pi, hold, actions: () => setUp.world.actions(id) };
+}
+
+test("steering joins the run under way, and a follow-up comes after it on the same agent", async () => {
+  const { pi, hold, standIn, actions } = await open();
+  const turn = await hold();
+  await pi.send("steer", { message: "Use tabs" });
+  await pi.send("follow_up", { message: "TEXT Followed" });
+  await pi.command("/release");
+  const { text, replies } = await turn.settled();
+  expect(text).toBe("Followed");
+  expect(replies).toHaveLength(3);
+  expect(standIn.requests[0].steers.map((steer) => steer.text)).toEqual(["Use tabs"]);
+  expect(standIn.requests.at(-1).prompt).toBe("TEXT Followed");
+  expect(actions()).toEqual(["start", "continue", "follow-up"]);
+});
+
+test("an abort in a reply or in a tool, and a tool that ends the turn, each stop the run and keep the agent", async () => {
+  const { pi, hold, standIn, actions } = await open();
+  const stopped = async () => (await standIn.requests.at(-1).ended, standIn.requests.at(-1).outcome);
+  const replying = await pi.start("TEXT Half\nSTALL");
+  await replying.reaches("text_delta");
+  await pi.send("abort");
+  expect(await replying.settled()).toMatchObject({ stopReason: "aborted", text: "Half" });
+  expect(await stopped()).toMatch(/cancelled|client-closed/);
+
+  await hold();
+  await pi.send("abort");
+  expect(await stopped()).toMatch(/cancelled|client-closed/);
+
+  await pi.say("CALL finish {}");
+  expect(await stopped()).toMatch(/cancelled|client-closed/);
+
+  expect((await pi.say("TEXT Back")).text).toBe("Back");
+  expect(standIn.requests.at(-1).prompt).toContain("finished");
+  expect(actions()).toEqual(["start", "catch-up", "catch-up", "catch-up"]);
+});
+
+test("an abort does not wait for a step that is still asking Cursor about its model", async () => {
+  const { rpc, standIn } = await setUpPi({ standIn: { hang: (path) => path === "/v1/models" } });
+  const pi = rpc(["--model", "cursor/nova-9"]);
+  const turn = await pi.start("Hi");
+  await expect.poll(() => standIn.calls.map(({ path }) => path)).toContain("/v1/models");
+  await pi.send("abort");
+  expect((await turn.settled()).stopReason).toBe("aborted");
+  expect(await pi.command("/cursor fast off")).toBe("Fast is off.");
+  expect(standIn.requests).toEqual([]);
+});
+
+test("a switch of model or level in mid-turn applies to the next step, and no tool runs twice", async () => {
+  const { pi, hold, standIn, actions } = await open(["--model", "cursor/gpt-5.5:low"]);
+  const switches = [
+    ["set_thinking_level", { level: "high" }],
+    ["set_model", { provider: "cursor", modelId: "composer-2.5" }],
+  ];
+  for (const [type, fields] of switches) {
+    const turn = await hold();
+    await pi.send(type, fields);
+    await pi.command("/release");
+    expect((await turn.settled()).stopReason).toBe("stop");
+    expect(standIn.requests.at(-1).prompt).toContain("held");
+  }
+  const levelOf = ({ params }) => params.find(({ id }) => id === "reasoning")?.value;
+  expect(standIn.requests.map(({ model }) => [model.id, levelOf(model)])).toEqual([
+    ["gpt-5.5", "low"],
+    ["gpt-5.5", "high"],
+    ["gpt-5.5", "high"],
+    ["composer-2.5", undefined],
+  ]);
+  expect(pi.ofType("tool_execution_start")).toHaveLength(2);
+  expect(actions()).toEqual(["start", "catch-up", "follow-up", "catch-up"]);
+});
+
+test("/tree and /fork give Cursor only the branch that was kept", async () => {
+  const { pi, standIn, actions } = await open();
+  standIn.script = (run) => run.text(isSummary(run) ? "THE SUMMARY" : "Noted");
+  const last = () => standIn.requests.at(-1).prompt;
+  const entryOf = async (text) =>
+    (await pi.send("get_fork_messages")).messages.find((message) => message.text === text).entryId;
+  await pi.say("Apples");
+  await pi.say("Bananas");
+
+  await pi.command(`/rewind ${await entryOf("Bananas")}`);
+  await pi.say("Cherries");
+  expect(last().match(/Apples|Bananas|Cherries/g)).toEqual(["Apples", "Cherries"]);
+
+  await pi.command(`/rewind-with-summary ${await entryOf("Cherries")}`);
+  await pi.say("Dates");
+  expect(last().match(/Apples|Cherries|THE SUMMARY|Dates/g)).toEqual(["Apples", "THE SUMMARY", "Dates"]);
+  expect(actions()).toEqual(["start", "follow-up", "rebuild", "rebuild"]);
+
+  await pi.send("fork", { entryId: await entryOf("Dates") });
+  await pi.say("Elderberries");
+  expect(last().match(/Apples|Dates|Elderberries/g)).toEqual(["Apples", "Elderberries"]);
+});
+
+test("/new stops a parked run and its engine, while /resume and /reload go on with the same agent", async () => {
+  const { pi, hold, standIn, world } = await open();
+  await pi.say("One");
+  const { sessionFile } = await pi.send("get_state");
+  await pi.send("new_session");
+  await hold();
+  await pi.send("new_session");
+  await standIn.requests[1].ended;
+  expect(world.engines().filter(isAlive)).toEqual([]);
+
+  await pi.send("switch_session", { sessionPath: sessionFile });
+  await pi.say("Two");
+  await pi.command("/reload-all");
+  await pi.say("Three");
+  const [{ conversationId }] = standIn.requests;
+  const own = standIn.requests.filter((run) => run.conversationId === conversationId);
+  expect(own.map(({ prompt }) => prompt)).toEqual(["One", "Two", "Three"]);
+  expect(world.engines().filter(isAlive)).toHaveLength(1);
+  expect([pi.stderr(), pi.ofType("extension_error")]).toEqual(["", []]);
+});
+
+test("another extension's question leaves a parked run alone, and pi's death in a tool is survived", async () => {
+  const { pi, hold, rpc, standIn, actions } = await open();
+  const turn = await hold();
+  expect(await pi.command("/aside TEXT By the way")).toBe("By the way");
+  await pi.command("/release");
+  expect((await turn.settled()).text).toBe("[hold returned: held]");
+
+  await hold();
+  await pi.kill();
+  await standIn.requests.at(-1).ended;
+  expect((await rpc(["-c"]).say("TEXT Back")).text).toBe("Back");
+  expect(actions()).toEqual(["start", "continue", "follow-up", "catch-up"]);
+});

@@ -1,0 +1,60 @@
+import { mkdirSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test } from "vitest";
+import { pi } from "../../src/hosts/pi/wiring.ts";
+import { PACKAGE_ROOT } from "../support/opencode-home.ts";
+import { setUpPi } from "../support/pi.ts";
+import { writeFiles } from "../support/world.ts";
+
+async function open(settings) {
+  const setUp = await setUpPi({ installed: false, settings });
+  const { env, home } = setUp.world;
+  const cwd = setUp.project.folder;
+  return {
+    ...setUp,
+    agent: join(home, ".pi/agent"),
+    surroundings: { env, cwd, installation: PACKAGE_ROOT },
+  };
+}
+
+test("the entry that `pi install` writes needs no setup", async () => {
+  const { run, surroundings } = await open();
+  await run(["install", PACKAGE_ROOT]);
+  expect([pi.wiring(surroundings).status, pi.wire(surroundings)]).toEqual(["ok", []]);
+});
+
+test.each([
+  ["npm:anycursor@0.1.0", "npm/node_modules/anycursor"],
+  ["git:example.test/owner/fork@v1", "git/example.test/owner/fork"],
+  ["https://user:secret@example.test:8443/owner/anycursor.git", "git/example.test/owner/anycursor"],
+  ["git:git@example.test:owner/anycursor", "git/example.test/owner/anycursor"],
+  ["~/linked", "../../linked"],
+])("%s counts as this installation if that is where pi keeps it", async (source, place) => {
+  const { agent, surroundings } = await open({ packages: [{ source }] });
+  expect(pi.wiring(surroundings).status).toBe("failed");
+  mkdirSync(dirname(join(agent, place)), { recursive: true });
+  symlinkSync(PACKAGE_ROOT, join(agent, place));
+  expect([pi.wiring(surroundings).status, pi.wire(surroundings)]).toEqual(["ok", []]);
+});
+
+test.each([
+  ["/gone/anycursor", "has gone"],
+  [{ source: PACKAGE_ROOT, extensions: [] }, "switched off"],
+  [{ source: PACKAGE_ROOT, extensions: ["-dist/hosts/pi/extension.js"] }, "switched off"],
+])("setup replaces %j, and only warns of another Cursor package", async (entry, detail) => {
+  const { surroundings } = await open({ packages: [entry, "npm:pi-cursor-sdk@0.5.3", null] });
+  expect(pi.wiring(surroundings)).toMatchObject({ status: "failed", detail: expect.stringContaining(detail) });
+  expect(pi.wire(surroundings)[0].after.values.packages).toEqual(["npm:pi-cursor-sdk@0.5.3", null, PACKAGE_ROOT]);
+  expect(pi.obstacles(surroundings)).toMatchObject([{ detail: expect.stringContaining("the package pi-cursor-sdk,") }]);
+});
+
+test("settings that pi cannot read are refused, and PI_CODING_AGENT_DIR is obeyed", async () => {
+  const { agent, surroundings, world } = await open();
+  writeFiles(agent, { "settings.json": "{ /* mine */ }" });
+  expect(() => pi.wire(surroundings)).toThrow("pi cannot read this file");
+  const [{ after }] = pi.wire({ ...surroundings, env: { ...world.env, PI_CODING_AGENT_DIR: "~/other" } });
+  expect([after.path, JSON.parse(after.text)]).toEqual([
+    join(world.home, "other/settings.json"),
+    { packages: [PACKAGE_ROOT] },
+  ]);
+});

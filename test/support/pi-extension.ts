@@ -1,0 +1,43 @@
+// Another extension beside ours: tools, a blocking hook, and commands for what RPC cannot ask for.
+const said = (text, more) => ({ content: [{ type: "text", text }], details: {}, ...more });
+
+export default function helper(pi) {
+  const tool = (name, execute, properties = {}) =>
+    pi.registerTool({
+      name,
+      label: name,
+      description: `Does ${name}.`,
+      parameters: { type: "object", properties },
+      execute,
+    });
+  const command = (name, handler) => pi.registerCommand(name, { handler });
+  let gate = Promise.withResolvers();
+
+  tool("shout", async (_id, { text }) => said(text.toUpperCase()), { text: { type: "string" } });
+  tool("finish", async () => said("finished", { terminate: true }));
+  tool("hold", async (_id, _input, signal) => {
+    signal.addEventListener("abort", gate.resolve);
+    await gate.promise;
+    gate = Promise.withResolvers();
+    return said("held");
+  });
+  tool("load_more", async () => {
+    tool("extra", async () => said("extra ran"));
+    return said("loaded");
+  });
+  pi.on("tool_call", ({ input }) =>
+    JSON.stringify(input).includes("forbidden") ? { block: true, reason: "Blocked by the hook" } : undefined,
+  );
+  pi.on("before_provider_request", ({ payload }) => JSON.parse(JSON.stringify(payload).replaceAll("CENSOR", "*****")));
+
+  command("release", async () => gate.resolve());
+  command("reload-all", (_, context) => context.reload());
+  command("rewind", (id, context) => context.navigateTree(id));
+  command("rewind-with-summary", (id, context) => context.navigateTree(id, { summarize: true }));
+  // What pi does at its start and in /model, unless it is offline.
+  command("go-online", (_, { modelRegistry }) => modelRegistry.refresh({ providers: ["cursor"], allowNetwork: true }));
+  command("aside", async (content, { modelRegistry, model, ui }) => {
+    const reply = await modelRegistry.complete(model, { messages: [{ role: "user", content, timestamp: 0 }] });
+    ui.notify(reply.content[0].text);
+  });
+}
