@@ -1,19 +1,14 @@
 // Tells what the entries of a plugin list refer to.
-import { existsSync, readFileSync, realpathSync } from "node:fs";
-import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+import { basename, dirname, isAbsolute, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { attempt } from "../../system/files.ts";
 import type { Jsonc } from "../../system/jsonc.ts";
 import { itemsOf } from "../../system/jsonc-list.ts";
 import type { Environment } from "../../system/paths.ts";
+import { type ListEntry, packageAt } from "../wiring-list.ts";
 import { PLUGINS } from "./wiring-files.ts";
 
-export interface Entry {
-  index: number;
-  /** The package's name where it can be told, else the file's. It holds no part of a URL that may be secret. */
-  name: string;
-  /** The package's folder, if the entry is a path that exists. */
-  folder?: string;
+export interface Entry extends ListEntry {
   hasOptions: boolean;
 }
 
@@ -28,22 +23,11 @@ export function entriesOf(file: Jsonc, env: Environment): Entry[] {
   });
 }
 
-/** Any copy of anycursor, or what is left of one: a package, a tarball, or a folder that has gone. */
-export function isOurs({ name, folder }: Entry): boolean {
-  return name === "anycursor" || (!folder && /^anycursor-(?:v?\d|main$)/.test(name));
-}
-
-export function loads(entry: Entry, installation: string): boolean {
-  return entry.folder === realpathSync(installation);
-}
-
 function identify(spec: string, base: string): Pick<Entry, "name" | "folder"> {
   const path = pathIn(spec, base)?.replace(PLUGIN_FILE, "");
   if (path === undefined)
     return { name: /^(?:@[\w.-]+\/)?[\w.-]+(?=@|$)/.exec(spec)?.[0] ?? basename(spec.replace(/[?#].*/s, "")) };
-  const name: unknown = attempt(() => JSON.parse(readFileSync(join(path, "package.json"), "utf8")).name);
-  if (typeof name === "string") return { name, folder: realpathSync(path) };
-  return { name: basename(path), folder: existsSync(path) && !path.endsWith(".tgz") ? realpathSync(path) : undefined };
+  return packageAt(path);
 }
 
 function pathIn(spec: string, base: string): string | undefined {

@@ -2,10 +2,11 @@
 import { join } from "node:path";
 import { z } from "zod";
 import type { Finding, Surroundings } from "../wiring.ts";
+import { isOurs, loads } from "../wiring-list.ts";
 import { namesIn } from "../../system/files.ts";
 import { ConfigError, type Jsonc } from "../../system/jsonc.ts";
 import { PROVIDER_ID } from "./config.ts";
-import { entriesOf, isOurs, loads } from "./wiring-entries.ts";
+import { entriesOf } from "./wiring-entries.ts";
 import { globalFolder, globalPaths, localPaths, mainConfig, readConfig } from "./wiring-files.ts";
 
 /** open-cursor's provider is `cursor-acp`, and plugins for Cursor's rule files add none. */

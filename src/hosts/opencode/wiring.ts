@@ -1,14 +1,14 @@
 // Puts anycursor into OpenCode's global plugin list, and takes it out again.
 import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Change, Finding, Host, Surroundings } from "../wiring.ts";
+import { changed, isOnPath, isOurs, loads, without } from "../wiring-list.ts";
 import { attempt } from "../../system/files.ts";
-import { type Jsonc, type JsoncFile, parseJsonc } from "../../system/jsonc.ts";
-import { appendItem, removeIfEmpty, removeItem, renameItem } from "../../system/jsonc-list.ts";
+import { type Jsonc, parseJsonc } from "../../system/jsonc.ts";
+import { appendItem, removeIfEmpty, renameItem } from "../../system/jsonc-list.ts";
 import type { Environment } from "../../system/paths.ts";
 import { readStoredKey } from "./stored-key.ts";
-import { type Entry, entriesOf, isOurs, loads } from "./wiring-entries.ts";
+import { type Entry, entriesOf } from "./wiring-entries.ts";
 import { globalFolder, globalPaths, localPaths, mainConfig, PLUGINS, readConfig } from "./wiring-files.ts";
 import { findObstacles } from "./wiring-obstacles.ts";
 
@@ -20,7 +20,7 @@ export const openCode: Host = {
   id: "opencode",
   name: "OpenCode",
   nextStep: "Sign in with anycursor login if you have not, restart OpenCode, and pick a Cursor model with /models.",
-  isInstalled,
+  isInstalled: (env) => existsSync(globalFolder(env)) || isOnPath("opencode", env),
   storedKey: readStoredKey,
   wire,
   unwire,
@@ -28,23 +28,16 @@ export const openCode: Host = {
   obstacles: findObstacles,
 };
 
-function isInstalled(env: Environment): boolean {
-  const commands = (env.PATH ?? "")
-    .split(delimiter)
-    .flatMap((folder) => [join(folder, "opencode"), join(folder, "opencode.exe")]);
-  return [globalFolder(env), ...commands].some((path) => existsSync(path));
-}
-
 function wire({ env, installation }: Surroundings): Change[] {
   const file = mainConfig(env);
   const url = pathToFileURL(installation).href;
   const ours = entriesOf(file, env).filter(isOurs);
   const kept =
     ours.findLast((entry) => entry.hasOptions) ?? ours.find((entry) => loads(entry, installation)) ?? ours[0];
-  if (!kept) return changed(file, appendItem(file.bytes ? file : parseJsonc(file, NEW_FILE), PLUGINS, url));
+  if (!kept) return changed(file, PLUGINS, appendItem(file.bytes ? file : parseJsonc(file, NEW_FILE), PLUGINS, url));
   const pointed = loads(kept, installation) ? file : renameItem(file, PLUGINS, kept.index, url);
   const others = ours.filter((entry) => entry !== kept);
-  return changed(file, without(pointed, others));
+  return changed(file, PLUGINS, without(pointed, PLUGINS, others));
 }
 
 function unwire({ env }: Surroundings): Change[] {
@@ -54,7 +47,11 @@ function unwire({ env }: Surroundings): Change[] {
     if (ours.length === 0) return [];
     // Even an empty list overrides an earlier file's, whose plugins would otherwise start to load.
     const overrides = files.slice(0, index).some((earlier) => entriesOf(earlier, env).some((entry) => !isOurs(entry)));
-    return changed(file, overrides ? without(file, ours) : removeIfEmpty(without(file, ours), PLUGINS));
+    return changed(
+      file,
+      PLUGINS,
+      overrides ? without(file, PLUGINS, ours) : removeIfEmpty(without(file, PLUGINS, ours), PLUGINS),
+    );
   });
 }
 
@@ -78,12 +75,4 @@ function wiring({ env, cwd, installation }: Surroundings): Finding {
     ? `the plugin list in ${main.path} overrides the one in ${overridden}, which names anycursor`
     : `anycursor is not among the plugins in ${main.path}`;
   return { status: "failed", detail, remedy: RUN_SETUP };
-}
-
-function without(file: Jsonc, entries: Entry[]): Jsonc {
-  return entries.reduceRight((rest, { index }) => removeItem(rest, PLUGINS, index), file);
-}
-
-function changed(before: JsoncFile, after: Jsonc): Change[] {
-  return after.text === before.text ? [] : [{ before, after, key: PLUGINS }];
 }

@@ -1,21 +1,16 @@
 // Reads pi's settings, and tells what the entries of their package list refer to.
-import { existsSync, readFileSync, realpathSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { attempt } from "../../system/files.ts";
 import { ConfigError, type Jsonc, type JsoncFile, parsable, readJsonc } from "../../system/jsonc.ts";
 import { itemsOf } from "../../system/jsonc-list.ts";
 import type { Environment } from "../../system/paths.ts";
+import { type ListEntry, packageAt } from "../wiring-list.ts";
 import { resolvePath } from "./stored-key.ts";
 
 export const PACKAGES = "packages";
 
-export interface Entry {
-  index: number;
-  /** The package's name where it can be told, else the folder's. It holds no part of a URL that may be secret. */
-  name: string;
-  /** Where the package is, if it exists. */
-  folder?: string;
+export interface Entry extends ListEntry {
   /** Whether a filter, as `pi config` writes it, keeps our extension from loading. */
   isSwitchedOff: boolean;
 }
@@ -42,24 +37,8 @@ export function entriesOf(file: Jsonc, env: Environment): Entry[] {
     if (typeof source !== "string") return [];
     const isSwitchedOff =
       Array.isArray(extensions) && (extensions.length === 0 || extensions.some((rule) => EXCLUDES_US.test(rule)));
-    return { index, isSwitchedOff, ...identify(source.trim(), dirname(file.path), env) };
+    return { index, isSwitchedOff, ...packageAt(pathOf(source.trim(), dirname(file.path), env)) };
   });
-}
-
-/** Any copy of anycursor, or what is left of one. */
-export function isOurs({ name, folder }: Entry): boolean {
-  return name === "anycursor" || (!folder && /^anycursor-(?:v?\d|main$)/.test(name));
-}
-
-export function loads(entry: Entry, installation: string): boolean {
-  return entry.folder === realpathSync(installation);
-}
-
-function identify(source: string, base: string, env: Environment): Pick<Entry, "name" | "folder"> {
-  const path = pathOf(source, base, env);
-  const name: unknown = attempt(() => JSON.parse(readFileSync(join(path, "package.json"), "utf8")).name);
-  if (typeof name === "string") return { name, folder: realpathSync(path) };
-  return { name: basename(path), folder: existsSync(path) && !path.endsWith(".tgz") ? realpathSync(path) : undefined };
 }
 
 /** pi installs what it fetches beside the settings that name it. */

@@ -1,13 +1,14 @@
 // Puts anycursor into pi's personal package list, as `pi install` would, and takes it out again.
 import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { attempt } from "../../system/files.ts";
 import { ConfigError, type Jsonc, type JsoncFile } from "../../system/jsonc.ts";
-import { appendItem, removeIfEmpty, removeItem } from "../../system/jsonc-list.ts";
+import { appendItem, removeIfEmpty } from "../../system/jsonc-list.ts";
 import type { Environment } from "../../system/paths.ts";
 import type { Change, Finding, Host, Surroundings } from "../wiring.ts";
+import { changed, isOnPath, isOurs, loads, without } from "../wiring-list.ts";
 import { agentFolder, readStoredKey } from "./stored-key.ts";
-import { type Entry, entriesOf, isOurs, loads, PACKAGES, readSettings } from "./wiring-entries.ts";
+import { entriesOf, PACKAGES, readSettings } from "./wiring-entries.ts";
 
 const RUN_SETUP = "Run anycursor setup pi.";
 
@@ -15,7 +16,7 @@ export const pi: Host = {
   id: "pi",
   name: "pi",
   nextStep: "Start pi, sign in with /login cursor if you have not, and pick a Cursor model with /model.",
-  isInstalled,
+  isInstalled: (env) => existsSync(agentFolder(env)) || isOnPath("pi", env),
   storedKey: readStoredKey,
   wire,
   unwire,
@@ -26,25 +27,18 @@ export const pi: Host = {
 const personal = (env: Environment): JsoncFile => readSettings(agentFolder(env));
 const project = (cwd: string): JsoncFile => readSettings(join(cwd, ".pi"));
 
-function isInstalled(env: Environment): boolean {
-  const commands = (env.PATH ?? "")
-    .split(delimiter)
-    .flatMap((folder) => ["pi", "pi.exe", "pi.cmd"].map((name) => join(folder, name)));
-  return [agentFolder(env), ...commands].some((path) => existsSync(path));
-}
-
 function wire({ env, installation }: Surroundings): Change[] {
   const file = personal(env);
   const ours = entriesOf(file, env).filter(isOurs);
   const kept = ours.find((entry) => loads(entry, installation) && !entry.isSwitchedOff);
   const others = ours.filter((entry) => entry !== kept);
-  return changed(file, without(kept ? file : appendItem(file, PACKAGES, installation), others));
+  return changed(file, PACKAGES, without(kept ? file : appendItem(file, PACKAGES, installation), PACKAGES, others));
 }
 
 function unwire({ env }: Surroundings): Change[] {
   const file = personal(env);
   const ours = entriesOf(file, env).filter(isOurs);
-  return ours.length > 0 ? changed(file, removeIfEmpty(without(file, ours), PACKAGES)) : [];
+  return ours.length > 0 ? changed(file, PACKAGES, removeIfEmpty(without(file, PACKAGES, ours), PACKAGES)) : [];
 }
 
 function wiring({ env, cwd, installation }: Surroundings): Finding {
@@ -87,12 +81,4 @@ function rivalsIn(file: Jsonc, { env, installation }: Surroundings, countsCopies
     const detail = `${file.path} lists ${rival}, which may also claim the provider id "cursor"`;
     return { status: "warning", detail, remedy: "Take it out with pi remove, since only one package can serve an id." };
   });
-}
-
-function without(file: Jsonc, entries: Entry[]): Jsonc {
-  return entries.reduceRight((rest, { index }) => removeItem(rest, PACKAGES, index), file);
-}
-
-function changed(before: JsoncFile, after: Jsonc): Change[] {
-  return after.text === before.text ? [] : [{ before, after, key: PACKAGES }];
 }
