@@ -3,7 +3,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
-    setupFiles: ["test/support/set-up.ts"],
+    setupFiles: ["test/support/set-up.ts", "test/fake-cli/hide-real-cli.ts"],
     // Limits for a hang on a busy machine. No test measures time.
     testTimeout: 120_000,
     hookTimeout: 120_000,

@@ -1,16 +1,18 @@
-// The composition root: the one place where the core, a backend and the system meet.
+// The composition root: the one place where the core, the backends and the system meet.
+import { CliBackend } from "./backends/cli/cli-backend.ts";
 import { SdkBackend } from "./backends/sdk/sdk-backend.ts";
 import { checkRequest } from "./core/check-request.ts";
 import type { StepEvent, StepRequest } from "./core/contract.ts";
 import { Core } from "./core/core.ts";
 import { toBridgeError } from "./core/errors.ts";
 import { fold, type StepResult } from "./core/fold.ts";
-import type { Accounts, Identity, ResolvedRequest, RunEvent } from "./core/ports.ts";
+import type { Accounts, Backend, Identity, ResolvedRequest, RunEvent } from "./core/ports.ts";
 import { DEFAULT_MODEL } from "./models/catalog.ts";
 import { CatalogCache, type KnownCatalog } from "./models/catalog-cache.ts";
 import { type CatalogChange, LiveCatalog } from "./models/live-catalog.ts";
 import { metered } from "./models/metered-backend.ts";
 import { listModels, type ModelInfo } from "./models/select.ts";
+import { type BackendChoice, type BackendName, chooseBackend } from "./system/backend-choice.ts";
 import { createLog } from "./system/log.ts";
 import { type Environment, findPaths } from "./system/paths.ts";
 import { pruneIfDue } from "./system/prune.ts";
@@ -29,13 +31,25 @@ export interface Bridge {
   release(sessionId: string): Promise<void>;
   /** Deletes what is stored for a session. */
   forget(sessionId: string): Promise<void>;
-  /** Stops every run, and the engine process. */
+  /** Stops every run, and every child process. */
   close(): Promise<void>;
+}
+
+interface Backends {
+  sdk: SdkBackend;
+  cli: CliBackend;
+}
+
+interface Logins extends Pick<Accounts, "login" | "loginByKey" | "logout"> {
+  /** Makes a key for a host to store. */
+  loginByBrowser(onUrl: (url: string) => void, options: { remember: false }): Promise<Identity & { apiKey: string }>;
 }
 
 /** What this package's own hosts and commands have beyond the public bridge. */
 export interface HostBridge extends Bridge {
-  account: Pick<Accounts, "loginByBrowser" | "loginByKey" | "logout"> & { identify(): Promise<Identity> };
+  /** The backend that the bridge's own sign-in leads to just now. */
+  backend: () => BackendName;
+  account: Logins & { identify(): Promise<Identity> };
   catalog: {
     read(): KnownCatalog;
     refresh(): Promise<CatalogChange>;
@@ -53,11 +67,17 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
   const paths = findPaths(env);
   const redactor = new Redactor();
   const log = createLog(paths.log, settings.logLevel, redactor);
-  const backend = new SdkBackend({ env, paths, log, http1: settings.http1 }, redactor);
+  const { http1, cliPath } = settings;
+  const backends = {
+    sdk: new SdkBackend({ env, paths, log, http1 }, redactor),
+    cli: new CliBackend({ env, paths, log, http1, cliPath, redactor }),
+  };
+  const backendFor = chooseBackend(settings, env);
+  const accountsFor = (apiKey: string | undefined): Accounts => backends[backendFor(apiKey)];
   const records = new FileRecordStore(paths.conversations, log);
-  const core = new Core(metered(backend, paths.usage, log, options.onRunEvent), records, log);
-  const cache = new CatalogCache(paths.catalogs);
-  const catalog = new LiveCatalog(cache, backend);
+  const core = new Core(metered(routed(backends, backendFor), paths.usage, log, options.onRunEvent), records, log);
+  const cache = new CatalogCache(paths.catalogs, backendFor);
+  const catalog = new LiveCatalog(cache, accountsFor);
   const ownKey = options.apiKey?.trim() || env.CURSOR_API_KEY?.trim() || undefined;
   let pruning: Promise<void> | undefined;
 
@@ -92,7 +112,11 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
     release: (sessionId) => core.release(sessionId),
     forget: (sessionId) => core.forget(sessionId),
     close: () => core.close().then(() => pruning),
-    account: accountOf(backend, ownKey, () => cache.forgetLogin()),
+    backend: () => backendFor(ownKey),
+    account: {
+      ...loginsOf(backends, settings, () => cache.forgetLogin()),
+      identify: () => accountsFor(ownKey).identify(ownKey),
+    },
     catalog: {
       read: () => cache.read(ownKey),
       refresh: () => catalog.refresh(ownKey),
@@ -101,15 +125,29 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
   };
 }
 
-function accountOf(accounts: Accounts, apiKey: string | undefined, onNewLogin: () => void): HostBridge["account"] {
+/** Hands each run to the backend that its key calls for. */
+function routed(backends: Backends, backendFor: BackendChoice): Backend {
+  const of = ({ apiKey }: { apiKey?: string }): Backend => backends[backendFor(apiKey)];
+  return {
+    constraintsOn: (request) => of(request).constraintsOn?.(request) ?? {},
+    start: (request, listener) => of(request).start(request, listener),
+    close: async () => {
+      await Promise.all([backends.sdk.close(), backends.cli.close()]);
+    },
+  };
+}
+
+function loginsOf({ sdk, cli }: Backends, { backend }: Settings, onChange: () => void): Logins {
+  // With `auto`, signing in is the way to the SDK, and signing out leaves the user's own CLI as it is.
+  const accounts: Accounts = backend === "cli" ? cli : sdk;
   const changing = <Result>(result: Result): Result => {
-    onNewLogin();
+    onChange();
     return result;
   };
   return {
-    identify: () => accounts.identify(apiKey),
-    loginByBrowser: (onUrl, options) =>
-      accounts.loginByBrowser(onUrl, options).then((login) => (options.remember ? changing(login) : login)),
+    login: (onUrl) => accounts.login(onUrl).then(changing),
+    // Only the SDK can make a key, which then serves either backend.
+    loginByBrowser: (onUrl, options) => sdk.loginByBrowser(onUrl, options),
     loginByKey: (key) => accounts.loginByKey(key).then(changing),
     logout: () => accounts.logout().then(changing),
   };

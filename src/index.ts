@@ -7,17 +7,17 @@ export type { BridgeError, ErrorCode } from "./core/errors.ts";
 export type { StepResult } from "./core/fold.ts";
 
 export interface BridgeOptions {
-  /** Defaults to `CURSOR_API_KEY`, else the Cursor SDK's browser login. */
+  /** Defaults to `CURSOR_API_KEY`, else the login of Cursor's SDK or CLI. */
   apiKey?: string;
   /** These override the settings file, and `ANYCURSOR_*` variables override them. */
   settings?: Partial<Settings>;
-  /** Read instead of `process.env`, and inherited by the engine process. */
+  /** Read instead of `process.env`, and inherited by child processes. */
   env?: Record<string, string | undefined>;
 }
 
 /** Starts nothing until the first step. Throws a `BridgeError` if the settings are not valid. */
 export function createBridge({ apiKey, settings = {}, env = process.env }: BridgeOptions = {}): Bridge {
   const loaded = loadSettings(env, [{ source: "createBridge", values: settings }]);
-  const { account: _account, catalog: _catalog, ...bridge } = openBridge(loaded, env, { apiKey });
+  const { backend: _backend, account: _account, catalog: _catalog, ...bridge } = openBridge(loaded, env, { apiKey });
   return bridge;
 }

@@ -1,6 +1,7 @@
 import { text as readAll } from "node:stream/consumers";
 import { isCancel, password } from "@clack/prompts";
 import { BridgeError } from "../core/errors.ts";
+import { loadSettings } from "../system/settings.ts";
 import { INTERRUPTED, print } from "./output.ts";
 import { withBridge } from "./with-bridge.ts";
 
@@ -15,9 +16,7 @@ export async function login({ key: byKey = false }: { key?: boolean }): Promise<
   await withBridge(async ({ account, catalog }) => {
     const showUrl = (url: string): void =>
       print(`Sign in with your browser. If none opens, go to:\n\n  ${url}\n\nWaiting…`);
-    const { email } = await (key === undefined
-      ? account.loginByBrowser(showUrl, { remember: true })
-      : account.loginByKey(key));
+    const { email } = await (key === undefined ? account.login(showUrl) : account.loginByKey(key));
     print(`Signed in${email ? ` as ${email}` : ""}.`);
     if (overriding?.trim()) print("CURSOR_API_KEY is set and goes before this login. Unset it to use the login.");
     await catalog
@@ -28,14 +27,16 @@ export async function login({ key: byKey = false }: { key?: boolean }): Promise<
 }
 
 export function logout(): Promise<void> {
-  return withBridge(async ({ account }) => {
-    const wasSignedIn = await account.logout();
-    print(
-      wasSignedIn
-        ? "Signed out. The key stays valid until you revoke it in Cursor's dashboard."
-        : "There was no login to remove.",
-    );
+  return withBridge(async (bridge) => {
+    const isCli = loadSettings(process.env).backend === "cli";
+    const done = isCli
+      ? "Signed out of Cursor's CLI."
+      : "Signed out. The key stays valid until you revoke it in Cursor's dashboard.";
+    print((await bridge.account.logout()) ? done : "There was no login to remove.");
     if (process.env.CURSOR_API_KEY?.trim()) print("CURSOR_API_KEY is still set, and will be used.");
+    else if (!isCli && bridge.backend() === "cli") {
+      print("Cursor's CLI will be used, with its own login. `cursor-agent logout` removes that one.");
+    }
   });
 }
 

@@ -23,7 +23,7 @@ export function models({ json = false }: { json?: boolean }): Promise<void> {
     print(
       fetchedAt === undefined
         ? "This is the list that ships with anycursor. `anycursor sync-models` fetches your account's."
-        : `Your account's list, fetched ${new Date(fetchedAt).toLocaleString()}.`,
+        : `Your account's list${bridge.backend() === "cli" ? " in Cursor's CLI" : ""}, fetched ${new Date(fetchedAt).toLocaleString()}.`,
     );
   });
 }

@@ -3,12 +3,12 @@ import type { Conversation, Conversations } from "./conversations.ts";
 import { BridgeError } from "./errors.ts";
 import { History } from "./history.ts";
 import { LiveRun, type RunContext } from "./live-run.ts";
-import { type Plan, planCatchUp } from "./plan.ts";
-import type { ConversationRecord, Log, Prompt, ResolvedRequest } from "./ports.ts";
+import { constrain, type Plan, planCatchUp } from "./plan.ts";
+import type { Constraints, ConversationRecord, Log, Prompt, ResolvedRequest } from "./ports.ts";
 import { composePrompt, textOf } from "./prompt.ts";
 import { Reply } from "./reply.ts";
 import { mayBeStaleState, Retries } from "./retries.ts";
-import { roomForHistory } from "./window.ts";
+import { estimateRequest, roomForHistory } from "./window.ts";
 
 export interface StepContext extends RunContext {
   conversations: Conversations;
@@ -21,6 +21,7 @@ export interface StepContext extends RunContext {
 export class ChatStep {
   readonly #context: StepContext;
   readonly #request: ResolvedRequest;
+  readonly #constraints: Constraints;
   readonly #hostSignal: AbortSignal;
   /** Fires when the host aborts or the core closes. */
   readonly #stop = new AbortController();
@@ -38,6 +39,8 @@ export class ChatStep {
     this.#request = request;
     this.#hostSignal = signal;
     this.#history = new History(request);
+    this.#constraints = context.backend.constraintsOn?.(request) ?? {};
+    this.#reply.estimateInput = () => estimateRequest(request);
   }
 
   async *play(): AsyncGenerator<OutputEvent, EndEvent> {
@@ -45,7 +48,7 @@ export class ChatStep {
     await conversations.settled(this.#history.key);
     // Nothing is awaited from here until the listener is set, so no claim can slip past an abort.
     if (this.#hostSignal.aborted) return this.#reply.end("aborted");
-    const { plan, conversation } = conversations.find(this.#history, this.#request);
+    const { plan, conversation } = conversations.find(this.#history, this.#request, this.#constraints);
     this.#conversation = conversation;
     this.#sentBefore = conversation?.record.seen ?? 0;
     if (conversation && plan.action === "repeat") {
@@ -110,7 +113,7 @@ export class ChatStep {
       firstUnsent: held ? this.#sentBefore - from : 0,
       room: roomForHistory(this.#request),
     });
-    const conversation = held ?? this.#context.conversations.create(this.#history);
+    const conversation = held ?? this.#context.conversations.create(this.#history, this.#constraints);
     this.#conversation = conversation;
     this.#agentIsNew = !held;
     this.#logPlan(plan, conversation);
@@ -131,7 +134,8 @@ export class ChatStep {
     // An agent that never said a word is worth nothing, and the session's older one is still on record.
     if (this.#agentIsNew || error.code === "agent-lost") conversation.discard = true;
     if (await this.#retries.allow(error.code, this.#stop.signal)) {
-      return this.#agentIsNew ? { action: "rebuild", reason } : planCatchUp(conversation.record, reason);
+      if (this.#agentIsNew) return { action: "rebuild", reason };
+      return constrain(planCatchUp(conversation.record, reason), conversation.record, this.#constraints);
     }
     if (!this.#agentIsNew && mayBeStaleState(error.code)) return { action: "rebuild", reason };
     throw error;

@@ -93,13 +93,13 @@ export type OutputEvent =
   /** The model has begun a call. A `tool-call` with this id follows, unless the model abandons it. */
   | { type: "tool-start"; id: string; name: string }
   | ToolCall
-  /** Something Cursor did by itself. For display only. */
-  | { type: "activity"; kind: "compaction"; text: string };
+  /** Something Cursor did by itself, or a warning of something that it could not be given. For display only. */
+  | { type: "activity"; kind: "compaction" | "warning"; text: string };
 
 export interface EndEvent {
   type: "end";
   reason: "stop" | "tool-calls" | "aborted";
-  /** The latest model call not yet reported, so a measure of the context's size. */
+  /** The latest model call not yet reported, so a measure of the context's size. An estimate where only totals are known. */
   usage?: Usage;
   /** The sum of all model calls not yet reported. */
   spend?: Usage;

@@ -1,8 +1,8 @@
 import type { OutputEvent } from "./contract.ts";
 import type { History } from "./history.ts";
 import type { LiveRun } from "./live-run.ts";
-import { type Plan, planStep } from "./plan.ts";
-import type { Claim, ConversationRecord, Log, RecordStore, ResolvedRequest } from "./ports.ts";
+import { constrain, type ParkedRun, type Plan, planStep } from "./plan.ts";
+import type { Claim, Constraints, ConversationRecord, Log, RecordStore, ResolvedRequest } from "./ports.ts";
 
 const PARKED_FOR_MS = 60 * 60 * 1000;
 const MAX_PARKED = 256;
@@ -46,8 +46,12 @@ export class Conversations {
   }
 
   /** Claims the agent that needs the least to serve this history. With a `rebuild` plan there is none. */
-  find(history: History, request: ResolvedRequest): { plan: Plan; conversation?: Conversation } {
-    const candidates = this.#candidates(history, request);
+  find(
+    history: History,
+    request: ResolvedRequest,
+    constraints: Constraints,
+  ): { plan: Plan; conversation?: Conversation } {
+    const candidates = this.#candidates(history, request, constraints);
     let found: { plan: Plan; conversation?: Conversation } = {
       plan: { action: "rebuild", reason: "no free agent has a record of this conversation" },
     };
@@ -63,8 +67,8 @@ export class Conversations {
     return found;
   }
 
-  create(history: History): Conversation {
-    const record = { seen: 0, digest: history.digest(0), kept: 0 };
+  create(history: History, { binding }: Constraints): Conversation {
+    const record = { seen: 0, digest: history.digest(0), kept: 0, ...(binding && { binding }) };
     const conversation = { key: history.key, claim: this.#store.create(history.key), record };
     this.#active.add(conversation);
     return conversation;
@@ -116,18 +120,20 @@ export class Conversations {
     await Promise.all(held.map((conversation) => this.letGo(conversation)));
   }
 
-  #candidates(history: History, request: ResolvedRequest): Candidate[] {
+  #candidates(history: History, request: ResolvedRequest, constraints: Constraints): Candidate[] {
     const { key } = history;
+    const planFor = (record: ConversationRecord, run?: ParkedRun): Plan =>
+      constrain(planStep(history, record, run), record, constraints);
     const parked = under(key, this.#parked.keys()).map((conversation) => ({
       record: conversation.record,
-      plan: planStep(history, conversation.record, conversation.run?.standingToward(request)),
+      plan: planFor(conversation.record, conversation.run?.standingToward(request)),
       take: () => (this.#leaveParking(conversation) ? conversation : undefined),
     }));
     const continued = parked.find(({ plan }) => plan.action === "continue");
     if (continued) return [continued];
     const stored = this.#store.list(key).map(({ agentId, record }) => ({
       record,
-      plan: planStep(history, record),
+      plan: planFor(record),
       take: () => this.#claimUnchanged(key, agentId, record),
     }));
     const rank = ({ plan }: Candidate): number => PREFERENCE.indexOf(plan.action);

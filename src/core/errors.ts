@@ -64,6 +64,15 @@ const ADVICE = {
     remedy: "Send the message again, which starts a new one.",
     retryable: true,
   },
+  "cli-stopped": {
+    problem: "Cursor's CLI stopped before it had finished",
+    remedy: "Send the message again, which starts a new one.",
+    retryable: true,
+  },
+  "cli-unusable": {
+    problem: "Cursor's CLI cannot be used",
+    remedy: "Run `cursor-agent update`, or use the SDK: run `anycursor login` with `backend` set to `auto`.",
+  },
   "agent-lost": {
     problem: "Cursor's saved state of this conversation cannot be used",
     remedy: "Send the message again, which restates the history.",

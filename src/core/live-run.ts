@@ -109,6 +109,11 @@ export class LiveRun {
       case "compacted":
         // A throw-away agent's context is not the conversation's, so the notice would be false.
         return this.#isThrowAway ? undefined : { type: "activity", kind: "compaction", text: COMPACTED };
+      case "warning":
+        return this.#isThrowAway ? undefined : { type: "activity", kind: "warning", text: event.text };
+      case "run-totalled":
+        reply.addTotal(event.usage);
+        break;
       case "call-named":
         this.#batch.name(event.id, event.name);
         break;

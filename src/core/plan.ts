@@ -1,7 +1,7 @@
 // Decides what a step does, from the host's history and the record of what an agent was given.
 import type { Message, ToolMessage, UserMessage } from "./contract.ts";
 import type { History } from "./history.ts";
-import type { ConversationRecord, ReplyMark } from "./ports.ts";
+import type { Constraints, ConversationRecord, ReplyMark } from "./ports.ts";
 
 export type Plan = { reason: string } & (
   | { action: "repeat" }
@@ -20,6 +20,8 @@ export interface ParkedRun {
 }
 
 const isUser = (message: Message): message is UserMessage => message.role === "user";
+const isMoreThanReminder = ({ content }: UserMessage): boolean =>
+  content.some((part) => part.type === "text" && !part.transient);
 const rebuild = (reason: string): Plan => ({ action: "rebuild", reason });
 
 export function planStep(history: History, record: ConversationRecord, parked?: ParkedRun): Plan {
@@ -47,6 +49,14 @@ export function planStep(history: History, record: ConversationRecord, parked?: 
   return reply.calls.length > 0
     ? planAfterCalls(history.messages.slice(afterReply), record, reply, parked)
     : planAfterAnswer(history, afterReply, reply);
+}
+
+/** The plan, or the nearest one that the backend can carry out. */
+export function constrain(plan: Plan, record: ConversationRecord, { binding, deafInMidRun }: Constraints): Plan {
+  if (plan.action === "rebuild" || plan.action === "repeat") return plan;
+  if (plan.action === "continue" && !(deafInMidRun && plan.additions.some(isMoreThanReminder))) return plan;
+  if (record.binding !== binding) return rebuild("the agent is bound to another backend, model or set of tools");
+  return plan.action === "continue" ? planCatchUp(record, "a message cannot be passed to a run under way") : plan;
 }
 
 export function planCatchUp(record: ConversationRecord, reason: string): Plan {
@@ -84,7 +94,7 @@ function planAfterCalls(rest: Message[], record: ConversationRecord, reply: Repl
   const parts = additions.flatMap((message) => message.content);
   if (parts.some((part) => part.type === "image")) return catchUp("an image cannot be passed to a run under way");
   // Instructions also drift by themselves (the date, an edited AGENTS.md). Only beside a message is it a switch.
-  if (!parked.sameToolsAndInstructions && parts.some((part) => part.type === "text" && !part.transient)) {
+  if (!parked.sameToolsAndInstructions && additions.some(isMoreThanReminder)) {
     return catchUp("a message in mid-turn came with other tools or instructions");
   }
   return { action: "continue", results, additions, reason: "the history adds the results of the parked calls" };

@@ -44,7 +44,11 @@ export type RunEvent =
   | { type: "calls-listed"; count: number }
   /** Comes only after that model call's tools have finished. */
   | { type: "model-call-ended"; usage: Usage }
+  /** The whole run's tokens, from a backend that has no figure for each model call. */
+  | { type: "run-totalled"; usage: Usage }
   | { type: "compacted" }
+  /** Something was left out, or was done outside the host. It quotes neither the user nor the model. */
+  | { type: "warning"; text: string }
   | { type: "finished"; untakenSteers: string[] }
   | { type: "failed"; error: BridgeError };
 
@@ -60,7 +64,17 @@ export interface Run {
   cancel(): Promise<void>;
 }
 
+/** What a backend cannot change once an agent or a run has begun. */
+export interface Constraints {
+  /** A digest of what is fixed for an agent's life. A request with another one needs a new agent. */
+  binding?: string;
+  /** `steer` can pass a reminder, but not a message from the user. */
+  deafInMidRun?: boolean;
+}
+
 export interface Backend {
+  /** Without this, anything may change between sends. */
+  constraintsOn?(request: Pick<ResolvedRequest, "model" | "tools" | "apiKey">): Constraints;
   start(request: RunRequest, listener: (event: RunEvent) => void): Run;
   /** Fails every run, present and future, as `closed`. */
   close(): Promise<void>;
@@ -75,8 +89,8 @@ export interface Accounts {
   identify(apiKey: string | undefined): Promise<Identity>;
   /** In the background, the request keeps no process alive. */
   listModels(apiKey: string | undefined, options: { background: boolean }): Promise<unknown>;
-  /** Without `remember`, storing the new key is left to the caller. */
-  loginByBrowser(onUrl: (url: string) => void, options: { remember: boolean }): Promise<Identity & { apiKey: string }>;
+  /** Signs in with the browser, and stores the login. */
+  login(onUrl: (url: string) => void): Promise<Identity>;
   /** Stores the key only if Cursor accepts it. */
   loginByKey(apiKey: string): Promise<Identity>;
   /** Resolves with whether there was a login. */
@@ -104,6 +118,8 @@ export interface ConversationRecord {
   kept: number;
   /** The agent began from a restated history and has not finished a run since. */
   rebuilding?: boolean;
+  /** The backend's binding when the agent was made. */
+  binding?: string;
   /** The latest step's reply. Absent while the step runs and after it failed. */
   reply?: ReplyMark;
 }

@@ -9,6 +9,8 @@ const newCallId = (): string => `call_${randomBytes(9).toString("base64url")}`;
 export class Reply {
   /** What was emitted, with adjacent deltas joined. */
   readonly events: OutputEvent[] = [];
+  /** The request's size in tokens. Unless this is set, a run's total is taken to be one model call's. */
+  estimateInput = (): number => Infinity;
   readonly #calls: string[] = [];
   #announced?: { id: string; name: string };
   #separator = "";
@@ -72,6 +74,21 @@ export class Reply {
       cacheWrite: sum("cacheWrite"),
       reasoning: sum("reasoning"),
       ...(isPriced && { cost: sum("cost") }),
+    };
+  }
+
+  /** A run's total is spend. The context's size is then the estimated share of it that the last model call had. */
+  addTotal(total: Usage): void {
+    this.addUsage(total);
+    const share = total.input > 0 ? Math.min(1, this.estimateInput() / total.input) : 1;
+    const part = (kind: keyof Usage): number => Math.floor((total[kind] ?? 0) * share);
+    this.#usage = {
+      input: Math.round(total.input * share),
+      output: part("output"),
+      cacheRead: part("cacheRead"),
+      cacheWrite: part("cacheWrite"),
+      reasoning: part("reasoning"),
+      ...(total.cost !== undefined && { cost: total.cost * share }),
     };
   }
 

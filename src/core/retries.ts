@@ -6,12 +6,13 @@ const PAUSES_MS: Partial<Record<ErrorCode, number[]>> = {
   "connection-lost": [200, 800],
   "service-failed": [200],
   "engine-stopped": [0],
+  "cli-stopped": [0],
   // Cursor is reported to reject a valid key after a quarter of an hour's idleness. The SDK then signs in afresh.
   "key-rejected": [0],
 };
 
 /** Failures that an old agent's saved state can cause, and that a new agent would then not meet. */
-const MAY_BE_STALE_STATE = new Set<ErrorCode>(["agent-lost", "request-rejected", "service-failed"]);
+const MAY_BE_STALE_STATE = new Set<ErrorCode>(["agent-lost", "request-rejected", "service-failed", "cli-stopped"]);
 
 export function mayBeStaleState(code: ErrorCode): boolean {
   return MAY_BE_STALE_STATE.has(code);

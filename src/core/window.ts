@@ -15,3 +15,13 @@ export function estimateTokens(text: string): number {
 export function roomForHistory({ model, instructions = "", tools = [] }: ResolvedRequest): number {
   return Math.floor(model.window * USABLE_SHARE) - estimateTokens(instructions + JSON.stringify(tools));
 }
+
+export function estimateRequest({ messages, instructions = "", tools = [] }: ResolvedRequest): number {
+  const sizes = messages.flatMap(({ content }) =>
+    content.map((part) => {
+      if (part.type === "image") return TOKENS_PER_IMAGE;
+      return estimateTokens(part.type === "text" ? part.text : JSON.stringify(part));
+    }),
+  );
+  return sizes.reduce((sum, size) => sum + size, estimateTokens(instructions + JSON.stringify(tools)));
+}

@@ -2,8 +2,9 @@ import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
+import type { BackendChoice, BackendName } from "../system/backend-choice.ts";
 import { attempt, makePrivateFolder, removeIfPossible, writeAtomically } from "../system/files.ts";
-import { type CatalogModel, readCatalog, SHIPPED_CATALOG } from "./catalog.ts";
+import { type CatalogModel, contextsOf, readCatalog, SHIPPED_CATALOG, valueOf } from "./catalog.ts";
 
 const VERSION = 1;
 const FRESH_FOR_MS = 60 * 60 * 1000;
@@ -13,18 +14,33 @@ export interface KnownCatalog {
   models: CatalogModel[];
   /** Absent for the shipped list. */
   fetchedAt?: number;
+  /** Good for showing only: the backend takes nothing but the ids on its own list. */
+  isProvisional?: boolean;
+}
+
+/** The CLI has no choice of context. */
+const BEFORE_FIRST_FETCH: Record<BackendName, KnownCatalog> = {
+  sdk: { models: SHIPPED_CATALOG },
+  cli: { models: SHIPPED_CATALOG.map(withSmallestContext), isProvisional: true },
+};
+
+function withSmallestContext(model: CatalogModel): CatalogModel {
+  const [smallest] = contextsOf(model);
+  return { ...model, variants: model.variants.filter((variant) => valueOf(variant, "context") === smallest) };
 }
 
 export function isStale({ fetchedAt = 0 }: KnownCatalog): boolean {
   return Math.abs(Date.now() - fetchedAt) >= FRESH_FOR_MS;
 }
 
-/** Each account's list of models, by its key. No key stands for the SDK's own login. It never uses the network. */
+/** Each account's list of models, by its backend and key. No key stands for the backend's own login. It never uses the network. */
 export class CatalogCache {
   readonly #folder: string;
+  readonly #backendFor: BackendChoice;
   readonly #loaded = new Map<string, { changedAt?: number; catalog: KnownCatalog }>();
 
-  constructor(folder: string) {
+  constructor(folder: string, backendFor: BackendChoice) {
+    this.#backendFor = backendFor;
     this.#folder = folder;
   }
 
@@ -36,7 +52,8 @@ export class CatalogCache {
     if (loaded && loaded.changedAt === changedAt) return loaded.catalog;
     const file = attempt(() => stored.parse(JSON.parse(readFileSync(path, "utf8"))));
     const models = readCatalog(file?.models);
-    const catalog = models.length > 0 ? { models, fetchedAt: file?.fetchedAt } : { models: SHIPPED_CATALOG };
+    const catalog =
+      models.length > 0 ? { models, fetchedAt: file?.fetchedAt } : BEFORE_FIRST_FETCH[this.#backendFor(apiKey)];
     this.#loaded.set(path, { changedAt, catalog });
     return catalog;
   }
@@ -52,15 +69,17 @@ export class CatalogCache {
     this.#loaded.set(path, { changedAt: changeTime(path), catalog });
   }
 
-  /** For when the SDK's login has become another account's. */
+  /** For when a stored login has become another account's. */
   forgetLogin(): void {
-    removeIfPossible(this.#pathOf(undefined));
-    this.#loaded.delete(this.#pathOf(undefined));
+    for (const backend of ["sdk", "cli"] as const) {
+      removeIfPossible(this.#pathOf(undefined, backend));
+      this.#loaded.delete(this.#pathOf(undefined, backend));
+    }
   }
 
-  #pathOf(apiKey: string | undefined): string {
+  #pathOf(apiKey: string | undefined, backend = this.#backendFor(apiKey)): string {
     const account = apiKey ? createHash("sha256").update(apiKey).digest("hex").slice(0, 16) : "login";
-    return join(this.#folder, `${account}.json`);
+    return join(this.#folder, backend === "sdk" ? `${account}.json` : `${backend}-${account}.json`);
   }
 }
 

@@ -51,3 +51,9 @@ export function costOf(billedName: string, { input, output, cacheRead, cacheWrit
     (uncached * price.input + cacheRead * price.cacheRead + cacheWrite * price.cacheWrite + output * price.output) / 1e6
   );
 }
+
+/** The list price of several calls. Unknown if they add up to a dearer tier, since any one of them may have reached it. */
+export function costOfTotal(billedName: string, total: Usage): number | undefined {
+  const hasOneRate = priceOf(billedName, total.input)?.input === priceOf(billedName)?.input;
+  return hasOneRate ? costOf(billedName, total) : undefined;
+}

@@ -15,17 +15,17 @@ export interface CatalogChange {
 /** Keeps the cache up to date from Cursor. */
 export class LiveCatalog {
   readonly #cache: CatalogCache;
-  readonly #accounts: Accounts;
+  readonly #accountsFor: (apiKey: string | undefined) => Accounts;
   readonly #askedAt = new Map<string | undefined, number>();
 
-  constructor(cache: CatalogCache, accounts: Accounts) {
+  constructor(cache: CatalogCache, accountsFor: (apiKey: string | undefined) => Accounts) {
     this.#cache = cache;
-    this.#accounts = accounts;
+    this.#accountsFor = accountsFor;
   }
 
   async refresh(apiKey: string | undefined, { background = false } = {}): Promise<CatalogChange> {
     const before = this.#cache.read(apiKey).models;
-    const after = readCatalog(await this.#accounts.listModels(apiKey, { background }));
+    const after = readCatalog(await this.#accountsFor(apiKey).listModels(apiKey, { background }));
     if (after.length === 0) throw new BridgeError("service-failed", "its list of models is empty or cannot be read");
     this.#cache.write(apiKey, after);
     return { before, after };
@@ -41,7 +41,8 @@ export class LiveCatalog {
 
   /** A model that is not on the list may be newer than the list, so Cursor is asked before it is refused. */
   async select(apiKey: string | undefined, id: string, preferences: Preferences): Promise<ModelSelection> {
-    const { models, fetchedAt = 0 } = this.#cache.read(apiKey);
+    const { models, fetchedAt = 0, isProvisional } = this.#cache.read(apiKey);
+    if (isProvisional) return selectModel((await this.refresh(apiKey)).after, id, preferences);
     try {
       return selectModel(models, id, preferences);
     } catch (error) {

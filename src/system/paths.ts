@@ -14,17 +14,21 @@ export interface Paths {
   catalogs: string;
   /** The ledger of model calls. */
   usage: string;
-  /** A scratch folder per running engine, named after its host process. */
+  /** A scratch folder per running engine or throw-away CLI process, named after its host process. */
   scratch: string;
   /** The empty folder that the SDK takes for its working directory. */
   workspace: string;
+}
+
+export function homeOf(env: Environment): string {
+  return env.HOME || homedir();
 }
 
 export function findPaths(env: Environment): Paths {
   const base = (variable: string, ...fallback: string[]): string => {
     const value = env[variable];
     // The XDG specification calls a relative path invalid; obeying one would write into the project.
-    return join(value && isAbsolute(value) ? value : join(env.HOME || homedir(), ...fallback), "anycursor");
+    return join(value && isAbsolute(value) ? value : join(homeOf(env), ...fallback), "anycursor");
   };
   const state = base("XDG_STATE_HOME", ".local", "state");
   return {

@@ -20,6 +20,7 @@ const recordSchema = z
     digest: z.string(),
     kept: count,
     rebuilding: z.boolean().optional(),
+    binding: z.string().optional(),
     reply: z.object({ calls: strings, abandoned: strings, texts: strings, aborted: z.boolean().optional() }).optional(),
   })
   .refine(({ kept, seen }) => kept <= seen);

@@ -1,10 +1,13 @@
+import { isAbsolute } from "node:path";
 import { distance } from "fastest-levenshtein";
 import { BridgeError } from "../core/errors.ts";
 import { ConfigError, readJsonc } from "./jsonc.ts";
 import { type Environment, findPaths } from "./paths.ts";
 
 export interface Settings {
-  backend: "auto" | "sdk";
+  backend: "auto" | "sdk" | "cli";
+  /** Where Cursor's CLI is, if not on PATH. */
+  cliPath?: string;
   tools: "host";
   /** The model to use when a request names none. */
   model?: string;
@@ -36,7 +39,8 @@ export const DEFAULT_SETTINGS: Settings = {
 };
 
 const ALLOWED: { [Key in keyof Settings]-?: Settings[Key][] | "text" } = {
-  backend: ["auto", "sdk"],
+  backend: ["auto", "sdk", "cli"],
+  cliPath: "text",
   tools: ["host"],
   model: "text",
   fast: [true, false],
@@ -86,6 +90,10 @@ function check(source: string, name: string, value: unknown, keys: (keyof Settin
       ? "A key does not go in the settings. Remove it, then run `anycursor login` or set CURSOR_API_KEY."
       : `Did you mean "${nearest(name, keys)}"? The settings are ${keys.join(", ")}.`;
     throw invalid(source, `there is no setting ${JSON.stringify(name)}`, remedy);
+  }
+  // A relative path would let the folder that a host is started in choose the program.
+  if (key === "cliPath" && typeof value === "string" && !isAbsolute(value) && !value.startsWith("~/")) {
+    throw invalid(source, `"cliPath" cannot be ${JSON.stringify(value)}`, "Give an absolute path, or one from ~/.");
   }
   const allowed: unknown[] | "text" = ALLOWED[key];
   if (allowed === "text" ? typeof value === "string" && value.trim() : allowed.includes(value)) return;

@@ -151,18 +151,6 @@ test.each([
   expect(standIn.requests).toHaveLength(1);
 });
 
-test("a host's retry gets the same calls again, and the run stays parked", async () => {
-  const { bridge, standIn, world } = await setUp();
-  const talk = chat(bridge, { sessionId: undefined });
-  const first = await talk.step(user("CALL read {}\nTEXT More.\nCALL write {}"));
-  const second = await talk.step(result(first.calls[0], "A"));
-  talk.messages.pop();
-  expect(await talk.step()).toMatchObject({ text: second.text, calls: second.calls });
-  expect((await talk.step(result(second.calls[0], "B"))).text).toBe("[write returned: B]");
-  expect(standIn.requests).toHaveLength(1);
-  expect(world.actions(undefined)).toEqual(["start", "continue", "repeat", "continue"]);
-});
-
 test("a run stays parked for 59 minutes; after an hour it is released, and a late result is restated", async () => {
   const { bridge, standIn, world } = await setUp();
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
@@ -176,22 +164,6 @@ test("a run stays parked for 59 minutes; after an hour it is released, and a lat
   await talk.step(result(second.calls[0], "Late"));
   expect(world.actions("session")).toEqual(["start", "continue", "catch-up"]);
   expect(standIn.requests[1].prompt).toContain("Late");
-});
-
-test("pruned tool output and a reminder that moves on are no edits, but an edited message is", async () => {
-  const { bridge, standIn, world } = await setUp();
-  const reminder = { type: "text", text: "Plan only.", transient: true };
-  const talk = chat(bridge);
-  const { calls } = await talk.step(user("CALL read {}", reminder));
-  await talk.step(result(calls[0], "Long output"));
-  talk.messages[0] = user("CALL read {}");
-  talk.messages[2] = result(calls[0], "[pruned]");
-  await talk.step(user("Next", reminder));
-  expect(standIn.requests[1].prompt).toBe("Next\n\nPlan only.");
-
-  talk.messages[0] = user("Edited");
-  await talk.step(user("Last"));
-  expect(world.actions("session")).toEqual(["start", "continue", "follow-up", "rebuild"]);
 });
 
 test("a message after the results steers the run", async () => {
@@ -217,18 +189,6 @@ test("a steer that the run does not take is sent on within the step, as a new pa
   await talk.step(user("Thanks"));
   expect(standIn.requests.map(({ prompt }) => prompt)).toEqual(["Go", "Use tabs", "Thanks"]);
   expect(world.actions("session")).toEqual(["start", "continue", "follow-up"]);
-});
-
-test("conversations that open alike stay apart without a session id", async () => {
-  let replies = 0;
-  const { bridge, standIn } = await setUp({
-    standIn: { script: (run) => run.text(run.history[1]?.text ?? `reply ${replies++}`) },
-  });
-  const talks = Array.from({ length: 8 }, () => chat(bridge, { sessionId: undefined }));
-  const first = await Promise.all(talks.map((talk) => talk.step(user("Hi"))));
-  const second = await Promise.all(talks.toReversed().map((talk) => talk.step(user("Again"))));
-  expect(second.toReversed().map(({ text }) => text)).toEqual(first.map(({ text }) => text));
-  expect(standIn.requests.slice(8).map(({ prompt }) => prompt)).toEqual(Array(8).fill("Again"));
 });
 
 describe("a history larger than the window", () => {

@@ -1,12 +1,12 @@
 import { BridgeError, type ErrorCode } from "../../core/errors.ts";
 import type { Run, RunEvent, RunRequest } from "../../core/ports.ts";
-import { type Redactor, withoutControlCodes } from "../../system/redact.ts";
+import type { Redactor } from "../../system/redact.ts";
+import { toDetail } from "../shared/wording.ts";
 import { classifyFailure } from "./classify-failure.ts";
 import { type EngineOptions, EngineProcess } from "./engine-process.ts";
 import type { AccountTask, Command, EngineEvent } from "./protocol.ts";
 
 const IDLE_EXIT_MS = 30 * 60 * 1000;
-const MAX_DETAIL_LENGTH = 600;
 const LAST_EVENTS = new Set<EngineEvent["type"]>(["finished", "failed", "cancelled", "result"]);
 
 type JobEvent = RunEvent | Extract<EngineEvent, { type: "login-url" | "result" }>;
@@ -124,8 +124,7 @@ export class EngineClient {
   }
 
   #failed(code: ErrorCode, detail = ""): RunEvent {
-    const safe = this.#redactor.redact(withoutControlCodes(detail)).replace(/\s+/g, " ").slice(0, MAX_DETAIL_LENGTH);
-    return { type: "failed", error: new BridgeError(code, safe) };
+    return { type: "failed", error: new BridgeError(code, toDetail(detail, this.#redactor)) };
   }
 
   #deliver(id: number, event: JobEvent, isLast: boolean): void {

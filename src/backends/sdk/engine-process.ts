@@ -6,8 +6,10 @@ import { BridgeError, messageOf } from "../../core/errors.ts";
 import type { Log } from "../../core/ports.ts";
 import { attempt, makePrivateFolder, removeIfPossible } from "../../system/files.ts";
 import type { Environment, Paths } from "../../system/paths.ts";
-import { type Command, type EngineEvent, HTTP1_FLAG, onLines, type Report } from "./protocol.ts";
-import { prepareWorkspace } from "./workspace.ts";
+import { inheritable, keepHostAlive } from "../shared/child.ts";
+import { onLines } from "../shared/lines.ts";
+import { prepareWorkspace } from "../shared/workspace.ts";
+import { type Command, type EngineEvent, HTTP1_FLAG, type Report } from "./protocol.ts";
 
 export interface EngineOptions {
   env: Environment;
@@ -22,8 +24,6 @@ interface EngineListener {
 }
 
 const ENGINE = fileURLToPath(new URL("./engine/main.js", import.meta.url));
-/** Keys travel through the pipe. Git's variables would point the SDK at another repository. */
-const WITHHELD = /^(CURSOR_API_KEY|GROK_BUILD_API_KEY|ANYCURSOR_TOKEN|GIT_DIR|GIT_WORK_TREE)$/i;
 const EXIT_GRACE_MS = 3000;
 const CHECK_EVERY_MS = 5000;
 const MAX_SILENT_CHECKS = 5;
@@ -45,11 +45,10 @@ export class EngineProcess {
       throw new BridgeError("state-unwritable", messageOf(error), { cause: error });
     }
     attempt(() => makePrivateFolder(scratch));
-    const inherited = Object.fromEntries(Object.entries(env).filter(([name]) => !WITHHELD.test(name)));
     this.#child = spawn(process.execPath, [ENGINE, ...(http1 ? [HTTP1_FLAG] : [])], {
       cwd: paths.workspace,
       // BUN_BE_BUN makes a host that was compiled with Bun, as OpenCode is, act as the plain runtime.
-      env: { ...inherited, PWD: paths.workspace, CURSOR_DATA_DIR: scratch, BUN_BE_BUN: "1" },
+      env: { ...inheritable(env), PWD: paths.workspace, CURSOR_DATA_DIR: scratch, BUN_BE_BUN: "1" },
       windowsHide: true,
     });
     this.#keepHostAlive(false);
@@ -103,10 +102,7 @@ export class EngineProcess {
 
   #keepHostAlive(wanted: boolean): void {
     const { stdin, stdout, stderr } = this.#child;
-    for (const handle of [this.#child, stdin, stdout, stderr] as { ref?(): void; unref?(): void }[]) {
-      if (wanted) handle.ref?.();
-      else handle.unref?.();
-    }
+    keepHostAlive([this.#child, stdin, stdout, stderr], wanted);
   }
 
   #listen(listener: EngineListener, log: Log): void {

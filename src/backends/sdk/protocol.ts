@@ -1,5 +1,4 @@
 // What the host process and the engine say to each other: a JSON object per line, on the engine's stdin and stdout.
-import type { Readable } from "node:stream";
 import type { ErrorCode } from "../../core/errors.ts";
 import type { LogLevel, RunEvent, RunRequest, ToolResult } from "../../core/ports.ts";
 
@@ -43,14 +42,3 @@ export type Report =
   | { type: "fatal"; message: string };
 
 export const HTTP1_FLAG = "--http1";
-
-/** Splits at line feeds only. `node:readline` also splits at U+2028, which JSON leaves unescaped. */
-export function onLines(stream: Readable, handle: (line: string) => void): void {
-  let partial = "";
-  stream.setEncoding("utf8").on("data", (chunk: string) => {
-    const lines = chunk.split("\n");
-    lines[0] = partial + lines[0];
-    partial = lines.pop() ?? "";
-    for (const line of lines) handle(line);
-  });
-}

@@ -1,6 +1,7 @@
 import { BridgeError, toBridgeError } from "../../core/errors.ts";
 import type { Accounts, Backend, Identity, Run, RunEvent, RunRequest } from "../../core/ports.ts";
 import type { Redactor } from "../../system/redact.ts";
+import { admitKey } from "../shared/key.ts";
 import { EngineClient, type TaskOptions } from "./engine-client.ts";
 import type { EngineOptions } from "./engine-process.ts";
 import type { AccountTask } from "./protocol.ts";
@@ -37,6 +38,11 @@ export class SdkBackend implements Backend, Accounts {
     return this.#ask({ kind: "list-models", apiKey }, options);
   }
 
+  login(onUrl: (url: string) => void): Promise<Identity> {
+    return this.loginByBrowser(onUrl, { remember: true });
+  }
+
+  /** Makes an API key. Without `remember`, storing it is left to the caller. */
   loginByBrowser(
     onLoginUrl: (url: string) => void,
     { remember }: { remember: boolean },
@@ -63,9 +69,7 @@ export class SdkBackend implements Backend, Accounts {
 
   #engineFor(apiKey = ""): EngineClient {
     if (this.#closed) throw new BridgeError("closed");
-    // The SDK would put such a key in a header, and report the failure as a network fault that quotes the key.
-    if (/[^!-~]/.test(apiKey)) throw new BridgeError("key-rejected", "it holds a space or an odd character");
-    this.#redactor.add(apiKey);
+    admitKey(apiKey, this.#redactor);
     const current = [...this.#engines].find((engine) => !engine.isRetired);
     if (current) return current;
     const engine: EngineClient = new EngineClient(this.#options, this.#redactor, () => this.#engines.delete(engine));

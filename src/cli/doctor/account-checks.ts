@@ -4,6 +4,7 @@ import { type BridgeError, type ErrorCode, toBridgeError } from "../../core/erro
 import type { ModelSelection } from "../../core/ports.ts";
 import { DEFAULT_MODEL } from "../../models/catalog.ts";
 import { selectModel } from "../../models/select.ts";
+import type { BackendName } from "../../system/backend-choice.ts";
 import type { Environment } from "../../system/paths.ts";
 import type { Settings } from "../../system/settings.ts";
 import type { Finding, Host } from "../../hosts/wiring.ts";
@@ -13,6 +14,7 @@ import { count, failed, failureOf, ok, type Result, skipped, warning } from "./f
 export interface Access {
   source: string;
   apiKey?: string;
+  backend: BackendName;
   model: ModelSelection;
 }
 
@@ -24,16 +26,31 @@ interface SignIn {
 }
 
 interface Attempt extends SignIn {
+  backend: BackendName;
   error?: BridgeError;
   model?: { finding: Finding; selection?: ModelSelection };
 }
 
-const OF_BACKEND = new Set<ErrorCode>(["engine-stopped", "state-unwritable", "closed", "bug"]);
+const OF_BACKEND = new Set<ErrorCode>([
+  "engine-stopped",
+  "cli-stopped",
+  "cli-unusable",
+  "state-unwritable",
+  "closed",
+  "bug",
+]);
 const OF_SIGN_IN = new Set<ErrorCode>(["not-signed-in", "key-rejected", "access-denied"]);
+const CLI_LOGIN = { source: "the login of Cursor's CLI", remedy: "Run cursor-agent login again." };
+const STARTS = { sdk: "Cursor's SDK starts in its own process", cli: "Cursor's CLI starts" };
+const CLI_ISOLATION = warning(
+  "The CLI's own tools are held back by deny rules, not removed. One that starts anyway is stopped, but may have acted by then. Your own Cursor hooks, plugins and MCP servers still load",
+  "The SDK has no shell and no files to act on. To use it, run anycursor login with backend set to auto.",
+);
 const AGAIN = "Then run anycursor doctor again.";
 /** The errors' own remedies speak of sending a message again. */
 const REMEDIES: Partial<Record<ErrorCode, string>> = {
   "engine-stopped": "Reinstall anycursor. If that does not help, report it with the log in the state folder.",
+  "cli-stopped": "Run cursor-agent update, and see whether cursor-agent works by itself.",
   "connection-lost": "Check your network, HTTPS_PROXY and, if TLS is inspected, NODE_EXTRA_CA_CERTS.",
   "proxy-failed": AGAIN,
   stalled: "Check your network and proxy.",
@@ -51,11 +68,14 @@ export async function checkAccount(
   const working = attempts.find(({ model }) => model?.selection) ?? attempts.find(({ model }) => model);
   const backendFault = attempts.find(({ error }) => error && OF_BACKEND.has(error.code))?.error;
   const signIns = present.length > 0 ? attempts.map(judgeSignIn) : [failureOf(attempts[0]?.error)];
+  const backends = [...new Set((present.length > 0 ? present : attempts).map(({ backend }) => backend))];
+  const starts = ok(backends.map((backend) => STARTS[backend]).join("; "));
   const selection = working?.model?.selection;
   return {
-    access: selection && { source: working.source, apiKey: working.apiKey, model: selection },
+    access: selection && { source: working.source, apiKey: working.apiKey, backend: working.backend, model: selection },
     results: [
-      { check: "Backend", ...(backendFault ? explain(backendFault) : ok("Cursor's SDK starts in its own process")) },
+      { check: "Backend", ...(backendFault ? explain(backendFault) : starts) },
+      ...(backends.includes("cli") && !backendFault ? [{ check: "Isolation", ...CLI_ISOLATION }] : []),
       { check: "Connection", ...(backendFault ? skipped("needs the backend") : judgeConnection(present, env)) },
       ...signIns.map((finding) => ({ check: "Sign-in", ...finding })),
       { check: "Model", ...(working?.model?.finding ?? skipped("needs a working sign-in")) },
@@ -78,11 +98,14 @@ function signInsOf(env: Environment, hosts: Host[]): SignIn[] {
 
 async function tryOut(signIn: SignIn, settings: Settings, env: Environment): Promise<Attempt> {
   const bridge = openBridge(settings, env, { apiKey: signIn.apiKey });
+  const backend = bridge.backend();
+  const usesCliLogin = backend === "cli" && !signIn.apiKey && !env.CURSOR_API_KEY?.trim();
+  const tried = { ...signIn, ...(usesCliLogin && CLI_LOGIN), backend };
   try {
     await bridge.account.identify();
-    return { ...signIn, model: await checkModel(bridge, settings) };
+    return { ...tried, model: await checkModel(bridge, settings) };
   } catch (error) {
-    return { ...signIn, error: toBridgeError(error) };
+    return { ...tried, error: toBridgeError(error) };
   } finally {
     await bridge.close();
   }

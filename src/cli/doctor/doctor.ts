@@ -5,6 +5,7 @@ import { canAsk, confirm } from "../setup/confirm.ts";
 import { HOSTS } from "../setup/hosts.ts";
 import { findSurroundings } from "../setup/surroundings.ts";
 import { type Access, checkAccount } from "./account-checks.ts";
+import { cliChecks } from "./cli-checks.ts";
 import { compactionCheck, estimateCompactionInput } from "./compaction-check.ts";
 import { skipped } from "./findings.ts";
 import { parkCheck, QUICK_CHECKS } from "./live-checks.ts";
@@ -54,9 +55,9 @@ async function goLive(
   target: { settings: Settings; env: Environment; access: Access },
   { compaction, yes }: DoctorOptions,
 ): Promise<void> {
-  const { source, model } = target.access;
+  const { source, backend, model } = target.access;
   const tokens = estimateCompactionInput(model.window).toLocaleString("en");
-  const extra = compaction ? ` Filling its context window adds up to ${tokens} input tokens.` : "";
+  const extra = compaction && backend === "sdk" ? ` Filling its context window adds up to ${tokens} input tokens.` : "";
   const question = `Send about a dozen small requests to ${model.id}, with ${source}?${extra}`;
   if (!yes && !(await confirm(question, false))) return report.add({ check: "Live checks", ...skipped("declined") });
 
@@ -66,7 +67,9 @@ async function goLive(
     stop.abort();
   });
   await runLiveChecks(
-    [...QUICK_CHECKS, parkCheck(PARK_MS), ...(compaction ? [compactionCheck] : [])],
+    backend === "cli"
+      ? cliChecks(PARK_MS, compaction)
+      : [...QUICK_CHECKS, parkCheck(PARK_MS), ...(compaction ? [compactionCheck] : [])],
     target,
     report,
     stop.signal,

@@ -7,8 +7,10 @@ import type { LiveCheck, LiveSession } from "./live-session.ts";
 import { filler, namesColours, newCode, resultOf, stripes, tool, user } from "./props.ts";
 
 const LARGE_RESULT_BYTES = 50_000;
-const REPORT = "Try another model with ANYCURSOR_MODEL, and please send us this report.";
-const NO_CALL = failed("the model did not call the tool", REPORT);
+export const REPORT = "Try another model with ANYCURSOR_MODEL, and please send us this report.";
+export const NO_CALL = failed("the model did not call the tool", REPORT);
+const ABOUT_STRIPES =
+  "Name the colours of its four stripes from left to right, in one plain word each, and nothing else.";
 
 const instructions: LiveCheck = {
   name: "Instructions",
@@ -42,7 +44,8 @@ const toolCall: LiveCheck = {
     }
     const { text } = await answer(session, calls, `The booking number is ${booking}.`);
     if (!text.includes(booking)) return failed("the model did not repeat the tool's result", REPORT);
-    return ok(`right arguments, ${describeLookUps(session)}`);
+    // The CLI reports no single model calls, from which look-ups are inferred.
+    return ok(session.backend === "cli" ? "right arguments" : `right arguments, ${describeLookUps(session)}`);
   },
 };
 
@@ -57,6 +60,12 @@ const parallelCalls: LiveCheck = {
     const announced = session.seen("calls-listed").length > 0;
     await answer(session, calls, "Sunny.");
     const listed = session.seen("calls-listed").at(-1)?.count ?? 0;
+    if (session.backend === "cli") {
+      const detail = `${calls.length} of 3 calls came together`;
+      return calls.length < 3
+        ? warning(detail, "Tools work, but in more steps. Please send us this report.")
+        : ok(detail);
+    }
     if (calls.length < 3) return failed(`only ${calls.length} of 3 calls came together`, REPORT);
     if (announced && listed >= calls.length)
       return ok(`${calls.length} calls came together; Cursor announced ${listed}`);
@@ -107,21 +116,17 @@ const largeResult: LiveCheck = {
   },
 };
 
-const images: LiveCheck = {
+export const images: LiveCheck = {
   name: "Images",
   activity: "Showing two images",
   async run(session) {
-    const question =
-      "Name the colours of its four stripes from left to right, in one plain word each, and nothing else.";
-    const [attached, returned] = [stripes(), stripes()];
-    const first = await session.step(user(`Look at the attached image. ${question}`, attached.image));
+    const attached = stripes();
+    const first = await session.step(user(`Look at the attached image. ${ABOUT_STRIPES}`, attached.image));
     if (!namesColours(first.text, attached.colours)) return failed("the model misread an attached image", REPORT);
     await session.clear();
-    session.request.tools = [tool("take_photo", "Gives a photo of a flag.")];
-    const { calls } = await session.step(user(`Call take_photo once, and look at its image. ${question}`));
-    if (calls.length === 0) return NO_CALL;
-    const { text } = await answer(session, calls, returned.image);
-    if (namesColours(text, returned.colours)) return ok("the model read an attached image, and one from a tool");
+    const sawIt = await readsImageFromTool(session);
+    if (sawIt === undefined) return NO_CALL;
+    if (sawIt) return ok("the model read an attached image, and one from a tool");
     return failed("the model read an attached image, but misread one from a tool", REPORT);
   },
 };
@@ -137,6 +142,7 @@ const steer: LiveCheck = {
     const results = calls.map((call) => resultOf(call, "It is noon."));
     const { text } = await session.step(...results, user(`Also put the reference ${code} in your reply.`));
     if (!text.includes(code)) return failed("the model ignored a message sent in mid-turn", REPORT);
+    if (session.backend === "cli") return ok("a message sent in mid-turn was obeyed, in a new process");
     if (session.endsSinceFirstCall().length <= 1) return ok("a message sent in mid-turn reached the same run");
     const remedy = "Such messages arrive, but late and with an extra request. Please send us this report.";
     return warning("a message sent in mid-turn needed a second run", remedy);
@@ -168,7 +174,19 @@ const resume: LiveCheck = {
 
 export const QUICK_CHECKS = [instructions, toolCall, parallelCalls, largeResult, images, steer, resume];
 
-function answer(session: LiveSession, calls: ToolCall[], result: string | ContentPart): Promise<{ text: string }> {
+/** Undefined if the model did not call the tool. */
+export async function readsImageFromTool(session: LiveSession): Promise<boolean | undefined> {
+  const { image, colours } = stripes();
+  session.request.tools = [tool("take_photo", "Gives a photo of a flag.")];
+  const { calls } = await session.step(user(`Call take_photo once, and look at its image. ${ABOUT_STRIPES}`));
+  return calls.length === 0 ? undefined : namesColours((await answer(session, calls, image)).text, colours);
+}
+
+export function answer(
+  session: LiveSession,
+  calls: ToolCall[],
+  result: string | ContentPart,
+): ReturnType<LiveSession["step"]> {
   return session.step(...calls.map((call) => resultOf(call, result)));
 }
 

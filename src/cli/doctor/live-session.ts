@@ -1,9 +1,10 @@
 // Runs the live checks, each in a conversation of its own that is deleted afterwards.
 import { randomUUID } from "node:crypto";
-import { type Bridge, openBridge } from "../../bridge.ts";
+import { type HostBridge, openBridge } from "../../bridge.ts";
 import type { Message, StepRequest, ToolCall } from "../../core/contract.ts";
 import { type ErrorCode, toBridgeError } from "../../core/errors.ts";
 import type { RunEvent } from "../../core/ports.ts";
+import type { BackendName } from "../../system/backend-choice.ts";
 import type { Environment } from "../../system/paths.ts";
 import type { Settings } from "../../system/settings.ts";
 import type { Finding } from "../../hosts/wiring.ts";
@@ -24,7 +25,14 @@ export interface Target {
 }
 
 /** Every later check would meet these too. */
-const HOPELESS = new Set<ErrorCode>(["not-signed-in", "key-rejected", "access-denied", "unknown-model", "quota-spent"]);
+const HOPELESS = new Set<ErrorCode>([
+  "not-signed-in",
+  "key-rejected",
+  "access-denied",
+  "unknown-model",
+  "quota-spent",
+  "cli-unusable",
+]);
 /** Cursor's heartbeats can keep a run open that will never answer. */
 const STEP_LIMIT_MS = 5 * 60 * 1000;
 
@@ -57,7 +65,11 @@ export async function runLiveChecks(
   }
   const { calls, input, output } = session.spent;
   const tokens = `${input.toLocaleString("en")} input and ${output.toLocaleString("en")} output tokens`;
-  if (calls > 0) report.add({ check: "Spent", ...ok(`${count(calls, "model call")}, ${tokens}`) });
+  if (calls > 0)
+    report.add({
+      check: "Spent",
+      ...ok(`${count(calls, session.backend === "cli" ? "finished run" : "model call")}, ${tokens}`),
+    });
 }
 
 class NoAnswer extends Error {}
@@ -76,13 +88,17 @@ export class LiveSession {
   readonly #id = `doctor-${randomUUID()}`;
   #events: RunEvent[] = [];
   #onRunOver?: () => void;
-  #bridge: Bridge;
+  #bridge: HostBridge;
 
   constructor(target: Target, signal: AbortSignal) {
     this.#target = target;
     this.#signal = signal;
     this.window = target.access.model.window;
     this.#bridge = this.#open();
+  }
+
+  get backend(): BackendName {
+    return this.#bridge.backend();
   }
 
   /** Adds these messages and the reply to the history. */
@@ -123,7 +139,7 @@ export class LiveSession {
     this.#signal.throwIfAborted();
   }
 
-  /** Goes on in a new engine process, as after a restart of the host. */
+  /** Goes on in a new bridge, as after a restart of the host. */
   async restart(): Promise<void> {
     await this.#bridge.close();
     this.#bridge = this.#open();
@@ -138,7 +154,7 @@ export class LiveSession {
     return this.#bridge.close();
   }
 
-  #open(): Bridge {
+  #open(): HostBridge {
     const { settings, env, access } = this.#target;
     return openBridge(settings, env, { apiKey: access.apiKey, onRunEvent: (event) => this.#note(event) });
   }
@@ -146,7 +162,7 @@ export class LiveSession {
   #note(event: RunEvent): void {
     this.#events.push(event);
     if (event.type === "finished" || event.type === "failed") this.#onRunOver?.();
-    if (event.type !== "model-call-ended") return;
+    if (event.type !== "model-call-ended" && event.type !== "run-totalled") return;
     this.spent.calls++;
     this.spent.input += event.usage.input;
     this.spent.output += event.usage.output;

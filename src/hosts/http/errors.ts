@@ -16,6 +16,8 @@ const BRIDGE_STATUS = {
   "proxy-failed": 502,
   stalled: 504,
   "engine-stopped": 503,
+  "cli-stopped": 503,
+  "cli-unusable": 500,
   "agent-lost": 503,
   "native-tool": 502,
   "invalid-request": 400,

@@ -2,6 +2,7 @@ import type { Config, PluginOptions } from "@opencode-ai/plugin";
 import { toBridgeError } from "../../core/errors.ts";
 import { CatalogCache, isStale } from "../../models/catalog-cache.ts";
 import { listModels, type ModelInfo } from "../../models/select.ts";
+import { chooseBackend } from "../../system/backend-choice.ts";
 import { findPaths } from "../../system/paths.ts";
 import { withoutControlCodes } from "../../system/redact.ts";
 import { DEFAULT_SETTINGS, loadSettings, type Settings, type SettingsLayer } from "../../system/settings.ts";
@@ -32,9 +33,11 @@ export function configure(config: Config, pluginOptions: PluginOptions, project:
       values: Object.fromEntries(OPTION_KEYS.map((key) => [key, own.options?.[key]])),
     },
   ]);
-  const catalog = new CatalogCache(findPaths(process.env).catalogs).read(project.apiKey);
+  const backendFor = chooseBackend(settings, process.env);
+  const catalog = new CatalogCache(findPaths(process.env).catalogs, backendFor).read(project.apiKey);
   // With no sign of a sign-in, an engine would be started for nothing. The first step refreshes the list anyway.
-  if (isStale(catalog) && (project.apiKey || catalog.fetchedAt)) project.refreshModels().catch(() => {});
+  const maySignIn = project.apiKey || catalog.fetchedAt || catalog.isProvisional;
+  if (isStale(catalog) && maySignIn) project.refreshModels().catch(() => {});
   const models = listModels(catalog.models, { fast: settings.fast }).map((model): [string, ModelConfig] => {
     const [ours, theirs] = [describe(model, settings), own.models?.[model.id]];
     return [model.id, { ...ours, ...theirs, limit: { ...ours.limit, ...theirs?.limit } }];

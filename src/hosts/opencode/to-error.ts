@@ -13,7 +13,7 @@ const STATUS: Partial<Record<ErrorCode, number>> = {
 };
 
 /** These pass quickly or not at all, so OpenCode's minute of growing pauses would only delay the error. */
-const QUICK_RETRY = new Set<ErrorCode>(["connection-lost", "engine-stopped", "agent-lost", "stalled"]);
+const QUICK_RETRY = new Set<ErrorCode>(["connection-lost", "engine-stopped", "cli-stopped", "agent-lost", "stalled"]);
 const QUICK_RETRY_MS = "2000";
 
 // Wording that makes OpenCode compact, or retry, whatever the error's flags say. Cursor's own words may hold it.

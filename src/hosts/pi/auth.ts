@@ -17,7 +17,8 @@ export function keyOf(credential: Credential | undefined): string | undefined {
   return credential?.type === "oauth" ? credential.access : credential?.key;
 }
 
-export function isSignedInOutsidePi(env: Environment): boolean {
+export function isSignedInOutsidePi(session: Session, env: Environment): boolean {
+  if (session.backendFor(undefined) === "cli") return true;
   return Boolean(env.CURSOR_API_KEY?.trim()) || existsSync(resolvePath(env, ".", SDK_LOGIN));
 }
 
@@ -37,6 +38,8 @@ function byKey(session: Session): ApiKeyAuth {
       if (stored) return { auth: { apiKey: stored }, source: "pi's stored key" };
       const variable = (await ctx.env("CURSOR_API_KEY"))?.trim();
       if (variable) return { auth: { apiKey: variable }, source: "CURSOR_API_KEY" };
+      // Only the CLI can tell whether it is signed in, which takes seconds. If it is not, the first step says so.
+      if (session.backendFor(undefined) === "cli") return { auth: {}, source: "Cursor's CLI" };
       return (await ctx.fileExists(SDK_LOGIN)) ? { auth: {}, source: "anycursor login" } : undefined;
     },
   };

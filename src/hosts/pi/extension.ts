@@ -12,7 +12,7 @@ export default function anycursor(pi: ExtensionAPI): void {
   const session = new Session(process.env);
   // pi may pick its first model before it has asked a provider about its sign-in, and then passes over Cursor.
   // Only the older form of registration counts as signed in at once. The next line replaces it, so its key is never used.
-  if (isSignedInOutsidePi(process.env)) pi.registerProvider(PROVIDER_ID, { apiKey: "unused" });
+  if (isSignedInOutsidePi(session, process.env)) pi.registerProvider(PROVIDER_ID, { apiKey: "unused" });
   pi.registerProvider(createProvider(session, (record) => pi.appendUsage(record)));
   pi.registerCommand("cursor", cursorCommand(session));
   pi.registerFlag(FAST_FLAG, { type: "boolean", description: "Use Cursor's dearer fast tier where a model has one" });

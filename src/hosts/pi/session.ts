@@ -3,6 +3,7 @@ import type { StepEvent, StepRequest } from "../../core/contract.ts";
 import { BridgeError, toBridgeError } from "../../core/errors.ts";
 import { CatalogCache, type KnownCatalog } from "../../models/catalog-cache.ts";
 import { listModels, type ModelInfo } from "../../models/select.ts";
+import { type BackendChoice, chooseBackend } from "../../system/backend-choice.ts";
 import { type Environment, findPaths, type Paths } from "../../system/paths.ts";
 import { DEFAULT_SETTINGS, loadSettings, type Settings } from "../../system/settings.ts";
 import { readStoredKey } from "./stored-key.ts";
@@ -13,6 +14,7 @@ export class Session {
   readonly settings: Settings = DEFAULT_SETTINGS;
   /** Why the settings cannot be used. The models stay listed, and every step fails with it. */
   readonly problem?: BridgeError;
+  readonly backendFor: BackendChoice;
   /** Starts as the setting, and can change at any time. So the bridge is told by each model id instead. */
   fast: boolean;
   notify: (message: string) => void = () => {};
@@ -26,7 +28,6 @@ export class Session {
   constructor(env: Environment) {
     this.#env = env;
     this.paths = findPaths(env);
-    this.#catalogs = new CatalogCache(this.paths.catalogs);
     // pi may choose its model before it has handed over the key.
     this.#storedKey = readStoredKey(env);
     try {
@@ -35,6 +36,8 @@ export class Session {
       this.problem = toBridgeError(error);
     }
     this.fast = this.settings.fast;
+    this.backendFor = chooseBackend(this.settings, env);
+    this.#catalogs = new CatalogCache(this.paths.catalogs, this.backendFor);
   }
 
   start(workspace: string, notify: (message: string) => void): void {
@@ -42,7 +45,7 @@ export class Session {
     this.notify = notify;
   }
 
-  /** The key whose models are listed. Without one, they are those of `anycursor login`. */
+  /** The key whose models are listed. Without one, they are those of a stored login. */
   get apiKey(): string | undefined {
     return this.#storedKey?.trim() || this.#env.CURSOR_API_KEY?.trim() || undefined;
   }

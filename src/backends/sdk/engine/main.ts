@@ -1,7 +1,8 @@
 // The engine's entry point. It owns its process, so it may change globals that a plugin must leave alone.
 import { format } from "node:util";
 import { removeIfPossible } from "../../../system/files.ts";
-import { type Command, HTTP1_FLAG, onLines } from "../protocol.ts";
+import { onLines } from "../../shared/lines.ts";
+import { type Command, HTTP1_FLAG } from "../protocol.ts";
 import { useProxyFromEnvironment } from "./proxy.ts";
 import { flushReports, report } from "./reports.ts";
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { makePrivateFolder, writeAtomically } from "../../system/files.ts";
 
 /**
- * Makes the SDK's working directory a git repository of its own. Otherwise the SDK looks for one that encloses it,
+ * Makes Cursor's working directory a git repository of its own. Otherwise Cursor looks for one that encloses it,
  * such as a home folder kept in git, and starts the commands in that one's `.cursor/mcp.json`. These three entries
  * are all that git needs to see a repository, so git itself need not be installed.
  */

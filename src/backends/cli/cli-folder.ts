@@ -1,0 +1,97 @@
+import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { z } from "zod";
+import { BridgeError, messageOf } from "../../core/errors.ts";
+import type { RunRequest } from "../../core/ports.ts";
+import { attempt, makePrivateFolder, namesIn, removeIfPossible, writeAtomically } from "../../system/files.ts";
+import { type Environment, homeOf } from "../../system/paths.ts";
+import { composeRule, RULE_PATH } from "../shared/rule.ts";
+import { prepareWorkspace } from "../shared/workspace.ts";
+import type { CliOptions } from "./cli-process.ts";
+import { SERVER_NAME, TICKET_VARIABLE } from "./relay/protocol.ts";
+
+const VERSION = 1;
+const RELAY = fileURLToPath(new URL("./relay/main.js", import.meta.url));
+/** A relative glob covers only the workspace. */
+const DENIED = ["Shell(*)", "Read(**)", "Read(/**)", "Write(**)", "Write(/**)", "WebFetch(*)"];
+
+/** The id becomes an argument, so it must not look like a flag. */
+const storedChat = z.object({ version: z.literal(VERSION), id: z.string().regex(/^\w[\w-]*$/) });
+const wantsHttp1 = z.object({ network: z.object({ useHttp1ForAgent: z.literal(true) }) });
+
+/** What the CLI gets in place of the user's project and Cursor settings: an agent's folder, or a throw-away one. */
+export class CliFolder {
+  readonly workspace: string;
+  /** Points the CLI at this folder. Its login is kept elsewhere, and is still found. */
+  readonly env: Environment;
+  readonly #options: CliOptions;
+  readonly #root: string;
+  readonly #isThrowAway: boolean;
+
+  constructor(options: CliOptions, home?: string) {
+    this.#options = options;
+    this.#isThrowAway = home === undefined;
+    this.#root = home ?? join(options.paths.scratch, `${process.pid}-${randomUUID()}`);
+    this.workspace = join(this.#root, "workspace");
+    this.env = { CURSOR_CONFIG_DIR: join(this.#root, "config"), CURSOR_DATA_DIR: join(this.#root, "data") };
+  }
+
+  /** Written afresh for each process, since the CLI edits its config and the instructions change. */
+  prepare(request?: RunRequest): void {
+    try {
+      prepareWorkspace(this.workspace);
+      this.#write("config/cli-config.json", JSON.stringify(this.#config()));
+      if (!request) return;
+      const rule = composeRule(request, { server: SERVER_NAME, placeholder: this.workspace });
+      this.#write(join("workspace", RULE_PATH), rule);
+      // BUN_BE_BUN makes a host that was compiled with Bun act as the plain runtime.
+      const env = { [TICKET_VARIABLE]: `\${env:${TICKET_VARIABLE}}`, BUN_BE_BUN: "1" };
+      const mcpServers = { [SERVER_NAME]: { command: process.execPath, args: [RELAY], env } };
+      this.#write("workspace/.cursor/mcp.json", JSON.stringify({ mcpServers }));
+    } catch (error) {
+      throw new BridgeError("state-unwritable", messageOf(error), { cause: error });
+    }
+  }
+
+  /** Undefined unless the CLI's own copy of the chat is still there too. */
+  readChatId(): string | undefined {
+    if (namesIn(join(this.#root, "config", "chats")).length === 0) return undefined;
+    return storedChat.safeParse(readJson(join(this.#root, "chat.json"))).data?.id;
+  }
+
+  /** A lost id only costs a rebuild. */
+  saveChatId(id: string): void {
+    removeIfPossible(join(this.#root, "chat.json"));
+    attempt(() => this.#write("chat.json", JSON.stringify({ version: VERSION, id })));
+  }
+
+  release(): void {
+    if (this.#isThrowAway) removeIfPossible(this.#root);
+  }
+
+  #config(): object {
+    const { env, http1 } = this.#options;
+    const folders = env.CURSOR_CONFIG_DIR
+      ? [env.CURSOR_CONFIG_DIR]
+      : [...(env.XDG_CONFIG_HOME ? [join(env.XDG_CONFIG_HOME, "cursor")] : []), join(homeOf(env), ".cursor")];
+    const theirs = folders.map((folder) => readJson(join(folder, "cli-config.json"))).find(Boolean);
+    return {
+      version: 1,
+      editor: { vimMode: false },
+      permissions: { allow: [`Mcp(${SERVER_NAME}:*)`], deny: DENIED },
+      network: { useHttp1ForAgent: http1 || wantsHttp1.safeParse(theirs).success },
+    };
+  }
+
+  #write(name: string, content: string): void {
+    const path = join(this.#root, name);
+    makePrivateFolder(dirname(path));
+    writeAtomically(path, content);
+  }
+}
+
+function readJson(path: string): unknown {
+  return attempt((): unknown => JSON.parse(readFileSync(path, "utf8")));
+}

@@ -1,0 +1,87 @@
+// Installs the fake CLI in a world, and plays its model with the same scripts that the stand-in takes.
+import { once } from "node:events";
+import { chmodSync } from "node:fs";
+import { createServer } from "node:net";
+import { delimiter, join } from "node:path";
+import { onTestFinished } from "vitest";
+import { createBridge } from "../../dist/index.js";
+import { promptScript } from "../stand-in/index.ts";
+import { createWorld, writeFiles } from "../support/world.ts";
+import { onMessages, send } from "./link.mjs";
+
+const USAGE = { inputTokens: 100, outputTokens: 10, cacheReadTokens: 0, cacheWriteTokens: 0 };
+export const LOGIN = ".config/cursor/auth.json";
+
+/** What a script gets. Each action is carried out by the fake's process, in order. */
+function controlsOf(socket, replies) {
+  const act = (action, ...args) =>
+    new Promise((resolve) => send(socket, { id: replies.push(resolve) - 1, action, args }));
+  const actions = ["text", "thinking", "native", "emit", "quit", "startChild", "closeAnswer"];
+  return {
+    ...Object.fromEntries(actions.map((name) => [name, (...args) => act(name, ...args)])),
+    images: [],
+    usage: USAGE,
+    callTools: (calls) => act("callTools", calls),
+    callTool: async (name, args) => (await act("callTools", [{ name, args }]))[0],
+    takeSteers: () => [],
+    fail: (_code, message) => act("quit", 1, `Error: ${message}`),
+    finish: (usage) => act("finish", usage),
+  };
+}
+
+/** Puts a signed-in `cursor-agent` on the world's PATH, in a folder with a space in its name, and takes the key away. */
+export async function installFakeCli(world) {
+  const sockets = new Set();
+  const server = createServer({ noDelay: true }, (socket) => {
+    const replies = [];
+    const run = { ...controlsOf(socket, replies), ended: new Promise((resolve) => socket.on("close", resolve)) };
+    sockets.add(socket.on("error", () => {}));
+    onMessages(socket, async ({ type, ...message }) => {
+      if (type === "done") return replies[message.id](message.value);
+      Object.assign(run, message);
+      if (type === "started") return (cli.processes.push(run), send(socket, cli.quirks));
+      cli.requests.push(run);
+      await cli.script(run);
+      await run.finish(run.usage);
+    });
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+
+  const folder = join(world.root, "Sam Lee", "bin");
+  const cli = {
+    path: join(folder, "cursor-agent"),
+    script: promptScript,
+    /** Read by each process as it starts. See main.mjs and chat.mjs. */
+    quirks: {},
+    /** Every process, and those of them that opened a chat. */
+    processes: [],
+    requests: [],
+    close() {
+      for (const socket of sockets) socket.destroy();
+      server.close();
+    },
+  };
+  const command = `'${process.execPath}' '${join(import.meta.dirname, "main.mjs")}' ${server.address().port}`;
+  writeFiles(folder, { "cursor-agent": `#!/bin/sh\nexec ${command} "$@"\n` });
+  chmodSync(cli.path, 0o755);
+  writeFiles(world.home, { [LOGIN]: "{}" });
+  Object.assign(world.env, { PATH: `${folder}${delimiter}${world.env.PATH}`, CURSOR_API_KEY: "" });
+  return cli;
+}
+
+/** A world with the fake CLI, and a bridge that `auto` leads to it. `open` gives a further bridge on the same state. */
+export async function setUpCli(finished = onTestFinished) {
+  const world = await createWorld();
+  const cli = await installFakeCli(world);
+  const bridges = [];
+  const open = ({ env, ...options } = {}) => {
+    bridges.push(createBridge({ ...options, env: { ...world.env, ...env } }));
+    return bridges.at(-1);
+  };
+  finished(async () => {
+    await Promise.all(bridges.map((bridge) => bridge.close()));
+    cli.close();
+    await world.close();
+  });
+  return { world, cli, bridge: open(), open };
+}
