@@ -6,7 +6,6 @@ import { changed, isOnPath, isOurs, loads, without } from "../wiring-list.ts";
 import { attempt } from "../../system/files.ts";
 import { type Jsonc, parseJsonc } from "../../system/jsonc.ts";
 import { appendItem, removeIfEmpty, renameItem } from "../../system/jsonc-list.ts";
-import type { Environment } from "../../system/paths.ts";
 import { readStoredKey } from "./stored-key.ts";
 import { type Entry, entriesOf } from "./wiring-entries.ts";
 import { globalFolder, globalPaths, localPaths, mainConfig, PLUGINS, readConfig } from "./wiring-files.ts";
