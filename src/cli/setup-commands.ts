@@ -6,7 +6,7 @@ export function addSetupCommands(program: Command): void {
   program
     .command("setup")
     .description("add anycursor to a tool's config, after showing the change")
-    .argument("[tool]", "opencode; by default, every supported tool that is installed")
+    .argument("[tool]", "opencode or pi; by default, every supported tool that is installed")
     .option("-y, --yes", "make the change without asking")
     .option("--dry-run", "show the change and write nothing")
     .option("--remove", "take anycursor out of the config")

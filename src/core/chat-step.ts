@@ -6,7 +6,7 @@ import { LiveRun, type RunContext } from "./live-run.ts";
 import { constrain, type Plan, planCatchUp } from "./plan.ts";
 import type { Constraints, ConversationRecord, Log, Prompt, ResolvedRequest } from "./ports.ts";
 import { composePrompt, textOf } from "./prompt.ts";
-import { Reply } from "./reply.ts";
+import type { Reply } from "./reply.ts";
 import { mayBeStaleState, Retries } from "./retries.ts";
 import { estimateRequest, roomForHistory } from "./window.ts";
 
@@ -26,7 +26,7 @@ export class ChatStep {
   /** Fires when the host aborts or the core closes. */
   readonly #stop = new AbortController();
   readonly #history: History;
-  readonly #reply = new Reply();
+  readonly #reply: Reply;
   readonly #retries = new Retries();
   /** Set while this step holds it. */
   #conversation?: Conversation;
@@ -34,7 +34,8 @@ export class ChatStep {
   /** How many messages the agent had been sent before this step. */
   #sentBefore = 0;
 
-  constructor(context: StepContext, request: ResolvedRequest, signal: AbortSignal) {
+  constructor(context: StepContext, request: ResolvedRequest, signal: AbortSignal, reply: Reply) {
+    this.#reply = reply;
     this.#context = context;
     this.#request = request;
     this.#hostSignal = signal;

@@ -105,5 +105,12 @@ export interface EndEvent {
   spend?: Usage;
 }
 
+interface FailedEvent {
+  type: "failed";
+  error: BridgeError;
+  /** The sum of the model calls that ended before the failure, and were not yet reported. */
+  spend?: Usage;
+}
+
 /** Every step closes with exactly one `end` or `failed`, also when aborted. It never throws. */
-export type StepEvent = OutputEvent | EndEvent | { type: "failed"; error: BridgeError };
+export type StepEvent = OutputEvent | EndEvent | FailedEvent;

@@ -20,15 +20,17 @@ export class Core {
   }
 
   async *step(request: ResolvedRequest, signal: AbortSignal): AsyncGenerator<StepEvent, void> {
+    const reply = new Reply();
     let last: StepEvent;
     try {
-      last = signal.aborted ? { type: "end", reason: "aborted" } : yield* this.#play(request, signal);
+      last = signal.aborted ? { type: "end", reason: "aborted" } : yield* this.#play(request, signal, reply);
     } catch (thrown) {
       const error = toBridgeError(thrown);
       // Cursor's words may quote the prompt, so they wait for the debug level.
       this.#context.log("warn", "step failed", { session: request.sessionId, code: error.code });
       this.#context.log(error.code === "bug" ? "error" : "debug", error.message, { cause: error.cause });
-      last = { type: "failed", error };
+      const { spend } = reply.end("aborted");
+      last = { type: "failed", error, ...(spend && { spend }) };
     }
     yield last;
   }
@@ -48,10 +50,10 @@ export class Core {
     await this.#context.conversations.close();
   }
 
-  #play(request: ResolvedRequest, signal: AbortSignal): AsyncGenerator<OutputEvent, EndEvent> {
+  #play(request: ResolvedRequest, signal: AbortSignal, reply: Reply): AsyncGenerator<OutputEvent, EndEvent> {
     const context = this.#context;
     const { purpose = "chat", sessionId: session, model } = request;
-    if (purpose === "chat") return new ChatStep(context, request, signal).play();
+    if (purpose === "chat") return new ChatStep(context, request, signal, reply).play();
 
     const room = purpose === "summary" ? Infinity : roomForHistory(request);
     const prompt = composePrompt(request.messages, { kind: "rebuild", firstUnsent: 0, room });
@@ -63,6 +65,6 @@ export class Core {
     });
     context.log("debug", "prompt", { text: prompt.text, images: prompt.images.length });
     const call = { context, request, signal };
-    return purpose === "summary" ? summarise(call, prompt) : askAside(call, prompt, new Reply());
+    return purpose === "summary" ? summarise(call, prompt) : askAside(call, prompt, reply);
   }
 }

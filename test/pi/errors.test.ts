@@ -48,6 +48,8 @@ test("pi retries a reply that broke off, runs no tool twice, and leaves quota al
   const turn = pi.start("Go");
   expect((await (await turn).settled()).text).toBe("Whole");
   expect(standIn.requests[1].prompt).toContain("ONCE");
+  // The call that asked for the tool, and the one that answered.
+  expect((await pi.send("get_session_stats")).tokens.input).toBe(200);
 
   standIn.script = (run) => run.fail("resource_exhausted", "429 usage limit: token limit exceeded");
   expect((await pi.say("More")).errorMessage).toContain("Your Cursor quota is used up");

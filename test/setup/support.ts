@@ -1,5 +1,5 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, readFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
 import { runNode } from "../support/command.ts";
 import { PACKAGE_ROOT } from "../support/opencode-home.ts";
 import { worldForTest, writeFiles } from "../support/world.ts";
@@ -9,6 +9,9 @@ export const CLI = join(PACKAGE_ROOT, "dist/cli/main.js");
 /** A world with these files in OpenCode's global config folder. */
 export async function homeWith(files = {}, standIn = {}) {
   const world = await worldForTest(standIn);
+  // These homes have no pi, though npm puts one on the PATH.
+  const folders = world.env.PATH.split(delimiter);
+  world.env.PATH = folders.filter((path) => !existsSync(join(path, "pi"))).join(delimiter);
   const folder = join(world.env.XDG_CONFIG_HOME, "opencode");
   writeFiles(folder, files);
   // No project config is looked for above a repository.

@@ -16,7 +16,7 @@ import { PROVIDER_ID, toModel } from "./models.ts";
 import type { Session } from "./session.ts";
 import { toRequest } from "./to-request.ts";
 import { MessageWriter } from "./to-stream-parts.ts";
-import { earlierCalls, toUsage } from "./to-usage.ts";
+import { earlierCalls, NO_USAGE, toUsage } from "./to-usage.ts";
 
 type AppendUsage = ExtensionAPI["appendUsage"];
 
@@ -67,17 +67,17 @@ async function play(session: Session, call: Call, writer: MessageWriter, appendU
   const request = ((await options.onPayload?.(ours, model)) ?? ours) as StepRequest;
 
   /** pi reads a message's usage both as the context's size and as spend, so further calls are recorded apart. */
-  function account({ usage, spend }: EndEvent): void {
-    if (!usage || !spend) return;
-    const isChat = request.purpose === "chat";
-    writer.message.usage = toUsage(model, isChat ? usage : spend);
-    const rest = isChat ? earlierCalls(spend, usage) : undefined;
+  function account({ usage, spend }: Pick<EndEvent, "usage" | "spend">): void {
+    if (!spend) return;
+    const own = (request.purpose === "chat" ? usage : spend) ?? NO_USAGE;
+    writer.message.usage = toUsage(model, own);
+    const rest = earlierCalls(spend, own);
     if (rest) appendUsage({ kind: "cursor", provider: model.provider, model: id, usage: toUsage(model, rest) });
   }
 
   for await (const event of session.step({ ...request, apiKey: options.apiKey }, options.signal)) {
     await options.onProviderStreamEvent?.(event, model);
-    if (event.type === "end") account(event);
+    if (event.type === "end" || event.type === "failed") account(event);
     if (event.type === "activity") session.notify(event.text);
     else writer.write(event);
   }
