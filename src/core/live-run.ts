@@ -49,12 +49,15 @@ export class LiveRun {
   }
 
   standingToward({ model, tools = [], instructions }: ResolvedRequest): ParkedRun {
-    const names = (list = tools): string => list.map((tool) => tool.name).join();
+    const given = new Set(this.#request.tools?.map((tool) => tool.name));
+    const lacksTool = tools.some((tool) => !given.has(tool.name));
     return {
       alive: this.#alive,
       tookResults: this.#tookResults,
       sameModel: JSON.stringify(model) === JSON.stringify(this.#request.model),
-      sameToolsAndInstructions: instructions === this.#request.instructions && names() === names(this.#request.tools),
+      sameToolsAndInstructions:
+        instructions === this.#request.instructions && !lacksTool && tools.length === given.size,
+      lacksTool,
     };
   }
 

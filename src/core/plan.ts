@@ -16,6 +16,8 @@ export interface ParkedRun {
   alive: boolean;
   sameModel: boolean;
   sameToolsAndInstructions: boolean;
+  /** The request has a tool that the run was not given, and so cannot call. */
+  lacksTool: boolean;
   tookResults: boolean;
 }
 
@@ -82,6 +84,7 @@ function planAfterCalls(rest: Message[], record: ConversationRecord, reply: Repl
   if (!parked) return catchUp("the run that made the calls was released");
   if (!parked.alive) return catchUp("the parked run died");
   if (!parked.sameModel) return catchUp("the model changed in mid-turn");
+  if (parked.lacksTool) return catchUp("a tool was added in mid-turn");
 
   const added = rest.filter((message) => !isAbandonedResult(message, reply));
   const additions = added.filter(isUser);

@@ -5,7 +5,7 @@ import { promptScript } from "../stand-in/index.ts";
 import { OPENCODE, PLUGIN_URL, prepareOpenCode } from "../support/opencode-home.ts";
 import { isTitle, runOpenCode, serveOpenCode } from "../support/opencode.ts";
 import { openTerminal } from "../support/terminal.ts";
-import { filesUnder, isAlive, worldForTest } from "../support/world.ts";
+import { filesUnder, isAlive, worldForTest, writeFiles } from "../support/world.ts";
 
 const RUN = ["run", "--model", "cursor/composer-2.5", "--title", "Test"];
 
@@ -118,6 +118,16 @@ test.each(["SIGTERM", "SIGKILL"])(
     expect(standIn.requests[1].prompt).toContain("echo 42");
   },
 );
+
+test("with no model chosen the default is used, but a model that the user picked stays", async () => {
+  const { world, standIn, project } = await setUp();
+  const run = () => runOpenCode(world, ["run", "--title", "Test"], { input: "Hi", cwd: project.folder });
+  await run();
+  const recent = [{ providerID: "cursor", modelID: "kimi-k3" }];
+  writeFiles(world.env.XDG_STATE_HOME, { "opencode/model.json": JSON.stringify({ recent }) });
+  await run();
+  expect(standIn.requests.map(({ model }) => model.id)).toEqual(["composer-2.5", "kimi-k3"]);
+});
 
 test("the plugin's own options choose the model, its speed and compaction", async () => {
   const { world, standIn, project } = await setUp();

@@ -32,10 +32,7 @@ export function toHistory(
   return { messages, instructions, workspace: findWorkspace(entries) };
 }
 
-/**
- * To follow the result of a tool search. A run keeps the tools that it started with, and it takes a message beside
- * the new tools for the core to start another.
- */
+/** Tells the model what a tool search has loaded, which these protocols say in blocks that Cursor does not know. */
 export function toolsLoaded(names: string[]): Entry[] {
   const text = `These tools can now be called: ${names.join(", ")}. Go on.`;
   return names.length > 0 ? [{ role: "user", content: [textPart(text)] }] : [];

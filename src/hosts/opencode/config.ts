@@ -1,11 +1,13 @@
 import type { Config, PluginOptions } from "@opencode-ai/plugin";
 import { toBridgeError } from "../../core/errors.ts";
+import { DEFAULT_MODEL } from "../../models/catalog.ts";
 import { CatalogCache, isStale } from "../../models/catalog-cache.ts";
 import { listModels, type ModelInfo } from "../../models/select.ts";
 import { chooseBackend } from "../../system/backend-choice.ts";
 import { findPaths } from "../../system/paths.ts";
 import { withoutControlCodes } from "../../system/redact.ts";
 import { DEFAULT_SETTINGS, loadSettings, type Settings, type SettingsLayer } from "../../system/settings.ts";
+import { wouldGuessModel } from "./default-model.ts";
 import { createLanguageModel } from "./language-model.ts";
 import type { Project } from "./project.ts";
 
@@ -55,7 +57,8 @@ export function configure(config: Config, pluginOptions: PluginOptions, project:
       models: { ...own.models, ...Object.fromEntries(models) },
     },
   };
-  if (settings.model) config.model ??= `${PROVIDER_ID}/${settings.model.replace(`${PROVIDER_ID}/`, "")}`;
+  const model = settings.model ?? (maySignIn && wouldGuessModel(config, PROVIDER_ID, process.env) && DEFAULT_MODEL);
+  if (model) config.model ??= `${PROVIDER_ID}/${model.replace(`${PROVIDER_ID}/`, "")}`;
 }
 
 /** If this hook threw, the provider would just be missing. So the models stay, and using one shows the error. */

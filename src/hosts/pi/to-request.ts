@@ -6,7 +6,6 @@ import {
   type AssistantMessage as PiAssistantMessage,
   type Message as PiMessage,
   type SimpleStreamOptions,
-  type SystemMessage,
   type TranscriptContext,
   type UserMessage,
 } from "@earendil-works/pi-ai";
@@ -52,17 +51,10 @@ function toMessages(transcript: PiMessage[]): Message[] {
         break;
       }
       case "system":
-        if (messages.at(-1)?.role === "tool") messages.push(...toToolNotice(message));
         break;
     }
   }
   return messages;
-}
-
-/** A tool may load further tools, as `tool_search` does. Only beside a message does such a change count in mid-turn. */
-function toToolNotice({ toolsAdded = [] }: SystemMessage): Message[] {
-  const names = toolsAdded.map(({ name }) => name).join(", ");
-  return names ? [{ role: "user", content: toContent(`These tools are now available: ${names}. Carry on.`) }] : [];
 }
 
 function toAssistant({ content }: PiAssistantMessage): AssistantMessage {
