@@ -55,7 +55,7 @@ async function condense(call: SideCall, request: string, room: number, bill: Rep
   throw new BridgeError("request-rejected", "its notes on the conversation stay too large to summarise");
 }
 
-/** OpenCode and pi both put the history between these tags, and may name the tags again in the request around it. */
+/** Hosts mostly put the history between these tags, and may name the tags again in the request around it. */
 function findConversation(request: string): [start: number, end: number] {
   const [start, end] = [request.indexOf(OPEN), request.lastIndexOf(CLOSE)];
   const isTheBulk = start >= 0 && end - start > request.length / 2;

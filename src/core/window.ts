@@ -1,7 +1,8 @@
 // Estimates of what fits a model's context window. Cursor exposes no tokenizer.
+import type { StepRequest } from "./contract.ts";
 import type { ResolvedRequest } from "./ports.ts";
 
-const BYTES_PER_TOKEN = 4;
+export const BYTES_PER_TOKEN = 4;
 /** The rest is left for Cursor's own prompt, the reply and the estimate's error. */
 const USABLE_SHARE = 0.8;
 
@@ -16,12 +17,19 @@ export function roomForHistory({ model, instructions = "", tools = [] }: Resolve
   return Math.floor(model.window * USABLE_SHARE) - estimateTokens(instructions + JSON.stringify(tools));
 }
 
-export function estimateRequest({ messages, instructions = "", tools = [] }: ResolvedRequest): number {
+export function estimateRequest({
+  messages,
+  instructions = "",
+  tools = [],
+}: Pick<StepRequest, "messages" | "instructions" | "tools">): number {
   const sizes = messages.flatMap(({ content }) =>
     content.map((part) => {
       if (part.type === "image") return TOKENS_PER_IMAGE;
-      return estimateTokens(part.type === "text" ? part.text : JSON.stringify(part));
+      return estimateTokens(part.type === "text" ? part.text : JSON.stringify([part.name, part.input]));
     }),
   );
-  return sizes.reduce((sum, size) => sum + size, estimateTokens(instructions + JSON.stringify(tools)));
+  return sizes.reduce(
+    (sum, size) => sum + size,
+    estimateTokens(instructions + (tools.length > 0 ? JSON.stringify(tools) : "")),
+  );
 }

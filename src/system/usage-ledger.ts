@@ -34,6 +34,24 @@ export function dayOf(date: Date): string {
   return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
 }
 
+/** The first of the last `days` days, today included. */
+export function firstOfLast(days: number): string {
+  const first = new Date();
+  first.setDate(first.getDate() - days + 1);
+  return dayOf(first);
+}
+
+/** The rows added up, for display. `dollars` covers the priced calls, and is absent if none was. */
+export function totalOf(
+  rows: UsageRow[],
+): Record<"calls" | "input" | "cacheRead" | "output" | "unpricedCalls", number> & { dollars?: string } {
+  const sum = (field: Exclude<keyof UsageRow, "day" | "model">): number =>
+    rows.reduce((total, row) => total + (row[field] ?? 0), 0);
+  const [calls, unpricedCalls, cost] = [sum("calls"), sum("unpricedCalls"), sum("cost")];
+  const dollars = unpricedCalls === calls ? undefined : `$${cost.toFixed(cost < 1 ? 4 : 2)}`;
+  return { calls, unpricedCalls, dollars, input: sum("input"), cacheRead: sum("cacheRead"), output: sum("output") };
+}
+
 /** Returns whether the call was recorded. */
 export function recordCall(folder: string, model: string, usage: Usage): boolean {
   // The line feed comes first, so that a line cut off by a crash or a full disk does not spoil the next.

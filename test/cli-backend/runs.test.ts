@@ -63,7 +63,7 @@ test("a run's total is spend, with its cached tokens, and the context's size is 
   const { usage, spend } = await withoutTools().step(user("word".repeat(1000)));
   expect(spend).toMatchObject({ input: 900_100, output: 500, cacheRead: 900_000, cacheWrite: 69 });
   expect(spend.cost).toBeCloseTo((100 * 0.5 + 900_000 * 0.2 + 500 * 2.5) / 1e6, 8);
-  expect(usage.input).toBe(1001);
+  expect(usage.input).toBe(1000);
 });
 
 describe("the end of a process", () => {

@@ -87,7 +87,7 @@ test("bad settings leave the models in the picker, and say what is wrong when on
   const config = { provider: { cursor: { options: { fast: "yes" } } } };
   const session = await shared.opencode.session(shared.world.project(configFile(config)).folder);
   expect(readable((await session.say("Hi")).error)).toMatch(
-    /provider\.cursor\.options.*"fast" cannot be "yes"\. Use true or false/,
+    /provider\.cursor\.options.*"fast" cannot be "yes"\. Did you mean true\? Use true or false/,
   );
 });
 

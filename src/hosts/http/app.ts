@@ -3,13 +3,13 @@ import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono } from "hono";
 import type { Bridge } from "../../bridge.ts";
 import type { Log } from "../../core/ports.ts";
+import { estimateRequest } from "../../core/window.ts";
 import { ChatReply } from "./chat/to-reply.ts";
 import { toChatJob } from "./chat/to-request.ts";
 import type { Job, ReplyWriter } from "./contract.ts";
 import { collect, stream } from "./deliver.ts";
 import { enforce } from "./enforce.ts";
 import { errorHeaders, HttpError, toAnthropicError, toHttpError, toOpenAiError } from "./errors.ts";
-import { estimateInput } from "./estimate.ts";
 import { requireLocal, requireToken } from "./guards.ts";
 import { instruct } from "./instruct.ts";
 import { MessagesReply } from "./messages/to-reply.ts";
@@ -76,7 +76,7 @@ export function createApp(options: AppOptions): Hono<Env> {
   });
   route("POST", "/v1/messages/count_tokens", async (call) => {
     const job = toMessagesJob(await readBody(call.env.incoming), { counting: true });
-    return call.json({ input_tokens: estimateInput(job.request) });
+    return call.json({ input_tokens: estimateRequest(job.request) });
   });
   app.all("*", () => {
     const remedy = "An OpenAI client's base URL ends in /v1, and an Anthropic client's does not.";

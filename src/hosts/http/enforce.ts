@@ -2,11 +2,10 @@
 import { z } from "zod";
 import type { StepEvent, ToolCall, Usage } from "../../core/contract.ts";
 import { BridgeError } from "../../core/errors.ts";
-import { estimateTokens } from "../../core/window.ts";
+import { estimateRequest, estimateTokens } from "../../core/window.ts";
 import { attempt } from "../../system/files.ts";
 import type { Job, ReplyEvent, ReplyRules } from "./contract.ts";
 import { HttpError } from "./errors.ts";
-import { estimateInput } from "./estimate.ts";
 import { TextCutter } from "./text-cutter.ts";
 
 const FENCED = /^```(?:json)?[ \t]*\r?\n(.*)\n```$/is;
@@ -90,7 +89,7 @@ class CheckedReply {
 
   /** Cursor reports a model call only once it is over. Clients read usage as the context's size, so zero misleads. */
   #estimateUsage(): Usage {
-    const input = estimateInput(this.#job.request);
+    const input = estimateRequest(this.#job.request);
     return { input, output: estimateTokens(this.#output), cacheRead: 0, cacheWrite: 0, reasoning: 0 };
   }
 }

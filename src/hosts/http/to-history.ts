@@ -32,12 +32,6 @@ export function toHistory(
   return { messages, instructions, workspace: findWorkspace(entries) };
 }
 
-/** Tells the model what a tool search has loaded, which these protocols say in blocks that Cursor does not know. */
-export function toolsLoaded(names: string[]): Entry[] {
-  const text = `These tools can now be called: ${names.join(", ")}. Go on.`;
-  return names.length > 0 ? [{ role: "user", content: [textPart(text)] }] : [];
-}
-
 function toMessage(entry: Entry): Message | [] {
   if (entry.role === "assistant") return { ...entry, content: [...entry.content] };
   if (entry.role === "tool") return { ...entry, content: entry.content.flatMap(splitReminders) };

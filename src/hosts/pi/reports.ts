@@ -1,7 +1,7 @@
 // What `/cursor status` and `/cursor usage` say.
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../../core/errors.ts";
-import { dayOf, readUsage, type UsageRow } from "../../system/usage-ledger.ts";
+import { dayOf, firstOfLast, readUsage, totalOf, type UsageRow } from "../../system/usage-ledger.ts";
 import { PROVIDER_ID } from "./models.ts";
 import type { Session } from "./session.ts";
 
@@ -32,9 +32,7 @@ async function describeAccount(session: Session, { modelRegistry }: ExtensionCon
 }
 
 export function describeUsage({ paths }: Session): string {
-  const first = new Date();
-  first.setDate(first.getDate() - USAGE_DAYS + 1);
-  const { rows, unreadable } = readUsage(paths.usage, dayOf(first));
+  const { rows, unreadable } = readUsage(paths.usage, firstOfLast(USAGE_DAYS));
   const caveat = unreadable > 0 ? [`Left out ${unreadable} of the records, which cannot be read.`] : [];
   if (rows.length === 0) return [`No model calls in the last ${USAGE_DAYS} days.`, ...caveat].join("\n");
   const today = dayOf(new Date());
@@ -48,13 +46,10 @@ export function describeUsage({ paths }: Session): string {
 }
 
 function figures(rows: UsageRow[]): string {
-  const sum = (field: "calls" | "input" | "output" | "cost" | "unpricedCalls"): number =>
-    rows.reduce((total, row) => total + (row[field] ?? 0), 0);
-  const count = (field: Parameters<typeof sum>[0]): string => sum(field).toLocaleString("en-US");
-  if (sum("calls") === 0) return "no calls";
-  const calls = `${count("calls")} ${sum("calls") === 1 ? "call" : "calls"}`;
-  const dollars = `$${sum("cost").toFixed(sum("cost") < 1 ? 4 : 2)}`;
-  const unpriced = sum("unpricedCalls") > 0 ? ` and ${count("unpricedCalls")} with no known price` : "";
-  const price = sum("unpricedCalls") === sum("calls") ? "no known price" : dollars + unpriced;
-  return `${calls}, ${count("input")} tokens in, ${count("output")} out, ${price}`;
+  const { calls, input, output, unpricedCalls, dollars } = totalOf(rows);
+  if (calls === 0) return "no calls";
+  const count = (number: number): string => number.toLocaleString("en-US");
+  const unpriced = unpricedCalls > 0 ? ` and ${count(unpricedCalls)} with no known price` : "";
+  const price = dollars ? dollars + unpriced : "no known price";
+  return `${count(calls)} ${calls === 1 ? "call" : "calls"}, ${count(input)} tokens in, ${count(output)} out, ${price}`;
 }

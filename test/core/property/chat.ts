@@ -4,7 +4,7 @@ import { lastingTokens, tokensOfParts } from "./tokens.ts";
 const MODELS = ["first", "second"].map((id) => ({ id, params: [], window: 200_000 }));
 const AGENTS = [
   { instructions: "Build.", tools: ["read", "write"].map((name) => ({ name, inputSchema: {} })) },
-  { instructions: "Explore.", tools: ["read", "grep"].map((name) => ({ name, inputSchema: {} })) },
+  { instructions: "Explore.", tools: ["read"].map((name) => ({ name, inputSchema: {} })) },
 ];
 
 const text = (value, transient) => ({ type: "text", text: value, transient });

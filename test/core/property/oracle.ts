@@ -213,6 +213,9 @@ export class Oracle {
       const isLeast = prompts.length === 1 && same(prompts[0].toSorted(byName), added.toSorted(byName));
       return this.expect(isLeast, `a follow-up sent ${prompts.join(" and ")} for ${added.join()}`);
     }
+    if (step.request.tools.length > run.request.tools.length) {
+      return this.expect(!runs.includes(run), "a run went on without a tool that was added");
+    }
     const typed = added.filter((token) => /^<[ui]/.test(token));
     const switched = typed.length > 0 && run.request.instructions !== step.request.instructions;
     if (switched || typed.some((token) => token.startsWith("<i"))) return;

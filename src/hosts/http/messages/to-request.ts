@@ -3,7 +3,7 @@ import type { Job, ReplyRules } from "../contract.ts";
 import { invalidField } from "../errors.ts";
 import { parseBody, textPart } from "../fields.ts";
 import { checkTools } from "../instruct.ts";
-import { type Entry, toHistory, toolsLoaded } from "../to-history.ts";
+import { type Entry, toHistory } from "../to-history.ts";
 import { type MessagesBody, messagesBody } from "./schema.ts";
 import { toToolChoice, toTools } from "./to-tools.ts";
 
@@ -58,13 +58,7 @@ function toThinkingLevel({ thinking, output_config: config, messages }: Messages
 function toEntries(message: Message): Entry[] {
   if (message.role === "user") return toUserEntries(message.content);
   if (message.role === "system") {
-    const blocks = message.content ?? [];
-    const added = blocks.flatMap((block) => {
-      if (block.type !== "tool_addition") return [];
-      const tool = block.tool.type === "tool_reference" ? block.tool : block.tool.definition;
-      return "name" in tool ? [tool.name] : [];
-    });
-    return [{ role: "system", content: blocks.filter((block) => block.type === "text") }, ...toolsLoaded(added)];
+    return [{ role: "system", content: (message.content ?? []).filter((block) => block.type === "text") }];
   }
   const content = message.content.flatMap((block): AssistantMessage["content"] => {
     if (block.type === "tool_use") return [{ type: "tool-call", id: block.id, name: block.name, input: block.input }];
@@ -77,18 +71,15 @@ function toEntries(message: Message): Entry[] {
 function toUserEntries(blocks: Extract<Message, { role: "user" }>["content"]): Entry[] {
   const results: Entry[] = [];
   const said: ContentPart[] = [];
-  const loaded: string[] = [];
   for (const block of blocks) {
     if (block.type !== "tool_result") {
       said.push(block);
       continue;
     }
-    const content = (block.content ?? []).map((part) => {
-      if (part.type !== "tool_reference") return part;
-      loaded.push(part.tool_name);
-      return textPart(`Tool found: ${part.tool_name}`);
-    });
+    const content = (block.content ?? []).map((part) =>
+      part.type === "tool_reference" ? textPart(`Tool found: ${part.tool_name}`) : part,
+    );
     results.push({ role: "tool", callId: block.tool_use_id, content, isError: block.is_error ?? false });
   }
-  return [...results, ...toolsLoaded(loaded), { role: "user", content: said }];
+  return [...results, { role: "user", content: said }];
 }

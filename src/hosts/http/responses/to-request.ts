@@ -3,7 +3,7 @@ import { HttpError } from "../errors.ts";
 import { parseBody, textPart } from "../fields.ts";
 import { checkTools } from "../instruct.ts";
 import type { ResponseStore } from "../response-store.ts";
-import { type Entry, toHistory, toolsLoaded } from "../to-history.ts";
+import { type Entry, toHistory } from "../to-history.ts";
 import { type Item, type ResponsesBody, responsesBody } from "./schema.ts";
 import { type CarriedTool, flatName, TOOL_SEARCH, toToolChoice, toTools } from "./to-tools.ts";
 
@@ -98,7 +98,7 @@ function toEntries(item: Item): Entry[] {
       if (!item.call_id) return [];
       const names = toTools(item.tools).map(({ tool }) => tool.name);
       const content = [textPart(`Tools found: ${names.join(", ") || "none"}`)];
-      return [{ role: "tool", callId: item.call_id, content }, ...toolsLoaded(names)];
+      return [{ role: "tool", callId: item.call_id, content }];
     }
     default:
       return [];
