@@ -25,6 +25,13 @@ test("loading lists the shared catalog with its levels and prices, and starts an
   expect(models.find(({ id }) => id === "composer-2.5").reasoning).toBe(false);
 });
 
+test("where pi has no model of its own choosing, it starts with our default", async () => {
+  const { rpc, standIn } = await setUpPi({ settings: { defaultProvider: undefined, defaultModel: undefined } });
+  await rpc().say("Hi");
+  await rpc([], { ANYCURSOR_MODEL: "kimi-k3" }).say("Hi");
+  expect(standIn.requests.map(({ model }) => model.id)).toEqual(["composer-2.5", "kimi-k3"]);
+});
+
 test("context, speed and level reach Cursor as parameters, and /cursor fast switches the tier", async () => {
   const { rpc, standIn } = await setUpPi();
   const pi = rpc(["--model", "cursor/gpt-5.5@1m:xhigh"]);

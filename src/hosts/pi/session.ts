@@ -1,6 +1,7 @@
 import type { HostBridge } from "../../bridge.ts";
 import type { StepEvent, StepRequest } from "../../core/contract.ts";
 import { BridgeError, toBridgeError } from "../../core/errors.ts";
+import { DEFAULT_MODEL } from "../../models/catalog.ts";
 import { CatalogCache, type KnownCatalog } from "../../models/catalog-cache.ts";
 import { listModels, type ModelInfo } from "../../models/select.ts";
 import { type BackendChoice, chooseBackend } from "../../system/backend-choice.ts";
@@ -58,8 +59,10 @@ export class Session {
     return this.#catalogs.read(this.apiKey);
   }
 
+  /** The default model leads, since pi takes the first when the user has chosen none. */
   models(): ModelInfo[] {
-    return listModels(this.catalog().models, { fast: this.fast });
+    const isDefault = ({ id }: ModelInfo): number => Number(id === (this.settings.model ?? DEFAULT_MODEL));
+    return listModels(this.catalog().models, { fast: this.fast }).sort((a, b) => isDefault(b) - isDefault(a));
   }
 
   /** The id to ask for when this one is selected. */
