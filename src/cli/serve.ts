@@ -7,6 +7,7 @@ import { findPaths } from "../system/paths.ts";
 import { Redactor, withoutControlCodes } from "../system/redact.ts";
 import { loadSettings } from "../system/settings.ts";
 import { loadToken } from "../system/token.ts";
+import { complain } from "./output.ts";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
@@ -27,9 +28,7 @@ export async function serve(port: number): Promise<void> {
     server = await startServer(port, { bridge, token, log });
   } catch (error) {
     await bridge.close();
-    process.stderr.write(`anycursor: ${cannotListen(port, error)}\n`);
-    process.exitCode = 1;
-    return;
+    return complain(cannotListen(port, error));
   }
   const stopped = stopSignal();
   log("info", "server started", { url: server.url });

@@ -101,10 +101,12 @@ function variantsFor(
 }
 
 function unknownModel(catalog: CatalogModel[], id: string): BridgeError {
-  const typed = id.slice(0, 100);
-  const nearest = listModels(catalog)
-    .map((model) => model.id)
-    .sort((a, b) => distance(typed, a) - distance(typed, b))
-    .slice(0, 3);
-  return new BridgeError("unknown-model", JSON.stringify(typed), { remedy: `The nearest are ${nearest.join(", ")}.` });
+  return notAmong(listModels(catalog), id.slice(0, 100));
+}
+
+/** The error for an id that is none of these models. It names the nearest. */
+export function notAmong(models: ModelInfo[], id: string): BridgeError {
+  const nearest = models.map((model) => model.id).sort((a, b) => distance(id, a) - distance(id, b));
+  const remedy = `The nearest are ${nearest.slice(0, 3).join(", ")}.`;
+  return new BridgeError("unknown-model", JSON.stringify(id), { remedy });
 }

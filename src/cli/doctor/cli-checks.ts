@@ -1,9 +1,9 @@
 // The live checks of the CLI backend, where it cannot do what the SDK does, or has more to prove.
 import { toBridgeError } from "../../core/errors.ts";
 import { failed, ok, skipped, warning } from "./findings.ts";
-import { answer, images, NO_CALL, QUICK_CHECKS, REPORT, readsImageFromTool } from "./live-checks.ts";
+import { answer, askForBuild, images, NO_CALL, QUICK_CHECKS, REPORT, readsImageFromTool } from "./live-checks.ts";
 import type { LiveCheck } from "./live-session.ts";
-import { newCode, tool, user } from "./props.ts";
+import { newCode, user } from "./props.ts";
 
 const USE_SDK = "Use the SDK: run anycursor login with backend set to auto. Please send us this report.";
 
@@ -42,8 +42,7 @@ function slowTool(ms: number): LiveCheck {
     activity: `Keeping a tool's result back for up to ${ms / 1000} s`,
     async run(session) {
       const code = newCode();
-      session.request.tools = [tool("run_build", "Runs a slow build and gives its id.")];
-      const { calls } = await session.step(user("Call run_build once, wait for it, and tell me the build's id."));
+      const calls = await askForBuild(session);
       if (calls.length === 0) return NO_CALL;
       const start = Date.now();
       await session.wait(ms);

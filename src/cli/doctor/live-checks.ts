@@ -74,6 +74,12 @@ const parallelCalls: LiveCheck = {
   },
 };
 
+/** Offers a slow tool, and gives the model's calls of it. */
+export async function askForBuild(session: LiveSession): Promise<ToolCall[]> {
+  session.request.tools = [tool("run_build", "Runs a slow build and gives its id.")];
+  return (await session.step(user("Call run_build once, wait for it, and tell me the build's id."))).calls;
+}
+
 export function parkCheck(ms: number): LiveCheck {
   const duration = `${ms / 1000} s`;
   return {
@@ -81,8 +87,7 @@ export function parkCheck(ms: number): LiveCheck {
     activity: `Keeping a tool's result back for ${duration}`,
     async run(session) {
       const code = newCode();
-      session.request.tools = [tool("run_build", "Runs a slow build and gives its id.")];
-      const { calls } = await session.step(user("Call run_build once, wait for it, and tell me the build's id."));
+      const calls = await askForBuild(session);
       if (calls.length === 0) return NO_CALL;
       const start = Date.now();
       await session.wait(ms);

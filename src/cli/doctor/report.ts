@@ -1,6 +1,5 @@
-import { homedir } from "node:os";
 import { styleText } from "node:util";
-import type { Environment } from "../../system/paths.ts";
+import { type Environment, homeOf } from "../../system/paths.ts";
 import { Redactor, withoutControlCodes } from "../../system/redact.ts";
 import { print, printJson } from "../output.ts";
 import { count, type Result } from "./findings.ts";
@@ -20,7 +19,7 @@ export class Report {
   #ticker?: NodeJS.Timeout;
 
   constructor(env: Environment, secrets: (string | undefined)[], asJson: boolean) {
-    this.#home = (env.HOME || homedir()).replace(/[\\/]+$/, "");
+    this.#home = homeOf(env).replace(/[\\/]+$/, "");
     this.#asJson = asJson;
     for (const secret of secrets) this.#redactor.add(secret?.trim());
   }

@@ -1,13 +1,12 @@
 // Pieces of the request schemas that the protocols share.
 import { z } from "zod";
 import type { ImagePart } from "../../core/contract.ts";
+import { attachmentPart } from "../attachment.ts";
 import { invalidField } from "./errors.ts";
 
 type PlainText = { type: "text"; text: string };
 type Content = PlainText | ImagePart;
 
-const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp)$/;
-const TEXT_TYPE = /^text\/|[/+](json|xml|yaml)$/;
 const DATA_URL = /^data:([^;,]*)[^,]*;base64,/;
 const NOT_BASE64 = /[^\w+/=\s-]/;
 
@@ -53,10 +52,7 @@ export function toolOrHosted<Tool>(
 
 /** Undefined for a kind of file that Cursor cannot take. */
 export function toAttachment(mediaType: string, data: string, filename = "unnamed"): Content | undefined {
-  if (!data || NOT_BASE64.test(data)) return undefined;
-  if (IMAGE_TYPE.test(mediaType)) return { type: "image", mediaType, data };
-  if (!TEXT_TYPE.test(mediaType)) return undefined;
-  return textPart(`Attached file ${filename}:\n${Buffer.from(data, "base64").toString()}`);
+  return data && !NOT_BASE64.test(data) ? attachmentPart(mediaType, data, filename) : undefined;
 }
 
 export function fromDataUrl(url: string | null | undefined, context: z.RefinementCtx, filename?: string): Content {

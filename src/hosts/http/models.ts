@@ -1,6 +1,4 @@
-import { distance } from "fastest-levenshtein";
-import { BridgeError } from "../../core/errors.ts";
-import type { ModelInfo } from "../../models/select.ts";
+import { type ModelInfo, notAmong } from "../../models/select.ts";
 
 /** Leaves out what a vendor's name for a model may have and Cursor's lacks: a prefix, a date, dots. */
 function essence(id: string): string {
@@ -21,9 +19,7 @@ export function findModel(models: ModelInfo[], id: string): ModelInfo | undefine
 export function requireModel(models: ModelInfo[], id: string): ModelInfo {
   const model = findModel(models, id);
   if (model) return model;
-  const nearest = models.map((other) => other.id).sort((a, b) => distance(id, a) - distance(id, b));
-  const remedy = `The nearest are ${nearest.slice(0, 3).join(", ")}.`;
-  throw new BridgeError("unknown-model", JSON.stringify(id), { remedy });
+  throw notAmong(models, id);
 }
 
 // The catalog has no release dates, for which both protocols use the epoch.

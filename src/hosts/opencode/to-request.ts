@@ -13,6 +13,7 @@ import {
   type Tool,
   type ToolMessage,
 } from "../../core/contract.ts";
+import { attachmentPart } from "../attachment.ts";
 
 type PartsOf<Role> = Extract<LanguageModelV3Message, { role: Role }>["content"];
 
@@ -131,10 +132,8 @@ function toResult(output: LanguageModelV3ToolResultOutput): Pick<ToolMessage, "c
 function toAttachment({ data, mediaType, filename = "unnamed" }: Omit<LanguageModelV3FilePart, "type">): ContentPart {
   if (!(data instanceof URL)) {
     const base64 = typeof data === "string" ? data : Buffer.from(data).toString("base64");
-    if (/^image\/(png|jpeg|gif|webp)$/.test(mediaType)) return { type: "image", mediaType, data: base64 };
-    if (/^text\/|[/+](json|xml|yaml)$/.test(mediaType)) {
-      return text(`Attached file ${filename}:\n${Buffer.from(base64, "base64").toString()}`);
-    }
+    const part = attachmentPart(mediaType, base64, filename);
+    if (part) return part;
   }
   return text(`[The attachment ${filename} (${mediaType}) cannot be passed to Cursor. Tell the user so.]`);
 }

@@ -1,9 +1,8 @@
 // Where OpenCode looks for its config.
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { type JsoncFile, readJsonc } from "../../system/jsonc.ts";
-import type { Environment } from "../../system/paths.ts";
+import { type Environment, homeOf } from "../../system/paths.ts";
 
 export const PLUGINS = "plugin";
 
@@ -16,7 +15,7 @@ export function readConfig(path: string): JsoncFile {
 }
 
 export function globalFolder(env: Environment): string {
-  return join(env.XDG_CONFIG_HOME || join(env.HOME || homedir(), ".config"), "opencode");
+  return join(env.XDG_CONFIG_HOME || join(homeOf(env), ".config"), "opencode");
 }
 
 /** In OpenCode's order. A later file's plugin list replaces an earlier one's. */

@@ -1,15 +1,14 @@
 import { readFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { z } from "zod";
 import { attempt } from "../../system/files.ts";
-import type { Environment } from "../../system/paths.ts";
+import { type Environment, homeOf } from "../../system/paths.ts";
 
 const signIns = z.object({ cursor: z.object({ key: z.string().optional(), access: z.string().optional() }) });
 
 /** A path as pi reads it: `~` is the home folder, and a relative one starts at `base`. */
 export function resolvePath(env: Environment, base: string, path: string): string {
-  return /^~($|[/\\])/.test(path) ? join(env.HOME || homedir(), path.slice(1)) : resolve(base, path);
+  return /^~($|[/\\])/.test(path) ? join(homeOf(env), path.slice(1)) : resolve(base, path);
 }
 
 export function agentFolder(env: Environment): string {
