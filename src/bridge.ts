@@ -1,18 +1,21 @@
 // The composition root: the one place where the core, the backends and the system meet.
+import { statSync } from "node:fs";
+import { isAbsolute } from "node:path";
 import { CliBackend } from "./backends/cli/cli-backend.ts";
 import { SdkBackend } from "./backends/sdk/sdk-backend.ts";
 import { checkRequest } from "./core/check-request.ts";
 import type { StepEvent, StepRequest } from "./core/contract.ts";
 import { Core } from "./core/core.ts";
-import { toBridgeError } from "./core/errors.ts";
+import { BridgeError, toBridgeError } from "./core/errors.ts";
 import { fold, type StepResult } from "./core/fold.ts";
-import type { Accounts, Backend, Identity, ResolvedRequest, RunEvent } from "./core/ports.ts";
+import type { Accounts, Backend, Identity, NativeTools, ResolvedRequest, RunEvent, StepOptions } from "./core/ports.ts";
 import { DEFAULT_MODEL } from "./models/catalog.ts";
 import { CatalogCache, type KnownCatalog } from "./models/catalog-cache.ts";
 import { type CatalogChange, LiveCatalog } from "./models/live-catalog.ts";
 import { metered } from "./models/metered-backend.ts";
 import { listModels, type ModelInfo } from "./models/select.ts";
 import { type BackendChoice, type BackendName, chooseBackend } from "./system/backend-choice.ts";
+import { attempt } from "./system/files.ts";
 import { createLog } from "./system/log.ts";
 import { type Environment, findPaths } from "./system/paths.ts";
 import { pruneIfDue } from "./system/prune.ts";
@@ -47,6 +50,7 @@ interface Logins extends Pick<Accounts, "login" | "loginByKey" | "logout"> {
 
 /** What this package's own hosts and commands have beyond the public bridge. */
 export interface HostBridge extends Bridge {
+  step(request: StepRequest, signal?: AbortSignal, options?: StepOptions): AsyncIterable<StepEvent>;
   /** The backend that the bridge's own sign-in leads to just now. */
   backend: () => BackendName;
   account: Logins & { identify(): Promise<Identity> };
@@ -83,14 +87,15 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
 
   async function resolve(unchecked: StepRequest): Promise<ResolvedRequest> {
     const { model = settings.model ?? DEFAULT_MODEL, thinking, ...request } = checkRequest(unchecked);
+    const native = nativeToolsFor(request, settings);
     const apiKey = request.apiKey?.trim() || ownKey;
     redactor.add(apiKey);
     const selection = await catalog.select(apiKey, model, { fast: settings.fast, thinking });
     void catalog.refreshIfStale(apiKey);
-    return { ...request, apiKey, model: selection };
+    return { ...request, apiKey, native, model: selection };
   }
 
-  async function* step(request: StepRequest, signal = new AbortController().signal): AsyncGenerator<StepEvent> {
+  async function* step(request: StepRequest, signal?: AbortSignal, options?: StepOptions): AsyncGenerator<StepEvent> {
     let resolved: ResolvedRequest;
     try {
       resolved = await resolve(request);
@@ -98,7 +103,7 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
       return yield { type: "failed", error: toBridgeError(error) };
     }
     try {
-      yield* core.step(resolved, signal);
+      yield* core.step({ ...resolved, ...options }, signal ?? new AbortController().signal);
     } finally {
       // After the step, so that the conversation in hand is never the oldest.
       pruning ??= pruneIfDue(paths).finally(() => (pruning = undefined));
@@ -123,6 +128,13 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
       refreshIfStale: () => catalog.refreshIfStale(ownKey),
     },
   };
+}
+
+function nativeToolsFor(request: StepRequest, { sandbox }: Settings): NativeTools | undefined {
+  const { cursorTools: mode, workspace = "", purpose = "chat" } = request;
+  if (!mode || purpose !== "chat") return undefined;
+  if (isAbsolute(workspace) && attempt(() => statSync(workspace).isDirectory())) return { mode, sandbox };
+  throw new BridgeError("invalid-request", "Cursor's own tools need the absolute path of a folder as `workspace`");
 }
 
 /** Hands each run to the backend that its key calls for. */

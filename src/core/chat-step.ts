@@ -1,6 +1,6 @@
 import type { EndEvent, OutputEvent } from "./contract.ts";
 import type { Conversation, Conversations } from "./conversations.ts";
-import { BridgeError } from "./errors.ts";
+import { afterChanges, BridgeError, toBridgeError } from "./errors.ts";
 import { History } from "./history.ts";
 import { LiveRun, type RunContext } from "./live-run.ts";
 import { constrain, type Plan, planCatchUp } from "./plan.ts";
@@ -33,6 +33,8 @@ export class ChatStep {
   #agentIsNew = false;
   /** How many messages the agent had been sent before this step. */
   #sentBefore = 0;
+  /** Cursor's own tools may have done so, in this step or an earlier one of the turn. */
+  #hasChangedThings = false;
 
   constructor(context: StepContext, request: ResolvedRequest, signal: AbortSignal, reply: Reply) {
     this.#reply = reply;
@@ -51,6 +53,7 @@ export class ChatStep {
     if (this.#hostSignal.aborted) return this.#reply.end("aborted");
     const { plan, conversation } = conversations.find(this.#history, this.#request, this.#constraints);
     this.#conversation = conversation;
+    this.#hasChangedThings = conversation?.run?.hasChangedThings ?? false;
     this.#sentBefore = conversation?.record.seen ?? 0;
     if (conversation && plan.action === "repeat") {
       this.#logPlan(plan, conversation);
@@ -66,7 +69,7 @@ export class ChatStep {
       return yield* this.#carryOut(plan);
     } catch (error) {
       await this.#letGo();
-      throw error;
+      throw this.#hasChangedThings ? afterChanges(toBridgeError(error)) : error;
     } finally {
       this.#hostSignal.removeEventListener("abort", interrupt);
       interrupts.delete(interrupt);
@@ -79,6 +82,7 @@ export class ChatStep {
     while (run) {
       const outcome = yield* run.read(this.#reply, this.#stop.signal);
       const conversation = this.#conversation;
+      this.#hasChangedThings = run.hasChangedThings;
       if (!conversation || outcome.type === "aborted") break;
       if (outcome.type === "failed") {
         run = await this.#begin(await this.#planRetry(conversation, outcome.error));
@@ -109,10 +113,11 @@ export class ChatStep {
     }
 
     const from = "from" in plan ? plan.from : 0;
-    const prompt = composePrompt(this.#history.messages.slice(from), {
+    const prompt = composePrompt(this.#history.slice(from), {
       kind: held ? "catch-up" : "rebuild",
-      firstUnsent: held ? this.#sentBefore - from : 0,
+      firstUnsent: held ? this.#history.slice(from, this.#sentBefore).length : 0,
       room: roomForHistory(this.#request),
+      hadOwnTools: this.#request.native !== undefined,
     });
     const conversation = held ?? this.#context.conversations.create(this.#history, this.#constraints);
     this.#conversation = conversation;
@@ -126,11 +131,12 @@ export class ChatStep {
     const { agent } = conversation.claim;
     this.#context.log("debug", "prompt", { agent: agent.id, text: prompt.text, images: prompt.images.length });
     conversation.run = new LiveRun(this.#context, this.#request, prompt, { ...agent, hasHistory });
+    conversation.run.hasChangedThings ||= this.#hasChangedThings;
     return conversation.run;
   }
 
   async #planRetry(conversation: Conversation, error: BridgeError): Promise<Plan> {
-    if (this.#reply.hasOutput) throw error;
+    if (this.#reply.hasOutput || this.#hasChangedThings) throw error;
     const reason = `the last attempt failed (${error.code})`;
     // An agent that never said a word is worth nothing, and the session's older one is still on record.
     if (this.#agentIsNew || error.code === "agent-lost") conversation.discard = true;

@@ -29,6 +29,7 @@ const stepRequest = z.strictObject({
     .refine((tools) => new Set(tools.map(({ name }) => name)).size === tools.length, "two tools have the same name")
     .optional(),
   workspace: z.string().optional(),
+  cursorTools: z.enum(["agent", "plan"]).optional(),
   sessionId: z.string().min(1).optional(),
   purpose: z.enum(["chat", "aside", "summary"]).optional(),
   apiKey: z.string().optional(),

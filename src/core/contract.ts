@@ -3,7 +3,10 @@ import type { BridgeError } from "./errors.ts";
 interface TextPart {
   type: "text";
   text: string;
-  /** A reminder that the host moves or drops later. Cursor gets it, but its going is not an edit of the history. */
+  /**
+   * Its coming or going is not an edit of the history. In a user's message it is a reminder that the host moves or drops
+   * later. In a reply it is a note of what Cursor did with its own tools, sent only when the history is restated.
+   */
   transient?: boolean;
 }
 
@@ -63,8 +66,10 @@ export interface StepRequest {
   thinking?: ThinkingLevel;
   instructions?: string;
   tools?: Tool[];
-  /** The absolute path of the project, which Cursor is told about and never touches. */
+  /** The absolute path of the project. Unless Cursor has its own tools, it is told the path and never touches it. */
   workspace?: string;
+  /** Lets Cursor run its own tools in `workspace`, in this mode, without asking. */
+  cursorTools?: "agent" | "plan";
   /** Names the conversation. Without it, the conversation is found by its history. */
   sessionId?: string;
   /**
@@ -87,6 +92,48 @@ export interface Usage {
   cost?: number;
 }
 
+/** One use of one of Cursor's own tools. Its text is capped in size, and free of keys and terminal control codes. */
+export interface Card {
+  id: string;
+  kind:
+    | "read"
+    | "shell"
+    | "edit"
+    | "write"
+    | "delete"
+    | "ls"
+    | "glob"
+    | "grep"
+    | "code-search"
+    | "web-search"
+    | "web-fetch"
+    | "todos"
+    | "plan"
+    | "subagent"
+    | "mcp"
+    | "other";
+  /** Cursor's name for the tool. */
+  tool: string;
+  /** The path, command, pattern, query or address that it works on. */
+  subject: string;
+  state: "running" | "done" | "failed";
+  /** What it gave, or why it failed. For `write`, the file's content. */
+  output: string;
+  /** Unified. */
+  diff?: string;
+  /** How many files or matches it found. */
+  count?: number;
+  todos?: { content: string; status: "pending" | "in_progress" | "completed" | "cancelled" }[];
+}
+
+/** A card that came as `running` comes once more, with the same id, perhaps in a later step of the turn. */
+export interface CardEvent {
+  type: "activity";
+  kind: "card";
+  text: string;
+  card: Card;
+}
+
 export type OutputEvent =
   | { type: "text"; delta: string }
   | { type: "thinking"; delta: string }
@@ -94,7 +141,8 @@ export type OutputEvent =
   | { type: "tool-start"; id: string; name: string }
   | ToolCall
   /** Something Cursor did by itself, or a warning of something that it could not be given. For display only. */
-  | { type: "activity"; kind: "compaction" | "warning"; text: string };
+  | { type: "activity"; kind: "compaction" | "warning"; text: string }
+  | CardEvent;
 
 export interface EndEvent {
   type: "end";

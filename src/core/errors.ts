@@ -82,6 +82,14 @@ const ADVICE = {
     problem: "Cursor started one of its own tools, outside your tool's permissions, so the run was stopped",
     remedy: "Send the message again, or choose another model.",
   },
+  "work-interrupted": {
+    problem: "Cursor may already have changed things with its own tools, so nothing is repeated",
+    remedy: "Look at what it did, then say how to go on.",
+  },
+  "sandbox-unavailable": {
+    problem: "Cursor's sandbox cannot be used on this system, so nothing was run",
+    remedy: "Turn the `sandbox` setting off to run without it, or set `tools` to `host`.",
+  },
   "invalid-request": { problem: "The request is not valid", remedy: "Correct it and send it again." },
   "invalid-settings": { problem: "anycursor's settings are not valid", remedy: "Correct them and start again." },
   "state-unwritable": {
@@ -115,6 +123,12 @@ export class BridgeError extends Error {
     this.code = code;
     this.retryable = advice.retryable ?? false;
   }
+}
+
+/** The same failure in a form that nobody retries, and that no host answers by compacting and asking again. */
+export function afterChanges(error: BridgeError): BridgeError {
+  const remedy = `${error.retryable ? "" : `${error.remedy} `}${ADVICE["work-interrupted"].remedy}`;
+  return new BridgeError("work-interrupted", error.problem, { cause: error, remedy });
 }
 
 export function messageOf(thrown: unknown): string {

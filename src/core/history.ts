@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { AssistantMessage, ContentPart, Message, StepRequest, UserMessage } from "./contract.ts";
+import type { AssistantMessage, ContentPart, Message, StepRequest, ToolCall, UserMessage } from "./contract.ts";
 import type { ReplyMark } from "./ports.ts";
 
 const REPLY_START_LENGTH = 48;
@@ -23,13 +23,14 @@ export function sessionKey(sessionId: string): string {
 }
 
 const isLasting = (part: ContentPart): boolean => part.type === "image" || !part.transient;
+const isNote = (part: ContentPart | ToolCall): boolean => part.type === "text" && part.transient === true;
 const isReminder = (message?: Message): boolean => message?.role === "user" && !message.content.some(isLasting);
 const lasting = (content: ContentPart[]): string[] =>
   content.filter(isLasting).map((part) => (part.type === "text" ? part.text : part.data));
 const callIds = ({ content }: AssistantMessage): string[] =>
   content.flatMap((part) => (part.type === "tool-call" ? [part.id] : []));
 const texts = ({ content }: AssistantMessage): string[] =>
-  content.flatMap((part) => (part.type === "text" && part.text.trim() ? [part.text] : []));
+  content.flatMap((part) => (part.type === "text" && !part.transient && part.text.trim() ? [part.text] : []));
 
 /**
  * A host's history, and what identifies it.
@@ -46,12 +47,15 @@ export class History {
   readonly key: string;
   readonly hasSession: boolean;
   readonly #digests: string[];
+  readonly #withNotes: Message[];
 
   constructor({ messages, sessionId, workspace = "" }: Pick<StepRequest, "messages" | "sessionId" | "workspace">) {
     this.hasSession = sessionId !== undefined;
     this.messages = messages.filter(
       (message) => message.role !== "assistant" || callIds(message).length + texts(message).length > 0,
     );
+    const counted = new Set(this.messages);
+    this.#withNotes = messages.filter((message) => counted.has(message) || message.content.some(isNote));
     this.length = this.messages.findLastIndex((message) => !isReminder(message)) + 1;
     this.#digests = [digestOf(workspace)];
     for (const message of this.messages) {
@@ -69,6 +73,16 @@ export class History {
   /** The digest of the first `count` messages. */
   digest(count: number): string {
     return this.#digests[count] ?? "";
+  }
+
+  /** The messages from one index up to another, and among them the replies that hold nothing but notes. */
+  slice(from: number, to = Infinity): Message[] {
+    const positionOf = (index: number): number => {
+      let counted = 0;
+      const position = this.#withNotes.findIndex((message) => message === this.messages[counted] && counted++ >= index);
+      return position < 0 ? Infinity : position;
+    };
+    return this.#withNotes.slice(positionOf(from), positionOf(to));
   }
 
   holdsReply(index: number, reply: ReplyMark): boolean {

@@ -1,3 +1,4 @@
+import { mayChangeThings, RunningCards } from "./cards.ts";
 import type { OutputEvent, ToolMessage } from "./contract.ts";
 import type { BridgeError } from "./errors.ts";
 import { Inbox } from "./inbox.ts";
@@ -11,6 +12,8 @@ export type Outcome =
   | { type: "finished"; untakenSteers: string[] }
   | { type: "failed"; error: BridgeError };
 
+type Ending = Extract<RunEvent, { type: "finished" | "failed" }>;
+
 export interface RunContext {
   backend: Backend;
   /** Ids of the models that have been seen to announce how many calls they make. */
@@ -21,6 +24,8 @@ const COMPACTED = "Cursor summarised the earlier conversation to free up context
 
 /** A backend run, read one step at a time. What arrives between steps is kept and opens the next one. */
 export class LiveRun {
+  /** Known as soon as one of Cursor's own tools that may do so has started, whether or not that has been read. */
+  hasChangedThings = false;
   readonly #run: Run;
   readonly #request: Omit<ResolvedRequest, "messages">;
   readonly #countingModels: Set<string>;
@@ -28,33 +33,40 @@ export class LiveRun {
   readonly #inbox = new Inbox<RunEvent>();
   /** The backend's ids of the unanswered calls, by the ids that the host knows. */
   readonly #openCalls = new Map<string, string>();
+  readonly #cards = new RunningCards();
+  /** Messages that came when the run had already ended. */
+  readonly #lateSteers: string[] = [];
   #batch = new ToolBatch();
-  #alive = true;
+  #state: "going" | "ended" | "cancelled" = "going";
+  #isPaused = false;
   #tookResults = false;
 
   constructor(
     { backend, countingModels }: RunContext,
-    { model, tools = [], instructions, workspace, apiKey }: ResolvedRequest,
+    { model, tools = [], instructions, workspace, native, pauseAtCards, apiKey }: ResolvedRequest,
     prompt: Prompt,
     agent?: AgentAddress & { hasHistory: boolean },
   ) {
-    this.#request = { model, tools, instructions };
+    this.#request = { model, tools, instructions, native, pauseAtCards };
     this.#countingModels = countingModels;
     this.#isThrowAway = !agent;
-    this.#run = backend.start({ agent, prompt, model, tools, instructions, workspace, apiKey }, (event) => {
-      if (event.type === "finished" || event.type === "failed") this.#alive = false;
+    this.#run = backend.start({ agent, prompt, model, tools, instructions, workspace, native, apiKey }, (event) => {
+      if ((event.type === "finished" || event.type === "failed") && this.#state === "going") this.#state = "ended";
+      if (event.type === "card") this.hasChangedThings ||= mayChangeThings(event.card);
       if (event.type === "calls-listed") countingModels.add(model.id);
       this.#inbox.push(event);
     });
   }
 
-  standingToward({ model, tools = [], instructions }: ResolvedRequest): ParkedRun {
+  standingToward({ model, tools = [], instructions, native }: ResolvedRequest): ParkedRun {
     const given = new Set(this.#request.tools?.map((tool) => tool.name));
     const lacksTool = tools.some((tool) => !given.has(tool.name));
+    // Starting anew could make Cursor do its work twice, so such a run is read to its end, even if that is a failure.
+    const mustBeRead = this.#state === "ended" && (this.#isPaused || this.hasChangedThings);
     return {
-      alive: this.#alive,
+      alive: this.#state === "going" || mustBeRead,
       tookResults: this.#tookResults,
-      sameModel: JSON.stringify(model) === JSON.stringify(this.#request.model),
+      sameModel: JSON.stringify([model, native]) === JSON.stringify([this.#request.model, this.#request.native]),
       sameToolsAndInstructions:
         instructions === this.#request.instructions && !lacksTool && tools.length === given.size,
       lacksTool,
@@ -64,7 +76,8 @@ export class LiveRun {
   /** The steer goes first, so that Cursor has it when the results let the model go on. */
   unpark(results: ToolMessage[], steer: string): void {
     this.#tookResults = true;
-    if (steer) this.#run.steer(steer);
+    if (steer && this.#state === "going") this.#run.steer(steer);
+    else if (steer) this.#lateSteers.push(steer);
     for (const { callId, content, isError = false } of results) {
       const id = this.#openCalls.get(callId);
       this.#openCalls.delete(callId);
@@ -73,23 +86,41 @@ export class LiveRun {
   }
 
   cancel(): Promise<void> {
-    this.#alive = false;
+    this.#state = "cancelled";
     return this.#run.cancel();
   }
 
   async *read(reply: Reply, signal: AbortSignal): AsyncGenerator<OutputEvent, Outcome> {
+    this.#isPaused = false;
     while (!signal.aborted) {
       const event = this.#inbox.take();
-      if (event?.type === "finished" || event?.type === "failed") {
-        // The host may already be running a call, and would run it again after a failure. The next step catches up.
-        return reply.hasCalls ? { type: "parked" } : event;
-      }
+      if (event?.type === "finished" || event?.type === "failed") return yield* this.#conclude(event, reply);
       const name = this.#batch.nextName;
       const output = event ? this.#apply(event, reply) : name === undefined ? undefined : reply.announce(name);
       if (output) yield output;
       else if (!event && !(await this.#awaitMore(reply, signal))) return { type: "parked" };
+      const isFinishedCard = event?.type === "card" && event.card.state !== "running";
+      if (isFinishedCard && this.#request.pauseAtCards && !reply.hasCalls && !signal.aborted) {
+        this.#isPaused = reply.isPaused = true;
+        return { type: "parked" };
+      }
     }
+    yield* this.#cards.interrupt("aborted");
     return { type: "aborted" };
+  }
+
+  *#conclude(ending: Ending, reply: Reply): Generator<OutputEvent, Outcome> {
+    const reason = ending.type === "failed" ? "run failed" : "missing completion";
+    for (const event of this.#cards.interrupt(reason)) yield reply.show(event);
+    if (reply.hasCalls) {
+      // The host may already be running a call, and would run it again after a failure. So that waits for the next step.
+      this.#inbox.push(ending);
+      return { type: "parked" };
+    }
+    if (ending.type === "failed") return ending;
+    for (const event of ending.lateCards?.flatMap((card) => this.#cards.update(card) ?? []) ?? [])
+      yield reply.show(event);
+    return { type: "finished", untakenSteers: [...ending.untakenSteers, ...this.#lateSteers] };
   }
 
   async #awaitMore(reply: Reply, signal: AbortSignal): Promise<boolean> {
@@ -98,7 +129,7 @@ export class LiveRun {
     return this.#inbox.wait(signal, this.#batch.patienceMs(this.#countingModels.has(this.#request.model.id)));
   }
 
-  #apply(event: Exclude<RunEvent, { type: "finished" | "failed" }>, reply: Reply): OutputEvent | undefined {
+  #apply(event: Exclude<RunEvent, Ending>, reply: Reply): OutputEvent | undefined {
     switch (event.type) {
       case "text":
       case "thinking":
@@ -108,6 +139,10 @@ export class LiveRun {
         const call = reply.call(event.name, event.input);
         this.#openCalls.set(call.id, event.id);
         return call;
+      }
+      case "card": {
+        const shown = this.#cards.update(event.card);
+        return shown && reply.show(shown);
       }
       case "compacted":
         // A throw-away agent's context is not the conversation's, so the notice would be false.

@@ -14,6 +14,7 @@ export type Plan = { reason: string } & (
 /** How a parked run stands toward the request in hand. */
 export interface ParkedRun {
   alive: boolean;
+  /** With the same parameters, and in the same mode. */
   sameModel: boolean;
   sameToolsAndInstructions: boolean;
   /** The request has a tool that the run was not given, and so cannot call. */
@@ -31,7 +32,8 @@ export function planStep(history: History, record: ConversationRecord, parked?: 
   if (history.digest(record.seen) !== record.digest) return rebuild("the history differs from what Cursor was sent");
 
   const { reply } = record;
-  const nothingNew = history.length === record.seen;
+  // A reply that paused may be empty, and then the same history asks for more of it.
+  const nothingNew = history.length === record.seen && !reply?.paused;
   if (reply === undefined) return planCatchUp(record, "the last step did not finish");
   if (reply.aborted) {
     const undone = nothingNew || history.replacesReply(record.seen, reply);
@@ -48,7 +50,7 @@ export function planStep(history: History, record: ConversationRecord, parked?: 
     return rebuild("Cursor's last reply is missing from the history or was changed");
   }
   const afterReply = record.seen + Number(holdsReply);
-  return reply.calls.length > 0
+  return reply.calls.length > 0 || reply.paused
     ? planAfterCalls(history.messages.slice(afterReply), record, reply, parked)
     : planAfterAnswer(history, afterReply, reply);
 }
@@ -57,7 +59,8 @@ export function planStep(history: History, record: ConversationRecord, parked?: 
 export function constrain(plan: Plan, record: ConversationRecord, { binding, deafInMidRun }: Constraints): Plan {
   if (plan.action === "rebuild" || plan.action === "repeat") return plan;
   if (plan.action === "continue" && !(deafInMidRun && plan.additions.some(isMoreThanReminder))) return plan;
-  if (record.binding !== binding) return rebuild("the agent is bound to another backend, model or set of tools");
+  if (record.binding !== binding)
+    return rebuild("the agent is bound to another backend, model, tool mode or set of tools");
   return plan.action === "continue" ? planCatchUp(record, "a message cannot be passed to a run under way") : plan;
 }
 
@@ -83,7 +86,7 @@ function planAfterCalls(rest: Message[], record: ConversationRecord, reply: Repl
   const catchUp = (reason: string): Plan => planCatchUp(record, reason);
   if (!parked) return catchUp("the run that made the calls was released");
   if (!parked.alive) return catchUp("the parked run died");
-  if (!parked.sameModel) return catchUp("the model changed in mid-turn");
+  if (!parked.sameModel) return catchUp("the model or its mode changed in mid-turn");
   if (parked.lacksTool) return catchUp("a tool was added in mid-turn");
 
   const added = rest.filter((message) => !isAbandonedResult(message, reply));

@@ -1,5 +1,5 @@
 // What the core needs from the layers around it.
-import type { ContentPart, ImagePart, StepRequest, Tool, Usage } from "./contract.ts";
+import type { Card, ContentPart, ImagePart, StepRequest, Tool, Usage } from "./contract.ts";
 import type { BridgeError } from "./errors.ts";
 
 export interface ModelSelection {
@@ -9,8 +9,22 @@ export interface ModelSelection {
   window: number;
 }
 
-/** A request whose model has been looked up. */
-export type ResolvedRequest = Omit<StepRequest, "model" | "thinking"> & { model: ModelSelection };
+/** How Cursor runs its own tools, in the real workspace. */
+export interface NativeTools {
+  mode: "agent" | "plan";
+  sandbox: boolean;
+}
+
+export interface StepOptions {
+  /** For a host that can show a card only between replies: a finished card ends the step as `tool-calls`, with no call. */
+  pauseAtCards?: boolean;
+}
+
+/** A request whose model has been looked up, and whose settings have been applied. */
+export interface ResolvedRequest extends Omit<StepRequest, "model" | "thinking" | "cursorTools">, StepOptions {
+  model: ModelSelection;
+  native?: NativeTools;
+}
 
 export interface Prompt {
   text: string;
@@ -31,6 +45,7 @@ export interface RunRequest {
   tools: Tool[];
   instructions?: string;
   workspace?: string;
+  native?: NativeTools;
   apiKey?: string;
 }
 
@@ -47,9 +62,12 @@ export type RunEvent =
   /** The whole run's tokens, from a backend that has no figure for each model call. */
   | { type: "run-totalled"; usage: Usage }
   | { type: "compacted" }
+  /** Its id is the backend's. */
+  | { type: "card"; card: Card }
   /** Something was left out, or was done outside the host. It quotes neither the user nor the model. */
   | { type: "warning"; text: string }
-  | { type: "finished"; untakenSteers: string[] }
+  /** `lateCards` are of tools that came to light only now. */
+  | { type: "finished"; untakenSteers: string[]; lateCards?: Card[] }
   | { type: "failed"; error: BridgeError };
 
 export interface ToolResult {
@@ -74,7 +92,7 @@ export interface Constraints {
 
 export interface Backend {
   /** Without this, anything may change between sends. */
-  constraintsOn?(request: Pick<ResolvedRequest, "model" | "tools" | "apiKey">): Constraints;
+  constraintsOn?(request: Pick<ResolvedRequest, "model" | "tools" | "native" | "apiKey">): Constraints;
   start(request: RunRequest, listener: (event: RunEvent) => void): Run;
   /** Fails every run, present and future, as `closed`. */
   close(): Promise<void>;
@@ -99,7 +117,7 @@ export interface Accounts {
 
 /** Enough to recognise a step's reply when the host sends it back. */
 export interface ReplyMark {
-  /** Ids of the calls handed to the host. With none, the reply was the run's last. */
+  /** Ids of the calls handed to the host. With none, the reply was the run's last, unless it paused. */
   calls: string[];
   /** Ids that were announced and never called. A host may record them as failed calls. */
   abandoned: string[];
@@ -107,6 +125,8 @@ export interface ReplyMark {
   texts: string[];
   /** It was cut off before any call. */
   aborted?: boolean;
+  /** It ended at a card, and the run goes on. */
+  paused?: boolean;
 }
 
 /** What an agent was given. It holds digests and ids, no text. */

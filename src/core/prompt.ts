@@ -14,6 +14,9 @@ const LABELS = {
 const PAST_ONLY =
   "It is the past: its tool calls have already run, so do not run them again, and do not imitate its format. " +
   "To use a tool, call it.";
+const OWN_TOOLS =
+  "You had your built-in tools then, and the record may not show all that they did: " +
+  "check the state of the project before you do anything a second time.";
 const GO_ON = "Go on from where the conversation stopped.";
 const SHORTENED_TO = 300;
 
@@ -30,6 +33,7 @@ export interface PromptOptions {
   firstUnsent: number;
   /** Tokens that the record may take. New messages are sent whole, whatever their size. */
   room: number;
+  hadOwnTools?: boolean;
 }
 
 export function textOf(content: ContentPart[]): string {
@@ -38,7 +42,8 @@ export function textOf(content: ContentPart[]): string {
 
 const imagesOf = (content: ContentPart[]): ImagePart[] => content.filter((part) => part.type === "image");
 
-export function composePrompt(messages: Message[], { kind, firstUnsent, room }: PromptOptions): Prompt {
+export function composePrompt(messages: Message[], options: PromptOptions): Prompt {
+  const { kind, firstUnsent, room, hadOwnTools } = options;
   const lastTurn = messages.findLastIndex((message) => message.role !== "user") + 1;
   const split = firstUnsent < messages.length ? Math.max(lastTurn, firstUnsent) : lastTurn;
   const fresh = messages.slice(split).flatMap((message) => (message.role === "user" ? message.content : []));
@@ -48,7 +53,7 @@ export function composePrompt(messages: Message[], { kind, firstUnsent, room }: 
   const entries = toEntries(messages.slice(0, split));
   shortenToFit(entries, room);
   return {
-    text: `${render(entries, LABELS[kind])}\n\n${freshText}`,
+    text: `${render(entries, hadOwnTools ? `${LABELS[kind]} ${OWN_TOOLS}` : LABELS[kind])}\n\n${freshText}`,
     images: [...entries.flatMap((entry) => entry.images), ...imagesOf(fresh)],
   };
 }
@@ -58,7 +63,8 @@ function toEntries(messages: Message[]): Entry[] {
   return messages.flatMap((message): Entry[] => {
     if (message.role === "assistant") {
       return message.content.map((part) => {
-        if (part.type === "text") return { heading: "assistant", text: part.text, images: [] };
+        if (part.type === "text")
+          return { heading: part.transient ? "note" : "assistant", text: part.text, images: [] };
         const fate = answered.has(part.id) ? "" : " (interrupted: it may or may not have run)";
         const text = typeof part.input === "string" ? part.input : JSON.stringify(part.input ?? {});
         return { heading: `call ${part.id} of tool ${part.name}${fate}`, text, images: [] };

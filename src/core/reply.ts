@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { EndEvent, OutputEvent, ToolCall, Usage } from "./contract.ts";
+import type { CardEvent, EndEvent, OutputEvent, ToolCall, Usage } from "./contract.ts";
 import { digestOfReplyStart, digestOfReplyText } from "./history.ts";
 import type { ReplyMark } from "./ports.ts";
 
@@ -11,6 +11,8 @@ export class Reply {
   readonly events: OutputEvent[] = [];
   /** The request's size in tokens. Unless this is set, a run's total is taken to be one model call's. */
   estimateInput = (): number => Infinity;
+  /** It ended at a card. */
+  isPaused = false;
   readonly #calls: string[] = [];
   #announced?: { id: string; name: string };
   #separator = "";
@@ -38,8 +40,14 @@ export class Reply {
     return { type, delta };
   }
 
+  show(event: CardEvent): CardEvent {
+    this.events.push(event);
+    this.startParagraph();
+    return event;
+  }
+
   startParagraph(): void {
-    if (this.text) this.#separator = "\n\n";
+    if (this.events.some(({ type }) => type === "text")) this.#separator = "\n\n";
   }
 
   /**
@@ -100,7 +108,8 @@ export class Reply {
     const blocks = this.#textBlocks().filter((block) => block.trim());
     // A host keeps the blocks between thoughts apart, or joins them.
     const texts = blocks.length > 0 ? [blocks.join(""), ...blocks.slice(-1)].map(digestOfReplyText) : [];
-    return { calls: this.#calls, abandoned: this.#announced ? [this.#announced.id] : [], texts };
+    const abandoned = this.#announced ? [this.#announced.id] : [];
+    return { calls: this.#calls, abandoned, texts, ...(this.isPaused && { paused: true }) };
   }
 
   markAborted(): ReplyMark {

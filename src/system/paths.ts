@@ -16,6 +16,8 @@ export interface Paths {
   usage: string;
   /** A scratch folder per running engine or throw-away CLI process, named after its host process. */
   scratch: string;
+  /** An empty file for each notice that has been shown. */
+  notices: string;
   /** The empty folder that the SDK takes for its working directory. */
   workspace: string;
 }
@@ -39,6 +41,7 @@ export function findPaths(env: Environment): Paths {
     catalogs: join(state, "catalogs"),
     usage: join(state, "usage"),
     scratch: join(state, "scratch"),
+    notices: join(state, "notices"),
     workspace: join(state, "workspace"),
   };
 }

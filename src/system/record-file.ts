@@ -12,6 +12,7 @@ const VERSION = 1;
 const RECORD_NAME = /^record\.(?:(\d+)\.)?json$/;
 
 const count = z.int().nonnegative();
+const flag = z.boolean().optional();
 const strings = z.array(z.string());
 const versioned = z.object({ version: z.number() });
 const recordSchema = z
@@ -19,9 +20,9 @@ const recordSchema = z
     seen: count,
     digest: z.string(),
     kept: count,
-    rebuilding: z.boolean().optional(),
+    rebuilding: flag,
     binding: z.string().optional(),
-    reply: z.object({ calls: strings, abandoned: strings, texts: strings, aborted: z.boolean().optional() }).optional(),
+    reply: z.object({ calls: strings, abandoned: strings, texts: strings, aborted: flag, paused: flag }).optional(),
   })
   .refine(({ kept, seen }) => kept <= seen);
 

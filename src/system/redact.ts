@@ -3,6 +3,7 @@ import { stripVTControlCharacters } from "node:util";
 const REDACTED = "[redacted]";
 const SECRET_SHAPES = [
   /\b(?:key|crsr|cursor)_[A-Za-z0-9]{20,}/g,
+  /\b(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|npm_)(?=[\w-]*\d)[\w-]{20,}|\bAKIA[A-Z0-9]{16}\b/g,
   /\beyJ[\w-]{8,}\.[\w-]+\.[\w-]*/g,
   /(?<=\bBearer )[\w.~+/=-]{8,}/gi,
   /(?<=:\/\/)[^/\s@"]+(?=@)/g,

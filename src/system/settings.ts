@@ -8,7 +8,12 @@ export interface Settings {
   backend: "auto" | "sdk" | "cli";
   /** Where Cursor's CLI is, if not on PATH. */
   cliPath?: string;
-  tools: "host";
+  /** Whose tools work on the project, in OpenCode and pi. */
+  tools: "host" | "cursor";
+  /** With Cursor's own tools, also offer the host's tools that do the same. */
+  exposeBuiltinTools: boolean;
+  /** Run Cursor's own tools in its sandbox, or not at all. */
+  sandbox: boolean;
   /** The model to use when a request names none. */
   model?: string;
   /** Use a model's dearer fast tier wherever it has one. */
@@ -32,6 +37,8 @@ export interface SettingsLayer {
 export const DEFAULT_SETTINGS: Settings = {
   backend: "auto",
   tools: "host",
+  exposeBuiltinTools: false,
+  sandbox: false,
   fast: false,
   autoCompaction: false,
   http1: false,
@@ -41,7 +48,9 @@ export const DEFAULT_SETTINGS: Settings = {
 const ALLOWED: { [Key in keyof Settings]-?: Settings[Key][] | "text" } = {
   backend: ["auto", "sdk", "cli"],
   cliPath: "text",
-  tools: ["host"],
+  tools: ["host", "cursor"],
+  exposeBuiltinTools: [true, false],
+  sandbox: [true, false],
   model: "text",
   fast: [true, false],
   autoCompaction: [true, false],

@@ -1,5 +1,5 @@
 // The fake CLI's print mode: its files, its MCP client, and its `stream-json` output.
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -13,12 +13,18 @@ function writeJson(path, value) {
 }
 
 /** A server that fails to start produces no event, and its tools are fixed from the start. */
-async function startServers(workspace) {
+async function startServers(workspace, plugin) {
   const { Client } = await import("@modelcontextprotocol/client");
   const { StdioClientTransport } = await import("@modelcontextprotocol/client/stdio");
   const expand = (value) => value.replace(/\$\{env:(\w+)\}/g, (_, name) => env[name] ?? "");
   const tools = [];
-  for (const [server, entry] of Object.entries(readJson(join(workspace, ".cursor/mcp.json"), {}).mcpServers ?? {})) {
+  const serversIn = (path) => Object.entries(readJson(path, {}).mcpServers ?? {});
+  const servers = serversIn(join(workspace, ".cursor/mcp.json"));
+  if (plugin) {
+    const { name } = readJson(join(plugin, ".cursor-plugin/plugin.json"));
+    servers.push(...serversIn(join(plugin, "mcp.json")).map(([server, entry]) => [`plugin-${name}-${server}`, entry]));
+  }
+  for (const [server, entry] of servers) {
     const own = Object.fromEntries(Object.entries(entry.env ?? {}).map(([name, value]) => [name, expand(value)]));
     const transport = new StdioClientTransport({
       ...entry,
@@ -54,7 +60,7 @@ export async function openChat({ flags, positionals, quirks, quit }) {
   const remember = (entry) => (messages.push(entry), writeJson(chatFile, messages));
   remember({ role: "user", text: prompt });
 
-  const tools = flags["approve-mcps"] && !skipsMcp ? await startServers(workspace) : [];
+  const tools = flags["approve-mcps"] && !skipsMcp ? await startServers(workspace, flags["plugin-dir"]) : [];
   const emit = (event) => process.stdout.write(`${JSON.stringify({ ...event, session_id })}\n`);
   const message = (role, text) => ({ type: role, message: { role, content: [{ type: "text", text }] } });
   emit({ type: "system", subtype: "init", apiKeySource: "login", cwd: workspace, model: "A Model" });
@@ -125,6 +131,18 @@ export async function openChat({ flags, positionals, quirks, quit }) {
       const complete = report(kind, args);
       if (result) complete(result);
     },
+    /** Runs a command with its own shell tool, which only `--force` allows. */
+    shell(command) {
+      const complete = report("shell", { command });
+      if (!flags.force) return complete({ rejected: { command, reason: "Not allowed" } });
+      const {
+        status: exitCode,
+        stdout,
+        stderr,
+      } = spawnSync(command, { shell: true, cwd: workspace, encoding: "utf8" });
+      complete({ [exitCode === 0 ? "success" : "failure"]: { exitCode, stdout, stderr } });
+      return stdout;
+    },
     /** Starts a process that would outlive it. */
     startChild: () => spawn("sleep", ["600"], { stdio: "inherit" }).pid,
     closeAnswer: () => repeat({}),
@@ -137,7 +155,9 @@ export async function openChat({ flags, positionals, quirks, quit }) {
   if (lingers) process.on("SIGTERM", () => {});
 
   const ruleFolder = join(workspace, ".cursor/rules");
-  const rules = readdirSync(ruleFolder).map((name) => ({ content: readFileSync(join(ruleFolder, name), "utf8") }));
+  const rules = (existsSync(ruleFolder) ? readdirSync(ruleFolder) : []).map((name) => ({
+    content: readFileSync(join(ruleFolder, name), "utf8"),
+  }));
   const opening = { prompt, history, rules, flags, config, conversationId: session_id, relay: tools[0]?.pid };
   return { actions, opening: { ...opening, tools: tools.map(({ tool }) => tool) } };
 }

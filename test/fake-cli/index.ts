@@ -19,6 +19,7 @@ function controlsOf(socket, replies) {
   const actions = ["text", "thinking", "native", "emit", "quit", "startChild", "closeAnswer"];
   return {
     ...Object.fromEntries(actions.map((name) => [name, (...args) => act(name, ...args)])),
+    own: { shell: (command) => act("shell", command) },
     images: [],
     usage: USAGE,
     callTools: (calls) => act("callTools", calls),

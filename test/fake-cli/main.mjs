@@ -28,7 +28,7 @@ async function quit(code, text = "", stream = "stderr") {
 const typed = (type, names) => names.split(" ").map((name) => [name, { type }]);
 const options = Object.fromEntries([
   ...typed("boolean", "print stream-partial-output trust approve-mcps force"),
-  ...typed("string", "output-format format workspace model resume allowed-tools"),
+  ...typed("string", "output-format format workspace model resume allowed-tools plugin-dir mode sandbox"),
 ]);
 const { values: flags, positionals } = await Promise.resolve()
   .then(() => parseArgs({ args: argv, options, allowPositionals: true }))

@@ -8,6 +8,7 @@ import type {
   ExecReply,
   KvReply,
   KvRequest,
+  Query,
   RunRequest,
   ServerMessage,
 } from "./messages.ts";
@@ -40,13 +41,14 @@ export class Channel extends EventEmitter<{ message: [ClientMessage]; run: [RunR
 
   receive(payload: Buffer): void {
     const message = decode("ClientMessage", payload);
-    const { run, action, exec, execControl, kv } = message;
+    const { run, action, exec, execControl, kv, answer } = message;
     const { close, thrown } = execControl ?? {};
     this.emit("message", message);
     if (run) this.emit("run", run);
     if (action) this.emit("action", action);
     if (exec) this.#waiting.get(exec.id)?.replies.push(exec);
     if (kv) this.#settle(kv.id, kv);
+    if (answer) this.#settle(answer.id, answer);
     if (close) this.#settle(close.id);
     if (thrown) this.#settle(thrown.id, { id: thrown.id, thrown: thrown.error });
   }
@@ -56,8 +58,8 @@ export class Channel extends EventEmitter<{ message: [ClientMessage]; run: [RunR
     this.#response?.write(frame(encode("ServerMessage", message)));
   }
 
-  /** Sends an `exec` or `kv` request and resolves with every reply the client gave to it. */
-  request(kind: "exec" | "kv", body: Partial<ExecArgs> | KvRequest): Promise<Reply[]> {
+  /** Sends a request and resolves with every reply the client gave to it. */
+  request(kind: "exec" | "kv" | "query", body: Partial<ExecArgs> | KvRequest | Query): Promise<Reply[]> {
     const id = this.#nextId++;
     return new Promise((resolve, reject) => {
       this.send({ [kind]: { id, execId: `exec-${id}`, ...body } });

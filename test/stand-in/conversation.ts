@@ -1,7 +1,7 @@
 // History is kept the way the protocol intends: in the client's blob store, named by a checkpoint.
 import { createHash } from "node:crypto";
 import type { Channel } from "./channel.ts";
-import type { Blob, State, WireImage } from "./messages.ts";
+import type { Blob, State, WireImage, WireToolCall } from "./messages.ts";
 import { encode } from "./schema.ts";
 
 /** A `missing` entry is one that the checkpoint names and the client could not supply. */
@@ -27,6 +27,8 @@ export class Conversation {
   /** Oldest first. */
   messages: HistoryEntry[] = [];
   blobsFetched = 0;
+  /** This turn's finished calls of Cursor's own tools. */
+  readonly ownCalls: WireToolCall[] = [];
   readonly #channel: Channel;
   #state: State & { messages: Buffer[]; turns: Buffer[] };
   #unsavedText = "";
@@ -58,11 +60,12 @@ export class Conversation {
   }
 
   async recordTurn(userText: string, assistantText: string): Promise<void> {
-    const [user, step] = await Promise.all([
+    const [user, ...steps] = await Promise.all([
       this.#put(encode("UserMessage", { text: userText })),
+      ...this.ownCalls.map((call) => this.#put(encode("Step", { call }))),
       this.#put(encode("Step", { assistant: { text: assistantText } })),
     ]);
-    this.#state.turns.push(await this.#put(encode("Turn", { agent: { user, steps: [step] } })));
+    this.#state.turns.push(await this.#put(encode("Turn", { agent: { user, steps } })));
   }
 
   async replaceWithSummary(text: string): Promise<void> {

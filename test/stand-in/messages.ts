@@ -108,6 +108,7 @@ export interface ClientMessage {
   kv?: KvReply;
   action?: Action;
   execControl?: { close?: Id; thrown?: Id & { error?: string; stack?: string }; heartbeat?: Id };
+  answer?: Id;
   heartbeat?: Empty;
 }
 
@@ -186,6 +187,7 @@ export type ExecReply = Id & Partial<ExecResults> & { execId?: string; ms?: numb
 // Server to client
 
 export interface WireToolCall {
+  [ownTool: string]: { args: object; result?: object } | undefined;
   shell?: { args: ShellArgs; result?: ExecResults["shell"] };
   mcp?: { args: McpArgs; result?: McpResult };
   lookup?: { args: { server?: string; callId: string }; result?: { success: Text } };
@@ -215,12 +217,15 @@ export interface Update {
 
 export type KvRequest = { get?: Blob; set?: Blob };
 
+export type Query = { question: { args: { title: string } } };
+
 export interface ServerMessage {
   update?: Update;
   exec?: Id & Partial<ExecArgs> & { execId: string };
   checkpoint?: State;
   kv?: Id & KvRequest;
   execAbort?: { abort: Id };
+  query?: Id & Query;
 }
 
 /** The messages that are encoded or decoded on their own, by their name in the schema. */
@@ -237,6 +242,6 @@ export interface Messages {
   ClientMessage: ClientMessage;
   ServerMessage: ServerMessage;
   UserMessage: UserMessage;
-  Step: { assistant: Text };
+  Step: { assistant?: Text; call?: WireToolCall };
   Turn: { agent: { user: Buffer; steps: Buffer[] } };
 }

@@ -2,13 +2,14 @@
 //   SAY <n> [gap ms]   THINK <n>   TEXT <words>   SLEEP <ms>   HISTORY   TOOLS
 //   CALL <tool> <json>             (adjacent CALL lines form one parallel batch)
 //   NATIVE shell <cmd> | NATIVE read <path> | NATIVE write <path> <text>
+//   OWN shell <cmd> | OWN read <path> | OWN write <path> <text>   (NATIVE, and reported as Cursor's own tool)
 //   FAIL <connect code> [message]  DROP   STALL
 // Text up to the last closing record tag is restated history, and its commands have been carried out before.
 import type { NativeKind } from "./native.ts";
 import type { Run } from "./run.ts";
 import type { ToolArgs, ToolCall } from "./tools.ts";
 
-const COMMAND = /\b(SAY|THINK|TEXT|SLEEP|HISTORY|TOOLS|CALL|NATIVE|FAIL|DROP|STALL)\b[ \t]*(.*)/g;
+const COMMAND = /\b(SAY|THINK|TEXT|SLEEP|HISTORY|TOOLS|CALL|NATIVE|OWN|FAIL|DROP|STALL)\b[ \t]*(.*)/g;
 const END_OF_RECORD = /^<\/record-\w+>$/m;
 const NATIVE_KINDS: NativeKind[] = [
   "shell",
@@ -65,6 +66,14 @@ const COMMANDS: Record<string, (run: Run, rest: string) => void | Promise<void>>
     const kind = NATIVE_KINDS.find((candidate) => candidate === name);
     if (!kind) throw new Error(`no native request named ${name}`);
     run.text(JSON.stringify(await run.native(kind, /shell/i.test(kind) ? { command: argument } : { path, text })));
+  },
+  async OWN(run, rest) {
+    const [name, argument] = splitWord(rest);
+    const [path, text] = splitWord(argument);
+    if (name === "shell") await run.own.shell(argument);
+    else if (name === "read") await run.own.read(path);
+    else if (name === "write") await run.own.write(path, `${text}\n`);
+    else throw new Error(`no own tool named ${name}`);
   },
   FAIL(run, rest) {
     const [code, message] = splitWord(rest);

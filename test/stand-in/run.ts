@@ -8,6 +8,7 @@ import type { ConnectError } from "./connect.ts";
 import { Conversation } from "./conversation.ts";
 import type { Action, ClientMessage, RunRequest, Update, Usage } from "./messages.ts";
 import { type NativeArgs, type NativeKind, type NativeResult, requestNative } from "./native.ts";
+import { OwnTools } from "./own-tools.ts";
 import { type Origin, RunRecord } from "./run-record.ts";
 import { type CallRecord, type Tool, type ToolArgs, type ToolCall, ToolCaller, type ToolResult } from "./tools.ts";
 
@@ -32,6 +33,8 @@ const USAGE_KEYS: (keyof Usage)[] = ["input", "output", "cacheRead", "cacheWrite
 export class Run extends RunRecord {
   readonly tools: Tool[];
   readonly toolCalls: CallRecord[];
+  /** Cursor's own tools. */
+  readonly own: OwnTools;
   readonly steers: Steer[] = [];
   readonly clientMessages: (ClientMessage & { at: number })[] = [];
   outcome: Outcome = "running";
@@ -49,6 +52,7 @@ export class Run extends RunRecord {
     this.#channel = channel;
     this.#conversation = new Conversation(channel, request.state);
     this.#caller = new ToolCaller(channel, this.#conversation, request.mcp?.tools);
+    this.own = new OwnTools(channel, this.#conversation);
     this.tools = this.#caller.tools;
     this.toolCalls = this.#caller.records;
     channel.on("message", (message) => this.clientMessages.push({ at: Date.now(), ...message }));

@@ -12,6 +12,8 @@ test.each([undefined, "", "// nothing yet\n", "{}"])("no settings give the defau
   expect(await load(file)).toEqual({
     backend: "auto",
     tools: "host",
+    exposeBuiltinTools: false,
+    sandbox: false,
     fast: false,
     autoCompaction: false,
     http1: false,

@@ -44,9 +44,12 @@ export class CliBackend implements Backend, Accounts {
   }
 
   /** Descriptions count too: that is where hosts list their subagents. */
-  constraintsOn({ model, tools = [] }: Pick<ResolvedRequest, "model" | "tools">): Constraints {
+  constraintsOn({ model, tools = [], native }: Pick<ResolvedRequest, "model" | "tools" | "native">): Constraints {
     const sorted = tools.toSorted((a, b) => a.name.localeCompare(b.name));
-    return { binding: digestOf(JSON.stringify(["cli", model.id, model.params, sorted])), deafInMidRun: true };
+    return {
+      binding: digestOf(JSON.stringify([native ? "cli-native" : "cli", model.id, model.params, sorted])),
+      deafInMidRun: true,
+    };
   }
 
   start(request: RunRequest, listener: (event: RunEvent) => void): Run {

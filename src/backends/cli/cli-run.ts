@@ -1,10 +1,11 @@
 import { BridgeError, toBridgeError } from "../../core/errors.ts";
 import type { Run, RunEvent, RunRequest, ToolResult } from "../../core/ports.ts";
+import { toCardEvents } from "../shared/to-card.ts";
 import { toDetail } from "../shared/wording.ts";
+import { argumentsFor } from "./arguments.ts";
 import { CliFolder } from "./cli-folder.ts";
 import { type CliOptions, CliProcess, type Exit } from "./cli-process.ts";
 import { Complaints } from "./complaints.ts";
-import { listedIdOf } from "./read-models.ts";
 import { RelayListener } from "./relay/listener.ts";
 import { type FromRelay, TICKET_VARIABLE } from "./relay/protocol.ts";
 import { type News, StreamReader } from "./stream-reader.ts";
@@ -14,16 +15,7 @@ const CALL_LIMIT_MS = 50_000;
 const START_LIMIT_MS = 60_000;
 /** The CLI prints no heartbeat, and some models think for minutes without a word. */
 const SILENCE_LIMIT_MS = 10 * 60_000;
-
-/** No `--force`: a tool that our config does not allow stays refused. Cursor rejects a list without the look-up tool. */
-const FLAGS = [
-  "--print",
-  ["--output-format", "stream-json"],
-  "--stream-partial-output",
-  "--trust",
-  "--approve-mcps",
-  ["--allowed-tools", "mcp_tool_call,get_mcp_tools_tool_call"],
-].flat();
+const OWN_TOOL_LIMIT_MS = 60 * 60_000;
 
 const IMAGES = {
   warning:
@@ -48,7 +40,7 @@ export class CliRun implements Run {
   readonly #folder: CliFolder;
   readonly #relay: RelayListener;
   readonly #complaints: Complaints;
-  readonly #reader = new StreamReader();
+  readonly #reader: StreamReader;
   readonly #calls = new Map<string, OpenCall>();
   readonly #warned = new Set<string>();
   #reminders: string[] = [];
@@ -65,6 +57,7 @@ export class CliRun implements Run {
     this.#options = options;
     this.#request = request;
     this.#listener = listener;
+    this.#reader = new StreamReader(request.native !== undefined);
     this.#folder = new CliFolder(options, request.agent?.home);
     this.#complaints = new Complaints(options.redactor, request.apiKey);
     this.#relay = new RelayListener(
@@ -110,27 +103,18 @@ export class CliRun implements Run {
   }
 
   async #play(): Promise<void> {
-    const { agent, model, prompt, apiKey } = this.#request;
+    const { agent, prompt, apiKey } = this.#request;
     const ticket = await this.#relay.open();
     if (this.#hasEnded) return;
     this.#resumed = this.#folder.readChatId();
     if (agent?.hasHistory && !this.#resumed) throw new BridgeError("agent-lost", "it is missing or damaged");
     this.#folder.prepare(this.#request);
-    const { workspace, env } = this.#folder;
     const hasImages = prompt.images.length > 0;
     this.#process = new CliProcess(this.#options, {
-      args: [
-        ...FLAGS,
-        "--workspace",
-        workspace,
-        "--model",
-        listedIdOf(model),
-        ...(this.#resumed ? ["--resume", this.#resumed] : []),
-      ],
-      cwd: workspace,
-      env: { ...env, [TICKET_VARIABLE]: ticket },
+      ...argumentsFor(this.#request, this.#folder, this.#resumed),
+      env: { ...this.#folder.env, [TICKET_VARIABLE]: ticket },
       apiKey,
-      input: hasImages ? `${prompt.text}\n\n${IMAGES.note}` : prompt.text,
+      input: [this.#folder.ruleToSend(), prompt.text, hasImages && IMAGES.note].filter(Boolean).join("\n\n"),
       onLine: (line, stream) => this.#onLine(line, stream),
     });
     if (hasImages) this.#warn(IMAGES.warning);
@@ -166,6 +150,10 @@ export class CliRun implements Run {
       case "restarted":
         if (this.#hasOutput) this.fail(new BridgeError("connection-lost", "the CLI began its reply again"));
         return;
+      case "own-tool":
+        this.#hasOutput = true;
+        this.#watch(news.call.state === "running" ? OWN_TOOL_LIMIT_MS : SILENCE_LIMIT_MS);
+        return toCardEvents(news.call, this.#options.redactor).forEach((event) => this.#listener(event));
       case "native-tool":
         return this.fail(new BridgeError("native-tool", toDetail(news.kind, this.#options.redactor)));
       case "native-read":
@@ -207,6 +195,7 @@ export class CliRun implements Run {
     if (this.#request.tools.length > 0 && !this.#relay.wasReached) {
       return this.fail(new BridgeError("cli-unusable", "it did not start our MCP server, so the model had no tools"));
     }
+    this.#folder.noteRuleAsKept();
     this.#end({ type: "finished", untakenSteers: this.#reminders });
   }
 

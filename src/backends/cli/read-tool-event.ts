@@ -1,8 +1,11 @@
 // Judges the CLI's reports of tool calls. They are never replayed: the host's calls come through the relay.
 import { z } from "zod";
+import { HOUSEKEEPING, type NativeCall } from "../shared/native-call.ts";
 import { SERVER_NAME } from "./relay/protocol.ts";
 
 export type ToolNews =
+  /** One of Cursor's own tools, in a run that may use them. */
+  | { type: "own-tool"; call: NativeCall }
   /** A tool outside the host that may change something has started. */
   | { type: "native-tool"; kind: string }
   /** One that only reads got past the deny rules. */
@@ -10,9 +13,7 @@ export type ToolNews =
   | { type: "call-failed"; name?: string }
   | { type: "call-refused" };
 
-const SUFFIX = "ToolCall";
-/** These only keep notes, or tell of our own tools. */
-const INERT = new Set(["getMcpTools", "listMcpResources", "updateTodos", "readTodos", "createPlan", "await"]);
+const NOTE_KEEPING = new Set(["updateTodos", "createPlan"]);
 const READING = new Set([
   "read",
   "ls",
@@ -26,27 +27,20 @@ const READING = new Set([
 ]);
 
 const text = z.string().optional().catch(undefined);
-const details = z
-  .object({
-    name: text,
-    args: z.object({ providerIdentifier: text, toolName: text }).optional().catch(undefined),
-    result: z.record(z.string(), z.unknown()).optional().catch(undefined),
-  })
-  .catch({});
+const mcpArgs = z.object({ providerIdentifier: text, toolName: text }).catch({});
 
 /** A kind that we have never heard of counts as one that changes things. */
-export function readToolEvent(hasEnded: boolean, toolCall: Record<string, unknown>): ToolNews | undefined {
-  const key = Object.keys(toolCall).find((name) => name.endsWith(SUFFIX)) ?? "function";
-  const { name = "unknown", args, result = {} } = details.parse(toolCall[key]);
-  const kind = key === "function" ? name : key.slice(0, -SUFFIX.length);
-  if (INERT.has(kind)) return undefined;
-  if (READING.has(kind)) return "success" in result ? { type: "native-read", kind } : undefined;
-  if (kind !== "mcp") return { type: "native-tool", kind };
-
+export function readToolEvent(call: NativeCall & { outcome?: string }, hasOwnTools: boolean): ToolNews | undefined {
+  const { tool, outcome } = call;
+  const { providerIdentifier: server = SERVER_NAME, toolName } = mcpArgs.parse(call.args);
   // The CLI may put the server's origin in front of its name.
-  const server = args?.providerIdentifier ?? SERVER_NAME;
-  if (server !== SERVER_NAME && !server.endsWith(`-${SERVER_NAME}`))
-    return { type: "native-tool", kind: `MCP server ${server}` };
-  if (!hasEnded || "success" in result) return undefined;
-  return "rejected" in result ? { type: "call-refused" } : { type: "call-failed", name: args?.toolName };
+  if (tool === "mcp" && (server === SERVER_NAME || server.endsWith(`-${SERVER_NAME}`))) {
+    if (call.state === "running" || outcome === "success") return undefined;
+    return outcome === "rejected" ? { type: "call-refused" } : { type: "call-failed", name: toolName };
+  }
+  if (HOUSEKEEPING.has(tool)) return undefined;
+  if (hasOwnTools) return { type: "own-tool", call };
+  if (NOTE_KEEPING.has(tool)) return undefined;
+  if (READING.has(tool)) return outcome === "success" ? { type: "native-read", kind: tool } : undefined;
+  return { type: "native-tool", kind: tool === "mcp" ? `MCP server ${server}` : tool };
 }

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import type { Usage } from "../../core/contract.ts";
 import { attempt } from "../../system/files.ts";
+import { readNativeCall } from "../shared/native-call.ts";
 import { readToolEvent, type ToolNews } from "./read-tool-event.ts";
 
 export type News =
@@ -44,7 +45,12 @@ const knownEvent = z.discriminatedUnion("type", [
     model_call_id: z.string().nullish(),
   }),
   z.object({ type: z.literal("thinking"), text: z.string().catch("") }),
-  z.object({ type: z.literal("tool_call"), subtype: z.string(), tool_call: z.record(z.string(), z.unknown()) }),
+  z.object({
+    type: z.literal("tool_call"),
+    subtype: z.string(),
+    call_id: z.string().catch(""),
+    tool_call: z.record(z.string(), z.unknown()),
+  }),
   z.object({ type: z.literal("retry"), is_resume: z.boolean().optional().catch(undefined) }),
   z.object({ type: z.literal("interaction_query") }),
   z.object({
@@ -65,6 +71,11 @@ export class StreamReader {
   #held = "";
   #sawDeltas = false;
   #sawText = false;
+  readonly #hasOwnTools: boolean;
+
+  constructor(hasOwnTools = false) {
+    this.#hasOwnTools = hasOwnTools;
+  }
 
   read(line: string): News[] {
     const json = attempt((): unknown => JSON.parse(line));
@@ -97,7 +108,8 @@ export class StreamReader {
       case "thinking":
         return event.text ? [{ type: "thinking", delta: event.text }] : [];
       case "tool_call": {
-        const news = readToolEvent(event.subtype === "completed", event.tool_call);
+        const call = readNativeCall(event.call_id, event.tool_call, event.subtype === "completed");
+        const news = readToolEvent(call, this.#hasOwnTools);
         return news ? [news] : [];
       }
       case "result":

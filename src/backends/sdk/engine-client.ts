@@ -9,7 +9,7 @@ import type { AccountTask, Command, EngineEvent } from "./protocol.ts";
 const IDLE_EXIT_MS = 30 * 60 * 1000;
 const LAST_EVENTS = new Set<EngineEvent["type"]>(["finished", "failed", "cancelled", "result"]);
 
-type JobEvent = RunEvent | Extract<EngineEvent, { type: "login-url" | "result" }>;
+type JobEvent = RunEvent | Extract<EngineEvent, { type: "login-url" | "result" | "steer-heard" }>;
 
 /** A run, or an account task. */
 interface Job {
@@ -54,12 +54,16 @@ export class EngineClient {
     const id = ++this.#lastJob;
     let unanswered = 0;
     let isCancelled = false;
+    /** A steer can cross the run's end in the pipe. */
+    const unheard: string[] = [];
     this.#hasRun = true;
     const over = this.#open(
       { type: "start", job: id, request },
       () => isCancelled || unanswered <= 0,
       (event) => {
         if (isCancelled || event.type === "login-url" || event.type === "result") return;
+        if (event.type === "steer-heard") return void unheard.shift();
+        if (event.type === "finished") event.untakenSteers.push(...unheard);
         if (event.type === "call" && unanswered++ === 0) this.#reviewLifetime();
         listener(event);
       },
@@ -70,7 +74,10 @@ export class EngineClient {
       this.#reviewLifetime();
     };
     return {
-      steer: (text) => send({ type: "steer", job: id, text }),
+      steer: (text) => {
+        unheard.push(text);
+        send({ type: "steer", job: id, text });
+      },
       answer: (callId, result) => {
         unanswered--;
         send({ type: "answer", job: id, callId, result });

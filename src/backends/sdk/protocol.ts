@@ -29,6 +29,8 @@ export type Command =
 
 export type EngineEvent =
   | Exclude<RunEvent, { type: "failed" }>
+  /** The run has heard a steer, and will say at its end whether it took it. */
+  | { type: "steer-heard" }
   | { type: "failed"; failure: Failure }
   | { type: "cancelled" }
   | { type: "login-url"; url: string }

@@ -1,5 +1,5 @@
 import { BridgeError, toBridgeError } from "../../core/errors.ts";
-import type { Accounts, Backend, Identity, Run, RunEvent, RunRequest } from "../../core/ports.ts";
+import type { Accounts, Backend, Constraints, Identity, Run, RunEvent, RunRequest } from "../../core/ports.ts";
 import type { Redactor } from "../../system/redact.ts";
 import { admitKey } from "../shared/key.ts";
 import { EngineClient, type TaskOptions } from "./engine-client.ts";
@@ -19,6 +19,11 @@ export class SdkBackend implements Backend, Accounts {
   constructor(options: EngineOptions, redactor: Redactor) {
     this.#options = options;
     this.#redactor = redactor;
+  }
+
+  /** The SDK cannot move an agent between a virtual tree and a real one. */
+  constraintsOn({ native }: Pick<RunRequest, "native">): Constraints {
+    return native ? { binding: "sdk-native" } : {};
   }
 
   start(request: RunRequest, listener: (event: RunEvent) => void): Run {

@@ -6,6 +6,7 @@ const MAX_DETAIL_LENGTH = 600;
 
 /** First match wins. Quota goes before overflow, since both speak of limits and only one is cured by compacting. */
 const BY_WORDING: [RegExp, ErrorCode][] = [
+  [/sandbox.*(not |un)(supported|available)|cursorsandbox|SANDBOX_BINARY/i, "sandbox-unavailable"],
   [
     /\b(usage|spend(ing)?|monthly|hard) (limit|cap)|quota|out of (usage|credits)|billing|unpaid|usage.based/i,
     "quota-spent",

@@ -20,6 +20,8 @@ const BRIDGE_STATUS = {
   "cli-unusable": 500,
   "agent-lost": 503,
   "native-tool": 502,
+  "work-interrupted": 409,
+  "sandbox-unavailable": 500,
   "invalid-request": 400,
   "invalid-settings": 500,
   "state-unwritable": 500,

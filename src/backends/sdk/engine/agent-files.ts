@@ -36,7 +36,7 @@ export class AgentFiles {
     this.#onDamage = onDamage;
     this.#onDisk = new Set(home ? namesIn(join(home, "blobs")) : []);
     if (!home) return;
-    attempt(() => mkdirSync(join(home, "blobs")));
+    attempt(() => mkdirSync(join(home, "blobs"), { mode: 0o700 }));
     const saved = attempt(() => stored.parse(JSON.parse(readFileSync(join(home, "agent.json"), "utf8"))));
     if (saved && saved.blobs <= this.#onDisk.size) this.document = saved.document as unknown as LocalAgentDocument;
   }

@@ -9,6 +9,7 @@ import type { AgentFiles } from "./agent-files.ts";
 
 export interface OpenAgent {
   files: AgentFiles;
+  cwd: string;
   /** Runs never outlive the engine, so they are not stored. */
   runs: Map<string, LocalAgentRunDocument>;
 }
@@ -17,11 +18,11 @@ export interface OpenAgent {
  * The SDK's view of the agents that have a run under way. Its own stores fail when two processes share them, or slow
  * down with every turn.
  */
-export function createAgentStore(open: ReadonlyMap<string, OpenAgent>, cwd: string): LocalAgentStore {
+export function createAgentStore(open: ReadonlyMap<string, OpenAgent>): LocalAgentStore {
   // The SDK finds an agent only under its present working directory, and the state folder may have been moved.
   const documentOf = (agentId: string): LocalAgentDocument | null => {
-    const document = open.get(agentId)?.files.document;
-    return document ? { ...document, cwd } : null;
+    const agent = open.get(agentId);
+    return agent?.files.document ? { ...agent.files.document, cwd: agent.cwd } : null;
   };
   const saveAgent = async ({ agent }: { agent: LocalAgentDocument }): Promise<LocalAgentDocument> => {
     open.get(agent.agentId)?.files.saveDocument(agent);

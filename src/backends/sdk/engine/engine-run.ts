@@ -1,11 +1,15 @@
 import { randomUUID } from "node:crypto";
 import type { InteractionUpdate, Run, SDKAgent, SDKCustomTool, SDKCustomToolResult } from "@cursor/sdk";
+import type { Card } from "../../../core/contract.ts";
 import type { ErrorCode } from "../../../core/errors.ts";
 import type { RunRequest, ToolResult } from "../../../core/ports.ts";
+import { Redactor } from "../../../system/redact.ts";
+import { toCard, toCardEvents } from "../../shared/to-card.ts";
 import type { EngineEvent } from "../protocol.ts";
-import type { Agents } from "./agents.ts";
+import type { AgentLease, Agents } from "./agents.ts";
 import { toFailure } from "./failure.ts";
-import { nativeToolIn, readUpdate } from "./read-update.ts";
+import { nativeCallIn, nativeToolIn, readUpdate } from "./read-update.ts";
+import { unreportedCalls } from "./stored-calls.ts";
 
 /** The SDK watches a run's stream for stalls, but not the requests that come before it. */
 const OPENING_LIMIT_MS = 30_000;
@@ -20,6 +24,9 @@ export class EngineRun {
   /** Each gives the steer's text if the run did not take it. */
   readonly #steers: Promise<string[]>[] = [];
   readonly #ending = Promise.withResolvers<EngineEvent>();
+  readonly #redactor = new Redactor();
+  /** The kinds of tool that the SDK has reported in this run. */
+  readonly #reported = new Set<string>();
   #run?: Run;
   #isOver = false;
 
@@ -27,6 +34,7 @@ export class EngineRun {
     this.#request = request;
     this.#emit = emit;
     this.#hostTools = new Set(request.tools.map((tool) => tool.name));
+    this.#redactor.add(request.apiKey);
     this.done = this.#play(agents);
   }
 
@@ -41,6 +49,8 @@ export class EngineRun {
   }
 
   steer(text: string): void {
+    if (this.#isOver) return;
+    this.#emit({ type: "steer-heard" });
     const outcome = this.#run?.steer?.(text) ?? Promise.resolve("revert_to_followup");
     this.#steers.push(outcome.then((ack) => (ack === "complete_delivered" ? [] : [text])).catch(() => [text]));
   }
@@ -62,7 +72,7 @@ export class EngineRun {
     const lease = agents.lease(this.#request, () => this.#fail("agent-lost", "a part of it is damaged"));
     const timer = setTimeout(() => this.#run ?? this.#fail("stalled", "it did not open the run"), OPENING_LIMIT_MS);
     lease.handle
-      .then((agent) => this.#send(agent))
+      .then((agent) => this.#send(agent, lease))
       .catch((error: unknown) => this.#end({ type: "failed", failure: toFailure(error) }));
     const last = await this.#ending.promise;
     clearTimeout(timer);
@@ -74,13 +84,17 @@ export class EngineRun {
     this.#emit(last);
   }
 
-  async #send(agent: SDKAgent): Promise<void> {
+  async #send(agent: SDKAgent, lease: AgentLease): Promise<void> {
     if (this.#isOver) return;
     const { text, images } = this.#request.prompt;
     const run = await agent.send(
       { text, images: images.map(({ data, mediaType }) => ({ data, mimeType: mediaType })) },
       // Were onDelta asynchronous, a tool's callback would overtake the text before it.
-      { onDelta: ({ update }) => this.#onUpdate(update), local: { customTools: this.#customTools() } },
+      {
+        onDelta: ({ update }) => this.#onUpdate(update),
+        mode: this.#request.native?.mode,
+        local: { customTools: this.#customTools() },
+      },
     );
     if (this.#isOver) return run.cancel();
     this.#run = run;
@@ -94,7 +108,21 @@ export class EngineRun {
       this.#end({ type: "failed", failure: error ?? { message: "[unknown] no cause was given" } });
     else if (status === "cancelled") this.#fail("connection-lost", "Cursor cancelled the run");
     else if (this.#pending.size > 0) this.#fail("service-failed", "it ended the run before a tool had finished");
-    else this.#end({ type: "finished", untakenSteers: (await Promise.all(this.#steers)).flat() });
+    else {
+      // From here on a steer goes unheard, and the host's side takes it back.
+      this.#isOver = true;
+      const untakenSteers = (await Promise.all(this.#steers)).flat();
+      this.#end({ type: "finished", untakenSteers, lateCards: await this.#lateCards(lease) });
+    }
+  }
+
+  async #lateCards(lease: AgentLease): Promise<Card[] | undefined> {
+    if (!this.#request.native) return undefined;
+    // The answer is whole, and must not fail for the sake of a card.
+    const history = await lease.readHistory().catch(() => []);
+    return unreportedCalls(history, this.#request.prompt.text, this.#reported).map((call) =>
+      toCard(call, this.#redactor),
+    );
   }
 
   #customTools(): Record<string, SDKCustomTool> {
@@ -116,12 +144,16 @@ export class EngineRun {
   #onUpdate(update: InteractionUpdate): void {
     if (this.#isOver) return;
     // A throw-away agent goes on: the tool cannot reach anything, and a summary must not fail over it.
-    const nativeTool = this.#request.agent && nativeToolIn(update);
+    const nativeTool = this.#request.agent && !this.#request.native && nativeToolIn(update);
     if (nativeTool) return this.#fail("native-tool", nativeTool);
     if (update.type === "tool-call-completed" && this.#pending.has(update.callId)) {
       // The model would go on without the result, while the host believes that it was delivered.
       return this.#fail("service-failed", "it stopped waiting for a tool");
     }
+    if (update.type === "tool-call-started" || update.type === "tool-call-completed")
+      this.#reported.add(update.toolCall.type);
+    const call = this.#request.native && nativeCallIn(update, this.#hostTools);
+    if (call) toCardEvents(call, this.#redactor).forEach((event) => this.#emit(event));
     const event = readUpdate(update, this.#hostTools);
     if (event) this.#emit(event);
   }

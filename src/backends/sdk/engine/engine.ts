@@ -11,7 +11,7 @@ export class Engine {
   readonly #agents: Agents;
   readonly #runs = new Map<number, EngineRun>();
 
-  constructor({ http1, scratch }: { http1: boolean; scratch?: string }) {
+  constructor({ http1, scratch }: { http1: boolean; scratch: string }) {
     if (http1) Cursor.configure({ local: { useHttp1ForAgent: true } });
     this.#agents = new Agents(scratch);
   }

@@ -8,7 +8,7 @@ import { flushReports, report } from "./reports.ts";
 
 const HARMLESS = new Set(["AbortError", "WriteIterableClosedError"]);
 const EXIT_LIMIT_MS = 2000;
-const scratch = process.env.CURSOR_DATA_DIR;
+const scratch = process.env.CURSOR_DATA_DIR ?? "";
 
 function exit(code: number): void {
   if (scratch) removeIfPossible(scratch);
@@ -27,7 +27,6 @@ function onStrayError(thrown: unknown): void {
 }
 
 delete process.env.BUN_BE_BUN;
-process.umask(0o077);
 process.on("uncaughtException", onStrayError);
 process.on("unhandledRejection", onStrayError);
 // Ctrl+C reaches the whole process group, and what it means is for the host to decide.

@@ -1,7 +1,8 @@
 import { posix } from "node:path";
-import { type FileSystem, readOnlyFs, tempFs } from "@cursor/sdk";
+import { type LocalAgentOptions, readOnlyFs, tempFs } from "@cursor/sdk";
 import type { RunRequest } from "../../../core/ports.ts";
-import { composeRule, RULE_PATH } from "../../shared/rule.ts";
+import { asRuleFile, composeRule, RULE_PATH } from "../../shared/rule.ts";
+import { TOOL_SERVER } from "./read-update.ts";
 
 const SUBSTITUTE = "/workspace";
 
@@ -9,13 +10,15 @@ const SUBSTITUTE = "/workspace";
  * The only tree that Cursor sees: nothing but our rule. The SDK's allowlist of tools is just a request header, and it
  * would still run a shell command if the service asked. With a virtual tree it has no shell and no real files.
  */
-export function virtualTree(request: RunRequest): { fs: FileSystem; reportedWorkspacePath: string } {
+export function virtualTree(request: RunRequest): LocalAgentOptions {
   const root = reportablePath(request.workspace);
   const placeholder = root === SUBSTITUTE && request.workspace !== root ? root : undefined;
-  const rule = composeRule(request, { server: "custom-user-tools", placeholder });
+  const rule = asRuleFile(composeRule(request, { server: TOOL_SERVER, placeholder }));
   return {
     fs: readOnlyFs(tempFs({ [posix.join(root, RULE_PATH)]: rule })),
     reportedWorkspacePath: root,
+    cwd: process.cwd(),
+    settingSources: ["project"],
   };
 }
 
