@@ -16,9 +16,10 @@ const LOOKING_ONLY = new Set<Card["kind"]>([
   "todos",
   "plan",
 ]);
-const SUBJECT_IN_A_LINE = 200;
+const IN_A_LINE = 200;
+export const NOTE_START = "[Done with Cursor's own tool ";
 
-export const newCardId = (): string => CARD_ID_PREFIX + randomBytes(9).toString("base64url");
+const newCardId = (): string => CARD_ID_PREFIX + randomBytes(9).toString("base64url");
 
 export function mayChangeThings({ kind }: Card): boolean {
   return !LOOKING_ONLY.has(kind);
@@ -28,14 +29,26 @@ export function unfinished(card: Card, reason: Interruption): Card {
   return { ...card, state: "failed", output: didNotComplete(card.tool, reason) };
 }
 
-export function didNotComplete(tool: string, reason: Interruption): string {
+export function noticeCard(text: string): CardEvent {
+  return toEvent({ id: newCardId(), kind: "other", tool: "notice", subject: text, state: "done", output: "" });
+}
+
+export function didNotComplete(tool: string, reason: Interruption | "" = ""): string {
   return `Cursor ${tool} did not complete: ${reason}`;
 }
 
-/** One line, for a progress report or for a model that reads the history later. */
-export function describeCard({ tool, subject, state }: Pick<Card, "tool" | "subject" | "state">): string {
-  const line = subject.replace(/\s+/g, " ").slice(0, SUBJECT_IN_A_LINE).toWellFormed();
-  return `Cursor ${tool}${line && `: ${line}`}${state === "failed" ? " (did not succeed)" : ""}`;
+/** For a model that reads the history later. */
+export function noteOn({ output, ...card }: Pick<Card, "tool" | "subject" | "state" | "output">): string {
+  return `${NOTE_START}${describe(card)}${output && ` → ${inALine(output)}`}]`;
+}
+
+function describe({ tool, subject, state }: Pick<Card, "tool" | "subject" | "state">): string {
+  return `${tool}${subject && `: ${inALine(subject)}`}${state === "failed" ? " (failed)" : ""}`;
+}
+
+function inALine(text: string): string {
+  const line = text.trim().replace(/\s+/g, " ");
+  return line.length > IN_A_LINE ? `${line.slice(0, IN_A_LINE).toWellFormed()}…` : line;
 }
 
 /** Pairs each of a run's tools with its end, and gives both one id of ours. */
@@ -70,5 +83,5 @@ export class RunningCards {
 }
 
 function toEvent(card: Card): CardEvent {
-  return { type: "activity", kind: "card", text: describeCard(card), card };
+  return { type: "activity", kind: "card", text: `Cursor ${describe(card)}`, card };
 }

@@ -1,20 +1,10 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { afterAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { useOpenCode } from "../support/opencode.ts";
+import { startOtherProvider } from "../support/other-provider.ts";
 import { ruleOf } from "../support/world.ts";
 
-const otherProvider = createServer((_, response) => {
-  const choice = { delta: { role: "assistant", content: "Said by another" }, finish_reason: "stop" };
-  response.writeHead(200, { "content-type": "text/event-stream" });
-  response.end(`data: ${JSON.stringify({ choices: [choice] })}\n\ndata: [DONE]\n\n`);
-});
-afterAll(() => otherProvider.close());
-
 const shared = useOpenCode(async () => {
-  await once(otherProvider.listen(0, "127.0.0.1"), "listening");
-  const options = { baseURL: `http://127.0.0.1:${otherProvider.address().port}` };
-  const provider = { other: { npm: "@ai-sdk/openai-compatible", options, models: { m: {} } } };
+  const provider = (await startOtherProvider()).forOpenCode;
   return { config: { provider, permission: { bash: "ask" }, agent: { poet: { mode: "primary", prompt: "Rhyme." } } } };
 });
 

@@ -14,6 +14,7 @@ export default function helper(pi) {
   let gate = Promise.withResolvers();
 
   tool("shout", async (_id, { text }) => said(text.toUpperCase()), { text: { type: "string" } });
+  tool("subagent", async () => said("delegated"));
   tool("finish", async () => said("finished", { terminate: true }));
   tool("hold", async (_id, _input, signal) => {
     signal.addEventListener("abort", gate.resolve);

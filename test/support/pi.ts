@@ -47,7 +47,7 @@ export async function setUpPi({ standIn, files, settings, installed = true } = {
       return result;
     },
     rpc: (args = [], env) => connect(launch(["--mode", "rpc", ...args], env)),
-    terminal: (args = [], env) => openTerminal(process.execPath, [PI, ...args], optionsWith(env)),
+    terminal: (args = [], env, rows) => openTerminal(process.execPath, [PI, ...args], { ...optionsWith(env), rows }),
   };
 }
 

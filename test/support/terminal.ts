@@ -3,8 +3,8 @@ import { spawn } from "@lydell/node-pty";
 import xterm from "@xterm/headless";
 import { expect, onTestFinished } from "vitest";
 
-export function openTerminal(command, args, { cwd, env }) {
-  const size = { cols: 120, rows: 40 };
+export function openTerminal(command, args, { cwd, env, rows = 40 }) {
+  const size = { cols: 120, rows };
   const terminal = new xterm.Terminal({ ...size, allowProposedApi: true });
   const child = spawn(command, args, { ...size, cwd, env: { ...env, PWD: cwd, TERM: "xterm-256color" } });
   let running = true;

@@ -22,9 +22,10 @@ interface ModelOptions {
 export function createLanguageModel({ project, provider, modelId, apiKey }: ModelOptions): LanguageModelV3 {
   // OpenCode fires its signal after every step, good ones too. The core heeds a signal only until its step ends.
   const step = (call: LanguageModelV3CallOptions, ...signals: AbortSignal[]): AsyncIterable<StepEvent> =>
-    project.step(
+    project.answer(
       { ...toRequest(call, provider), model: modelId, apiKey },
       AbortSignal.any(call.abortSignal ? [call.abortSignal, ...signals] : signals),
+      { agent: call.providerOptions?.[provider]?.agent, parent: call.headers?.["x-opencode-parent-session-id"] },
     );
 
   return {

@@ -4,6 +4,7 @@ import type { Hooks, PluginInput, PluginModule, PluginOptions } from "@opencode-
 import { authMethods } from "./auth.ts";
 import { configure, PROVIDER_ID } from "./config.ts";
 import { Project } from "./project.ts";
+import { asNote, spellOutInterruption } from "./stored-cards.ts";
 
 interface ProviderOptions {
   apiKey?: string;
@@ -26,7 +27,11 @@ async function server({ client, directory }: PluginInput, pluginOptions: PluginO
     "chat.params": async ({ model, agent }, output) => {
       if (model.providerID === PROVIDER_ID) output.options.agent = agent;
     },
+    "experimental.chat.messages.transform": async (_input, { messages }) => {
+      for (const message of messages) message.parts = message.parts.map(asNote);
+    },
     event: async ({ event }) => {
+      if (event.type === "message.part.updated") await spellOutInterruption(event.properties.part, client);
       // After a rejected permission or Esc, OpenCode makes no further call: this event is all that tells.
       if (event.type === "session.idle") await project.release(event.properties.sessionID);
       if (event.type === "session.compacted") await project.forget(event.properties.sessionID);

@@ -1,9 +1,16 @@
 import type { HostBridge } from "../../bridge.ts";
+import { noticeCard } from "../../core/cards.ts";
 import type { StepEvent, StepRequest } from "../../core/contract.ts";
 import type { BridgeError } from "../../core/errors.ts";
 import { describeChange } from "../../models/changes.ts";
+import { findPaths } from "../../system/paths.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../../system/settings.ts";
+import { firstUseNotice, offeringTools } from "../cursor-tools.ts";
 import { readStoredKey } from "./stored-key.ts";
+
+/** OpenCode's tools that Cursor has its own form of. */
+const OVERLAPPING =
+  "apply_patch bash codesearch edit glob grep list multiedit patch read todowrite webfetch websearch write";
 
 /** The bridge of one folder open in OpenCode. It is loaded on first use, so that OpenCode's start does not pay for it. */
 export class Project {
@@ -11,6 +18,8 @@ export class Project {
   /** OpenCode reloads the plugin when its key changes. */
   readonly apiKey = readStoredKey(process.env) ?? (process.env.CURSOR_API_KEY?.trim() || undefined);
   readonly #directory: string;
+  /** The sessions whose latest step was the plan agent's, or one of its subagents'. */
+  readonly #planning = new Set<string | undefined>();
   #settings = DEFAULT_SETTINGS;
   #problem?: BridgeError;
   #bridge?: Promise<HostBridge>;
@@ -28,7 +37,27 @@ export class Project {
 
   async *step(request: StepRequest, signal: AbortSignal): AsyncGenerator<StepEvent> {
     if (this.#problem) yield { type: "failed", error: this.#problem };
-    else yield* (await this.#open()).step({ ...request, workspace: this.#directory }, signal);
+    else yield* (await this.#open()).step({ workspace: this.#directory, ...request }, signal);
+  }
+
+  /** A step of one of OpenCode's own sessions, in the tool mode that the user chose. */
+  async *answer(
+    request: StepRequest,
+    signal: AbortSignal,
+    { agent, parent }: { agent?: unknown; parent?: string },
+  ): AsyncGenerator<StepEvent> {
+    const { tools, exposeBuiltinTools } = this.#settings;
+    if (tools === "host" || request.purpose !== "chat" || !request.sessionId) return yield* this.step(request, signal);
+    const notice = firstUseNotice("OpenCode", findPaths(process.env));
+    // A toast is seen only in the terminal UI, and is soon gone.
+    if (notice) yield* [{ type: "activity", kind: "warning", text: notice } as const, noticeCard(notice)];
+    const isPlanning = agent === "plan" || this.#planning.has(parent);
+    this.#planning[isPlanning ? "add" : "delete"](request.sessionId);
+    yield* offeringTools(
+      { ...request, cursorTools: isPlanning ? "plan" : "agent" },
+      { prefix: "opencode_", hidden: exposeBuiltinTools ? [] : OVERLAPPING.split(" ") },
+      (offered) => this.step(offered, signal),
+    );
   }
 
   /** OpenCode takes its models at start-up only, so all that can be done about new ones is to say so. */
@@ -49,6 +78,7 @@ export class Project {
   }
 
   async release(sessionId: string): Promise<void> {
+    this.#planning.delete(sessionId);
     await (await this.#bridge)?.release(sessionId);
   }
 

@@ -4,6 +4,7 @@ import type {
   LanguageModelV3Message,
   LanguageModelV3ToolResultOutput,
 } from "@ai-sdk/provider";
+import { NOTE_START } from "../../core/cards.ts";
 import {
   type AssistantMessage,
   type ContentPart,
@@ -81,7 +82,7 @@ function toUserContent(parts: PartsOf<"user">): ContentPart[] {
 
 function toAssistant(parts: PartsOf<"assistant">, isLast: boolean): Message {
   const content = parts.flatMap((part): AssistantMessage["content"] => {
-    if (part.type === "text") return [{ type: "text", text: part.text }];
+    if (part.type === "text") return [{ type: "text", text: part.text, transient: part.text.startsWith(NOTE_START) }];
     if (part.type !== "tool-call" || part.providerExecuted) return [];
     return [{ type: "tool-call", id: part.toolCallId, name: part.toolName, input: part.input }];
   });

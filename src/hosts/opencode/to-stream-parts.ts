@@ -1,5 +1,6 @@
 import type { LanguageModelV3StreamPart, LanguageModelV3ToolCall } from "@ai-sdk/provider";
 import type { EndEvent, StepEvent, ToolCall } from "../../core/contract.ts";
+import { CardWriter } from "./cards.ts";
 import { toOpenCodeError } from "./to-error.ts";
 
 type Finish = Pick<
@@ -16,6 +17,7 @@ export async function* toStreamParts(
   notify: (message: string) => void,
 ): AsyncGenerator<LanguageModelV3StreamPart> {
   let open: { kind: "text" | "reasoning"; id: string } | undefined;
+  const cards = new CardWriter();
   let blocks = 0;
   let showedText = false;
   yield { type: "stream-start", warnings: [] };
@@ -42,9 +44,11 @@ export async function* toStreamParts(
         yield toToolCall(event);
         break;
       case "activity":
-        notify(event.text);
+        if (event.kind === "card") yield* cards.write(event.card);
+        else notify(event.text);
         break;
       case "end":
+        yield* cards.endStep();
         yield { type: "finish", ...toFinish(event) };
         break;
       case "failed":

@@ -18,13 +18,19 @@ const ACTIONS = new Map<string, Action>([
   ["fast", { description: "Switch the dearer fast tier on or off", run: switchFast() }],
   ["fast on", { description: "Use the fast tier where a model has one", run: switchFast(true) }],
   ["fast off", { description: "Use the fast tier only for a :fast model", run: switchFast(false) }],
+  ["tools", { description: "Switch between pi's tools and Cursor's own", run: switchTools() }],
+  ["tools host", { description: "pi runs every tool", run: switchTools("host") }],
+  ["tools cursor", { description: "Cursor runs its own tools, without asking", run: switchTools("cursor") }],
+  ["plan", { description: "Switch Cursor's plan mode on or off", run: switchMode() }],
+  ["plan on", { description: "Cursor plans before it changes anything", run: switchMode("plan") }],
+  ["plan off", { description: "Cursor does the work", run: switchMode("agent") }],
   ["refresh", { description: "Fetch your account's models from Cursor", run: refreshModels }],
   ["usage", { description: "Show recent calls, tokens and list prices", run: describeUsage }],
 ]);
 
 export function cursorCommand(session: Session): Omit<RegisteredCommand, "name" | "sourceInfo"> {
   return {
-    description: "Cursor: status, fast, refresh, usage",
+    description: "Cursor: status, fast, tools, plan, refresh, usage",
     getArgumentCompletions(typed) {
       const matches = [...ACTIONS].filter(([name]) => name.startsWith(typed.trimStart()));
       // An open menu takes the Enter that was meant to run a command which is already complete.
@@ -51,6 +57,7 @@ export function showFooterNote(session: Session, { model, ui }: ExtensionContext
   const notes = [
     session.problem && "invalid settings, see /cursor",
     model && session.idToSend(model.id) !== model.id && "fast",
+    session.tools === "cursor" && (session.mode === "plan" ? "own tools, plan" : "own tools"),
     session.settings.autoCompaction && "auto-compaction",
     session.settings.http1 && "HTTP/1.1",
   ].filter(Boolean);
@@ -59,7 +66,7 @@ export function showFooterNote(session: Session, { model, ui }: ExtensionContext
 }
 
 /** Takes what it needs at once, since a context throws when it is read after its session has been left. */
-function displayIn({ hasUI, ui }: ExtensionContext): (text: string, type: "info" | "error") => void {
+export function displayIn({ hasUI, ui }: ExtensionContext): (text: string, type: "info" | "error") => void {
   return (text, type) => {
     if (hasUI) ui.notify(withoutControlCodes(text), type);
     else process.stderr.write(`${withoutControlCodes(text)}\n`);
@@ -74,6 +81,24 @@ function switchFast(wanted?: boolean): Action["run"] {
     const isFast = id && session.idToSend(id).endsWith(":fast");
     if (!session.fast) return `Fast is off.${isFast ? ` ${id} stays fast: pick another with /model.` : ""}`;
     return `Fast is on, at a higher price.${id && !isFast ? ` ${id} has no fast tier.` : ""}`;
+  };
+}
+
+function switchTools(wanted?: Session["tools"]): Action["run"] {
+  return (session, context) => {
+    session.tools = wanted ?? (session.tools === "host" ? "cursor" : "host");
+    showFooterNote(session, context);
+    if (session.tools === "host") return "pi runs every tool.";
+    return "Cursor runs its own tools, without asking: pi's hooks and tool switches do not apply to them.";
+  };
+}
+
+function switchMode(wanted?: Session["mode"]): Action["run"] {
+  return (session, context) => {
+    if (session.tools === "host") throw new Error("Plan mode needs Cursor's own tools. Run /cursor tools first.");
+    session.mode = wanted ?? (session.mode === "agent" ? "plan" : "agent");
+    showFooterNote(session, context);
+    return `Plan mode is ${session.mode === "plan" ? "on" : "off"}.`;
   };
 }
 

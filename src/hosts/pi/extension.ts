@@ -1,7 +1,8 @@
 // The entry that the `pi` manifest names. pi runs it again for every session, also for commands that start none.
 import type { ExtensionAPI, SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
 import { isSignedInOutsidePi } from "./auth.ts";
-import { cursorCommand, showFooterNote } from "./command.ts";
+import { Cards } from "./cards.ts";
+import { cursorCommand, displayIn, showFooterNote } from "./command.ts";
 import { PROVIDER_ID } from "./models.ts";
 import { createProvider } from "./provider.ts";
 import { Session } from "./session.ts";
@@ -13,12 +14,13 @@ export default function anycursor(pi: ExtensionAPI): void {
   // pi may pick its first model before it has asked a provider about its sign-in, and then passes over Cursor.
   // Only the older form of registration counts as signed in at once. The next line replaces it, so its key is never used.
   if (isSignedInOutsidePi(session, process.env)) pi.registerProvider(PROVIDER_ID, { apiKey: "unused" });
-  pi.registerProvider(createProvider(session, (record) => pi.appendUsage(record)));
+  pi.registerProvider(createProvider(session, new Cards(pi), (record) => pi.appendUsage(record)));
   pi.registerCommand("cursor", cursorCommand(session));
   pi.registerFlag(FAST_FLAG, { type: "boolean", description: "Use Cursor's dearer fast tier where a model has one" });
 
   pi.on("session_start", (_event, context) => {
-    session.start(context.cwd, (message) => context.ui.notify(message));
+    const show = displayIn(context);
+    session.start(context.sessionManager.getSessionId(), context.cwd, (message) => show(message, "info"));
     // Until now a flag reads as its default.
     if (pi.getFlag(FAST_FLAG) === true) session.fast = true;
     showFooterNote(session, context);

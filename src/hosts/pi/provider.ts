@@ -12,6 +12,7 @@ import type { EndEvent, StepRequest } from "../../core/contract.ts";
 import { toBridgeError } from "../../core/errors.ts";
 import { isStale } from "../../models/catalog-cache.ts";
 import { authMethods, keyOf } from "./auth.ts";
+import type { Cards } from "./cards.ts";
 import { PROVIDER_ID, toModel } from "./models.ts";
 import type { Session } from "./session.ts";
 import { toRequest } from "./to-request.ts";
@@ -20,13 +21,19 @@ import { earlierCalls, NO_USAGE, toUsage } from "./to-usage.ts";
 
 type AppendUsage = ExtensionAPI["appendUsage"];
 
+interface Surroundings {
+  session: Session;
+  cards: Cards;
+  appendUsage: AppendUsage;
+}
+
 interface Call {
   model: Model<Api>;
   context: TranscriptContext;
   options: SimpleStreamOptions;
 }
 
-export function createProvider(session: Session, appendUsage: AppendUsage): Provider {
+export function createProvider(session: Session, cards: Cards, appendUsage: AppendUsage): Provider {
   function stream(model: Model<Api>, context: TranscriptContext, options = {}): AssistantMessageEventStream {
     const call: Call = { model, context, options };
     const { signal } = call.options;
@@ -35,7 +42,7 @@ export function createProvider(session: Session, appendUsage: AppendUsage): Prov
     // pi's abort waits for the stream. A step under way ends first, with its usage; one that is still starting may not.
     const abortSoon = (): void => void setImmediate(() => writer.end("aborted"));
     signal?.addEventListener("abort", abortSoon);
-    void play(session, call, writer, appendUsage)
+    void play(call, writer, { session, cards, appendUsage })
       .catch((error: unknown) => writer.fail(toBridgeError(error)))
       .finally(() => signal?.removeEventListener("abort", abortSoon));
     return events;
@@ -58,7 +65,7 @@ export function createProvider(session: Session, appendUsage: AppendUsage): Prov
   };
 }
 
-async function play(session: Session, call: Call, writer: MessageWriter, appendUsage: AppendUsage): Promise<void> {
+async function play(call: Call, writer: MessageWriter, { session, cards, appendUsage }: Surroundings): Promise<void> {
   const { model, context, options } = call;
   const id = session.idToSend(model.id);
   if (id !== model.id) writer.message.responseModel = id;
@@ -75,10 +82,15 @@ async function play(session: Session, call: Call, writer: MessageWriter, appendU
     if (rest) appendUsage({ kind: "cursor", provider: model.provider, model: id, usage: toUsage(model, rest) });
   }
 
-  for await (const event of session.step({ ...request, apiKey: options.apiKey }, options.signal)) {
+  for await (const event of session.answer({ ...request, apiKey: options.apiKey }, options.signal)) {
     await options.onProviderStreamEvent?.(event, model);
     if (event.type === "end" || event.type === "failed") account(event);
-    if (event.type === "activity") session.notify(event.text);
-    else writer.write(event);
+    if (event.type === "activity") {
+      if (event.kind !== "card") session.notify(event.text);
+      else if (!writer.isOver) cards.add(event);
+    } else if (event.type === "end" && event.reason === "tool-calls" && !writer.hasCalls) {
+      cards.pause();
+      writer.end("stop");
+    } else writer.write(event);
   }
 }

@@ -14,6 +14,7 @@ export async function describeStatus(session: Session, context: ExtensionContext
     `Account: ${await describeAccount(session, context)}`,
     `Models: ${models.length}, ${origin}`,
     `Fast: ${session.fast ? "on" : "off"}`,
+    `Tools: ${session.tools === "host" ? "pi's" : `Cursor's own, in ${session.mode} mode`}`,
     `Compaction near a full window: ${session.settings.autoCompaction ? "pi's" : "left to Cursor"}`,
     `Settings: ${session.problem?.message ?? session.paths.settings}`,
     `Log: ${session.paths.log}`,

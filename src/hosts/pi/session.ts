@@ -1,13 +1,18 @@
 import type { HostBridge } from "../../bridge.ts";
 import type { StepEvent, StepRequest } from "../../core/contract.ts";
 import { BridgeError, toBridgeError } from "../../core/errors.ts";
+import type { StepOptions } from "../../core/ports.ts";
 import { DEFAULT_MODEL } from "../../models/catalog.ts";
 import { CatalogCache, type KnownCatalog } from "../../models/catalog-cache.ts";
 import { listModels, type ModelInfo } from "../../models/select.ts";
 import { type BackendChoice, chooseBackend } from "../../system/backend-choice.ts";
 import { type Environment, findPaths, type Paths } from "../../system/paths.ts";
 import { DEFAULT_SETTINGS, loadSettings, type Settings } from "../../system/settings.ts";
+import { firstUseNotice, offeringTools } from "../cursor-tools.ts";
 import { readStoredKey } from "./stored-key.ts";
+
+/** pi's tools that Cursor has its own form of. */
+const OVERLAPPING = ["read", "bash", "powershell", "write", "edit", "grep", "find", "ls"];
 
 /** What one pi session holds. The bridge is loaded on first use, so that pi's start does not pay for it. */
 export class Session {
@@ -18,11 +23,16 @@ export class Session {
   readonly backendFor: BackendChoice;
   /** Starts as the setting, and can change at any time. So the bridge is told by each model id instead. */
   fast: boolean;
+  /** Starts as the setting, and can change at any time. */
+  tools: Settings["tools"];
+  /** Applies only while the tools are Cursor's. */
+  mode: "agent" | "plan" = "agent";
   notify: (message: string) => void = () => {};
   readonly #env: Environment;
   readonly #catalogs: CatalogCache;
   readonly #closing = new AbortController();
   #workspace = process.cwd();
+  #id?: string;
   #storedKey?: string;
   #bridge?: Promise<HostBridge>;
 
@@ -37,11 +47,13 @@ export class Session {
       this.problem = toBridgeError(error);
     }
     this.fast = this.settings.fast;
+    this.tools = this.settings.tools;
     this.backendFor = chooseBackend(this.settings, env);
     this.#catalogs = new CatalogCache(this.paths.catalogs, this.backendFor);
   }
 
-  start(workspace: string, notify: (message: string) => void): void {
+  start(id: string, workspace: string, notify: (message: string) => void): void {
+    this.#id = id;
     this.#workspace = workspace;
     this.notify = notify;
   }
@@ -71,11 +83,25 @@ export class Session {
     return this.fast && this.models().some((model) => model.id === fastId) ? fastId : id;
   }
 
-  async *step(request: StepRequest, signal?: AbortSignal): AsyncGenerator<StepEvent> {
+  async *step(request: StepRequest, signal?: AbortSignal, options?: StepOptions): AsyncGenerator<StepEvent> {
     const error = this.#closing.signal.aborted ? new BridgeError("closed") : this.problem;
     if (error) return yield { type: "failed", error };
     this.#bridge ??= this.#open();
-    yield* (await this.#bridge).step({ ...request, workspace: this.#workspace }, signal);
+    yield* (await this.#bridge).step({ workspace: this.#workspace, ...request }, signal, options);
+  }
+
+  /** A step of pi's own conversation, in the tool mode that the user chose. */
+  answer(request: StepRequest, signal?: AbortSignal): AsyncIterable<StepEvent> {
+    const isOwn = request.purpose === "chat" && request.sessionId === this.#id;
+    if (this.tools === "host" || !isOwn) return this.step(request, signal);
+    const notice = firstUseNotice("pi", this.paths);
+    if (notice) this.notify(notice);
+    const isExposed = this.settings.exposeBuiltinTools || this.#env.PI_CURSOR_EXPOSE_BUILTIN_TOOLS === "1";
+    return offeringTools(
+      { ...request, cursorTools: this.mode },
+      { prefix: "pi__", hidden: isExposed ? [] : OVERLAPPING, preferred: ["mcp", "subagent"] },
+      (offered) => this.step(offered, signal, { pauseAtCards: true }),
+    );
   }
 
   /** Runs a task on a bridge of its own, for any key. Closing that bridge is the one way to stop such a task. */

@@ -10,6 +10,7 @@ import {
   type UserMessage,
 } from "@earendil-works/pi-ai";
 import type { AssistantMessage, ContentPart, Message, StepRequest } from "../../core/contract.ts";
+import type { CardNote } from "./cards.ts";
 
 export function toRequest(
   model: Model<Api>,
@@ -39,7 +40,7 @@ function toMessages(transcript: PiMessage[]): Message[] {
   for (const message of transcript) {
     switch (message.role) {
       case "user":
-        messages.push({ role: "user", content: toContent(message.content) });
+        messages.push(toNote(message) ?? { role: "user", content: toContent(message.content) });
         break;
       case "assistant":
         // A failed attempt is no part of the conversation, as with pi's own providers.
@@ -55,6 +56,11 @@ function toMessages(transcript: PiMessage[]): Message[] {
     }
   }
   return messages;
+}
+
+function toNote({ content: [first] }: UserMessage): AssistantMessage | undefined {
+  const { cursorCard, text } = (first ?? {}) as CardNote;
+  return cursorCard && { role: "assistant", content: [{ type: "text", text, transient: true }] };
 }
 
 function toAssistant({ content }: PiAssistantMessage): AssistantMessage {

@@ -36,7 +36,7 @@ export class MessageWriter {
   }
 
   write(event: Exclude<StepEvent, { type: "activity" }>): void {
-    if (this.#isOver) return;
+    if (this.isOver) return;
     switch (event.type) {
       case "text":
       case "thinking":
@@ -63,7 +63,11 @@ export class MessageWriter {
     this.#breakOff("error", toErrorMessage(error, this.message));
   }
 
-  get #isOver(): boolean {
+  get hasCalls(): boolean {
+    return this.message.content.some((part) => part.type === "toolCall" && !this.#announced.has(part.id));
+  }
+
+  get isOver(): boolean {
     return this.message.stopReason !== "pending";
   }
 
@@ -74,7 +78,7 @@ export class MessageWriter {
 
   /** Returns false if the message had ended before. */
   #conclude(outcome: Pick<AssistantMessage, "stopReason" | "errorMessage">): boolean {
-    if (this.#isOver) return false;
+    if (this.isOver) return false;
     this.#closeBlock();
     // pi runs every call in a message, so one that the model abandoned must go.
     const content = this.message.content.filter((part) => part.type !== "toolCall" || !this.#announced.has(part.id));

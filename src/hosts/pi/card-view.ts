@@ -1,0 +1,79 @@
+// Draws a card with pi's own tool renderers. Only their drawing is taken, so nothing can run.
+import {
+  createBashToolDefinition,
+  createEditToolDefinition,
+  createFindToolDefinition,
+  createGrepToolDefinition,
+  createLsToolDefinition,
+  createReadToolDefinition,
+  createWriteToolDefinition,
+  ToolExecutionComponent,
+} from "@earendil-works/pi-coding-agent";
+import type { Card } from "../../core/contract.ts";
+
+type Arguments = ConstructorParameters<typeof ToolExecutionComponent>;
+type Look = [name: string, args: object, renderers: Arguments[4]];
+
+/** A finished card never changes by itself. */
+const NO_SCREEN = { requestRender: () => {} } as Arguments[5];
+/** Gives pi's look for a tool that has no renderer. */
+const PLAIN = {};
+const CHECKBOXES = { pending: "[ ]", in_progress: "[•]", completed: "[x]", cancelled: "[-]" };
+
+const LOOKS: Record<Card["kind"], (card: Card, cwd: string) => Look> = {
+  read: ({ subject }, cwd) => ["read", { path: subject }, createReadToolDefinition(cwd)],
+  shell: ({ subject }, cwd) => ["bash", { command: subject }, createBashToolDefinition(cwd)],
+  edit: ({ subject }, cwd) => ["edit", { path: subject }, createEditToolDefinition(cwd)],
+  write: ({ subject, output, state }, cwd) => [
+    "write",
+    { path: subject, content: state === "done" ? output : "" },
+    createWriteToolDefinition(cwd),
+  ],
+  delete: ({ subject }) => ["delete", { path: subject }, PLAIN],
+  ls: ({ subject }, cwd) => ["ls", { path: subject }, createLsToolDefinition(cwd)],
+  glob: ({ subject }, cwd) => ["find", { pattern: subject }, createFindToolDefinition(cwd)],
+  grep: ({ subject }, cwd) => ["grep", { pattern: subject }, createGrepToolDefinition(cwd)],
+  "code-search": ({ subject }) => ["code search", { query: subject }, PLAIN],
+  "web-search": ({ subject }) => ["web search", { query: subject }, PLAIN],
+  "web-fetch": ({ subject }) => ["web fetch", { url: subject }, PLAIN],
+  todos: () => ["todos", {}, PLAIN],
+  plan: ({ subject }) => ["plan", { title: subject }, PLAIN],
+  subagent: ({ subject }) => ["subagent", { task: subject }, PLAIN],
+  mcp: ({ subject }) => [`mcp ${subject}`, {}, PLAIN],
+  other: ({ tool, subject }) => [`${tool} ${subject}`, {}, PLAIN],
+};
+
+export function drawCard(
+  card: Card,
+  cwd: string,
+  options: { expanded: boolean; outputPad?: number },
+): ToolExecutionComponent {
+  const [name, args, renderers] = LOOKS[card.kind](card, cwd);
+  const view = new ToolExecutionComponent(name, card.id, args, options, renderers, NO_SCREEN, cwd);
+  const todos = card.todos?.map(({ content, status }) => `${CHECKBOXES[status]} ${content}`).join("\n");
+  view.updateResult({
+    content: [{ type: "text", text: card.output || (todos ?? "") }],
+    details: { diff: card.diff && withLineNumbers(card.diff) },
+    isError: card.state === "failed",
+  });
+  view.setExpanded(options.expanded);
+  return view;
+}
+
+/** pi's diffs have a sign and a line number in front of each line, and no headers. */
+function withLineNumbers(unified: string): string {
+  const hunks = unified.split(/^@@ -(?=\d)/m).slice(1);
+  const drawn = hunks.map((hunk) => {
+    const [header = "", ...lines] = hunk.replace(/\n$/, "").split("\n");
+    let [before = 0, , after = 0] = header.match(/\d+/g)?.map(Number) ?? [];
+    const width = String(Math.max(before, after) + lines.length).length;
+    return lines.map((line) => {
+      const sign = line.charAt(0);
+      const number = sign === "+" ? after : before;
+      if (sign !== "+") before++;
+      if (sign !== "-") after++;
+      return `${sign}${String(number).padStart(width)} ${line.slice(1)}`;
+    });
+  });
+  return drawn.map((lines) => lines.join("\n")).join("\n  ...\n");
+}
