@@ -25,6 +25,8 @@ const LOOKS: Record<Card["kind"], (card: Card) => Look> = {
   other: ({ tool, subject }) => [`cursor_${tool.replace(/\W/g, "_")}`, subject ? { input: subject } : {}],
 };
 
+/** Of what a card adds to OpenCode's session. */
+const VERSION = 1;
 const STILL_RUNNING = "Still running. Its result follows in a card of its own.";
 
 /** One step's cards. */
@@ -38,7 +40,7 @@ export class CardWriter {
       // One that began in an earlier step has a part there already.
       const toolCallId = card.state === "running" ? card.id : `${card.id}-end`;
       // OpenCode asks the user about three equal calls in a row, so each has its id in it. It does not draw an object.
-      const origin = { id: card.id, tool: card.tool, subject: card.subject };
+      const origin = { version: VERSION, id: card.id, tool: card.tool, subject: card.subject };
       const json = JSON.stringify({ ...input, cursor: origin });
       yield { type: "tool-call", toolCallId, toolName, input: json, providerExecuted: true, dynamic: true };
       call = { card, toolCallId, toolName };

@@ -48,7 +48,8 @@ export function drawCard(
   cwd: string,
   options: { expanded: boolean; outputPad?: number },
 ): ToolExecutionComponent {
-  const [name, args, renderers] = LOOKS[card.kind](card, cwd);
+  // A later release may have stored a kind that this one lacks.
+  const [name, args, renderers] = (LOOKS[card.kind] ?? LOOKS.other)(card, cwd);
   const view = new ToolExecutionComponent(name, card.id, args, options, renderers, NO_SCREEN, cwd);
   const todos = card.todos?.map(({ content, status }) => `${CHECKBOXES[status]} ${content}`).join("\n");
   view.updateResult({

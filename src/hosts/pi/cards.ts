@@ -6,6 +6,8 @@ import type { Card, CardEvent } from "../../core/contract.ts";
 import { drawCard } from "./card-view.ts";
 
 const TYPE = "cursor-card";
+/** Of a card as pi's session stores it. */
+const VERSION = 1;
 
 /** pi hands it to a model as a user's text. The mark lets us tell it from one. */
 export type CardNote = TextContent & { cursorCard?: true };
@@ -39,8 +41,8 @@ export class Cards {
     // Not sooner, since a listener costs every turn a copy of the session.
     if (!this.#isListening) this.#pi.on("turn_end", (turn) => this.#handOver(turn));
     this.#isListening = true;
-    const { card } = event;
-    if (card.state === "running") this.#running.set(card.id, event);
+    const card = { ...event.card, version: VERSION };
+    if (card.state === "running") this.#running.set(card.id, { ...event, card });
     else {
       this.#running.delete(card.id);
       this.#finished.push(card);
