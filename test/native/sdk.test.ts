@@ -141,7 +141,8 @@ test.each([
 });
 
 test("a failure after mere reading may be retried", async () => {
-  const reply = await start().talk.step(user("OWN read README.md\nFAIL unavailable"));
+  const reply = await start().talk.step(user("OWN read missing.md\nFAIL unavailable"));
+  expect(endedCards(reply)).toMatchObject([{ state: "failed", output: "It failed, and Cursor gave no reason." }]);
   expect(reply.error).toMatchObject({ code: "service-failed", retryable: true });
 });
 

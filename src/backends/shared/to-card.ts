@@ -123,7 +123,9 @@ function neutral(payload: unknown): string {
 }
 
 function problemOf({ message, error, errorMessage, reason }: Fields): string {
-  return text(message, error, errorMessage, reason);
+  const problem = text(message, error, errorMessage, reason);
+  // For some tools the SDK drops Cursor's words, and leaves only this one.
+  return problem === "error" ? "It failed, and Cursor gave no reason." : problem;
 }
 
 function fetched(args: Fields, result: Fields): Look {
