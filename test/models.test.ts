@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { readCatalog, SHIPPED_CATALOG } from "../src/models/catalog.ts";
+import { SHIPPED_CATALOG } from "../src/models/catalog.ts";
+import { readCatalog } from "../src/models/read-catalog.ts";
 import { costOf } from "../src/models/facts.ts";
 import { listModels, selectModel } from "../src/models/select.ts";
 

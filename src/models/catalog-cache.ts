@@ -1,14 +1,12 @@
 import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { z } from "zod";
 import type { BackendChoice, BackendName } from "../system/backend-choice.ts";
 import { attempt, makePrivateFolder, removeIfPossible, writeAtomically } from "../system/files.ts";
-import { type CatalogModel, contextsOf, readCatalog, SHIPPED_CATALOG, valueOf } from "./catalog.ts";
+import { type CatalogModel, contextsOf, SHIPPED_CATALOG, valueOf } from "./catalog.ts";
 
 const VERSION = 1;
 const FRESH_FOR_MS = 60 * 60 * 1000;
-const stored = z.object({ version: z.literal(VERSION), fetchedAt: z.number(), models: z.unknown() });
 
 export interface KnownCatalog {
   models: CatalogModel[];
@@ -50,10 +48,7 @@ export class CatalogCache {
     const changedAt = changeTime(path);
     const loaded = this.#loaded.get(path);
     if (loaded && loaded.changedAt === changedAt) return loaded.catalog;
-    const file = attempt(() => stored.parse(JSON.parse(readFileSync(path, "utf8"))));
-    const models = readCatalog(file?.models);
-    const catalog =
-      models.length > 0 ? { models, fetchedAt: file?.fetchedAt } : BEFORE_FIRST_FETCH[this.#backendFor(apiKey)];
+    const catalog = attempt(() => readSaved(path)) ?? BEFORE_FIRST_FETCH[this.#backendFor(apiKey)];
     this.#loaded.set(path, { changedAt, catalog });
     return catalog;
   }
@@ -64,7 +59,7 @@ export class CatalogCache {
     const catalog = { fetchedAt: Date.now(), models };
     attempt(() => {
       makePrivateFolder(this.#folder);
-      writeAtomically(path, JSON.stringify({ version: VERSION, ...catalog }));
+      writeAtomically(path, JSON.stringify({ version: VERSION, digest: digestOf(JSON.stringify(models)), ...catalog }));
     });
     this.#loaded.set(path, { changedAt: changeTime(path), catalog });
   }
@@ -78,9 +73,20 @@ export class CatalogCache {
   }
 
   #pathOf(apiKey: string | undefined, backend = this.#backendFor(apiKey)): string {
-    const account = apiKey ? createHash("sha256").update(apiKey).digest("hex").slice(0, 16) : "login";
+    const account = apiKey ? digestOf(apiKey) : "login";
     return join(this.#folder, backend === "sdk" ? `${account}.json` : `${backend}-${account}.json`);
   }
+}
+
+/** A digest vouches for the list, since a schema would make every host's start wait for zod to load. */
+function readSaved(path: string): KnownCatalog | undefined {
+  const { version, digest, models, fetchedAt } = JSON.parse(readFileSync(path, "utf8"));
+  const isSound = version === VERSION && digest === digestOf(JSON.stringify(models)) && Number.isFinite(fetchedAt);
+  return isSound ? { models, fetchedAt } : undefined;
+}
+
+function digestOf(text: string): string {
+  return createHash("sha256").update(text).digest("hex").slice(0, 16);
 }
 
 function changeTime(path: string): number | undefined {

@@ -24,10 +24,9 @@ function spellingOf(variant: Variant): string | undefined {
 /** For each level that these variants have, cheapest first, the first variant that gives it. */
 export function levelsIn(variants: Variant[]): Map<ThinkingLevel, Variant> {
   const levels = new Map<ThinkingLevel, Variant>();
+  const bySpelling = Map.groupBy(variants, spellingOf);
   for (const level of THINKING_LEVELS) {
-    const [variant] = SPELLINGS[level].flatMap((spelling) =>
-      variants.filter((candidate) => spellingOf(candidate) === spelling),
-    );
+    const [variant] = SPELLINGS[level].flatMap((spelling) => bySpelling.get(spelling) ?? []);
     if (variant) levels.set(level, variant);
   }
   return levels;

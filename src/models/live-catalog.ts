@@ -1,7 +1,8 @@
 import { BridgeError } from "../core/errors.ts";
 import type { Accounts, ModelSelection } from "../core/ports.ts";
-import { type CatalogModel, readCatalog } from "./catalog.ts";
+import type { CatalogModel } from "./catalog.ts";
 import { type CatalogCache, isStale } from "./catalog-cache.ts";
+import { readCatalog } from "./read-catalog.ts";
 import { type Preferences, selectModel } from "./select.ts";
 
 /** After a failure, or for a model that stays unknown, Cursor is asked again no sooner than this. */

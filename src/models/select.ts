@@ -26,8 +26,18 @@ export interface Preferences {
 
 const MODEL_ID = /^(?:cursor\/)?(.*?)(?:@([^@:]+))?(:fast)?$/s;
 
+/** The HTTP server and pi ask for the list at every step. */
+const listed = new WeakMap<CatalogModel[], { fast: boolean; models: ModelInfo[] }>();
+
 /** Every model, followed by the `@context` and `:fast` forms that it has. Each is described as it would be sent. */
-export function listModels(catalog: CatalogModel[], preferences: Preferences = {}): ModelInfo[] {
+export function listModels(catalog: CatalogModel[], { fast = false }: Preferences = {}): ModelInfo[] {
+  const known = listed.get(catalog);
+  const models = known?.fast === fast ? known.models : describeAll(catalog, { fast });
+  listed.set(catalog, { fast, models });
+  return [...models];
+}
+
+function describeAll(catalog: CatalogModel[], preferences: Preferences): ModelInfo[] {
   return catalog.flatMap((model) => {
     const [smallest, ...larger] = contextsOf(model);
     const hasNamesake = catalog.some((other) => other !== model && other.displayName === model.displayName);
