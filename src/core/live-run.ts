@@ -1,7 +1,7 @@
+import { Backlog } from "./backlog.ts";
 import { mayChangeThings, RunningCards } from "./cards.ts";
 import type { OutputEvent, ToolMessage } from "./contract.ts";
 import type { BridgeError } from "./errors.ts";
-import { Inbox } from "./inbox.ts";
 import type { ParkedRun } from "./plan.ts";
 import type { AgentAddress, Backend, Prompt, ResolvedRequest, Run, RunEvent } from "./ports.ts";
 import type { Reply } from "./reply.ts";
@@ -30,7 +30,7 @@ export class LiveRun {
   readonly #request: Omit<ResolvedRequest, "messages">;
   readonly #countingModels: Set<string>;
   readonly #isThrowAway: boolean;
-  readonly #inbox = new Inbox<RunEvent>();
+  readonly #backlog = new Backlog();
   /** The backend's ids of the unanswered calls, by the ids that the host knows. */
   readonly #openCalls = new Map<string, string>();
   readonly #cards = new RunningCards();
@@ -50,12 +50,8 @@ export class LiveRun {
     this.#request = { model, tools, instructions, native, pauseAtCards };
     this.#countingModels = countingModels;
     this.#isThrowAway = !agent;
-    this.#run = backend.start({ agent, prompt, model, tools, instructions, workspace, native, apiKey }, (event) => {
-      if ((event.type === "finished" || event.type === "failed") && this.#state === "going") this.#state = "ended";
-      if (event.type === "card") this.hasChangedThings ||= mayChangeThings(event.card);
-      if (event.type === "calls-listed") countingModels.add(model.id);
-      this.#inbox.push(event);
-    });
+    const request = { agent, prompt, model, tools, instructions, workspace, native, apiKey };
+    this.#run = backend.start(request, (event) => this.#receive(event));
   }
 
   standingToward({ model, tools = [], instructions, native }: ResolvedRequest): ParkedRun {
@@ -93,7 +89,7 @@ export class LiveRun {
   async *read(reply: Reply, signal: AbortSignal): AsyncGenerator<OutputEvent, Outcome> {
     this.#isPaused = false;
     while (!signal.aborted) {
-      const event = this.#inbox.take();
+      const event = this.#backlog.take();
       if (event?.type === "finished" || event?.type === "failed") return yield* this.#conclude(event, reply);
       const name = this.#batch.nextName;
       const output = event ? this.#apply(event, reply) : name === undefined ? undefined : reply.announce(name);
@@ -109,12 +105,24 @@ export class LiveRun {
     return { type: "aborted" };
   }
 
+  #receive(event: RunEvent): void {
+    const isEnding = event.type === "finished" || event.type === "failed";
+    if (isEnding && this.#state === "going") this.#state = "ended";
+    if (event.type === "card") this.hasChangedThings ||= mayChangeThings(event.card);
+    if (event.type === "calls-listed") this.#countingModels.add(this.#request.model.id);
+    const error = this.#state === "going" && this.#backlog.overflow;
+    this.#backlog.push(event);
+    if (!error) return;
+    void this.#run.cancel();
+    this.#receive({ type: "failed", error });
+  }
+
   *#conclude(ending: Ending, reply: Reply): Generator<OutputEvent, Outcome> {
     const reason = ending.type === "failed" ? "run failed" : "missing completion";
     for (const event of this.#cards.interrupt(reason)) yield reply.show(event);
     if (reply.hasCalls) {
       // The host may already be running a call, and would run it again after a failure. So that waits for the next step.
-      this.#inbox.push(ending);
+      this.#backlog.push(ending);
       return { type: "parked" };
     }
     if (ending.type === "failed") return ending;
@@ -124,9 +132,9 @@ export class LiveRun {
   }
 
   async #awaitMore(reply: Reply, signal: AbortSignal): Promise<boolean> {
-    if (!reply.hasCalls) return this.#inbox.wait(signal);
+    if (!reply.hasCalls) return this.#backlog.wait(signal);
     if (this.#batch.isComplete) return false;
-    return this.#inbox.wait(signal, this.#batch.patienceMs(this.#countingModels.has(this.#request.model.id)));
+    return this.#backlog.wait(signal, this.#batch.patienceMs(this.#countingModels.has(this.#request.model.id)));
   }
 
   #apply(event: Exclude<RunEvent, Ending>, reply: Reply): OutputEvent | undefined {

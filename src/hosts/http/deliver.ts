@@ -21,7 +21,6 @@ export async function stream(
   keepAliveMs: number,
 ): Promise<void> {
   const timer = setInterval(() => send(() => writer.keepAlive()), keepAliveMs);
-  // A slow reader is not waited for: Cursor cannot be slowed, so the text would only pile up elsewhere.
   function send(next: () => string): void {
     if (!outgoing.headersSent) outgoing.writeHead(200, STREAM_HEADERS).write(writer.start());
     const text = next();
@@ -30,7 +29,11 @@ export async function stream(
     timer.refresh();
   }
   try {
-    for await (const event of events) send(() => writer.write(event));
+    for await (const event of events) {
+      send(() => writer.write(event));
+      // What a slow client has not read then waits in the core, which holds it compactly and up to a limit.
+      if (outgoing.writableNeedDrain) await drainedOrClosed(outgoing);
+    }
   } catch (thrown) {
     if (outgoing.headersSent) outgoing.write(writer.fail(toHttpError(thrown)));
     throw thrown;
@@ -38,4 +41,14 @@ export async function stream(
     clearInterval(timer);
     if (outgoing.headersSent) outgoing.end();
   }
+}
+
+function drainedOrClosed(outgoing: ServerResponse): Promise<void> {
+  return new Promise((resolve) => {
+    const done = (): void => {
+      outgoing.off("drain", done).off("close", done);
+      resolve();
+    };
+    outgoing.on("drain", done).on("close", done);
+  });
 }

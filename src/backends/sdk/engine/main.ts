@@ -12,7 +12,8 @@ const scratch = process.env.CURSOR_DATA_DIR ?? "";
 
 function exit(code: number): void {
   if (scratch) removeIfPossible(scratch);
-  flushReports(() => process.exit(code));
+  flushReports();
+  process.exit(code);
 }
 
 /** The SDK lets these two escape from timers and closed streams while its runs are healthy. */

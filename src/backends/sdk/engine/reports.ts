@@ -1,17 +1,27 @@
+import { writeSync } from "node:fs";
+import { errorCode } from "../../../system/files.ts";
 import type { Report } from "../protocol.ts";
 
+const STDOUT = 1;
+const NEVER_NOTIFIED = new Int32Array(new SharedArrayBuffer(4));
 let pending: string[] = [];
-
-// The host is gone, and the end of stdin will stop the engine.
-process.stdout.on("error", () => {});
 
 /** Reports made in one turn of the event loop go out in one write. */
 export function report(message: Report): void {
   if (pending.push(`${JSON.stringify(message)}\n`) === 1) setImmediate(flushReports);
 }
 
-export function flushReports(done?: () => void): void {
-  const text = pending.join("");
+/** Blocks while the pipe is full, so that a suspended host holds up Cursor. `process.stdout` would buffer without limit. */
+export function flushReports(): void {
+  let rest = Buffer.from(pending.join(""));
   pending = [];
-  process.stdout.write(text, done);
+  while (rest.length > 0) {
+    try {
+      rest = rest.subarray(writeSync(STDOUT, rest));
+    } catch (error) {
+      // The host is gone, and the end of stdin will stop the engine.
+      if (errorCode(error) !== "EAGAIN") return;
+      Atomics.wait(NEVER_NOTIFIED, 0, 0, 1);
+    }
+  }
 }
