@@ -1,11 +1,11 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { AssistantMessage, ContentPart, Message, StepRequest, ToolCall, UserMessage } from "./contract.ts";
 import type { ReplyMark } from "./ports.ts";
 
 const REPLY_START_LENGTH = 48;
 
 export function digestOf(text: string): string {
-  return createHash("sha256").update(text).digest("hex").slice(0, 32);
+  return hash("sha256", text).slice(0, 32);
 }
 
 /** Hosts trim and rejoin a reply's text, so white space does not count. */

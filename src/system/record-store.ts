@@ -1,10 +1,13 @@
 import { randomUUID } from "node:crypto";
-import { renameSync, rmdirSync } from "node:fs";
+import { renameSync, rmdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { messageOf } from "../core/errors.ts";
 import type { Claim, ConversationRecord, Log, RecordStore } from "../core/ports.ts";
-import { attempt, makePrivateFolder, namesIn, removeIfPossible, writeAtomically } from "./files.ts";
+import { attempt, makePrivateFolder, namesIn, removeIfPossible, writeAnew } from "./files.ts";
 import { freePath, heldPath, inspect, serialise, take } from "./record-file.ts";
+
+/** Conversations that open alike and have no session id share a key, and each step reads all of a key's records. */
+const MAX_AGENTS_PER_KEY = 100;
 
 export function removeAgentFolder(home: string): void {
   removeIfPossible(home);
@@ -37,6 +40,7 @@ export class FileRecordStore implements RecordStore {
   }
 
   create(key: string): Claim {
+    this.#makeRoom(key);
     const claim = this.#hold(key, `agent-${randomUUID()}`);
     attempt(() => makePrivateFolder(claim.agent.home));
     return claim;
@@ -44,6 +48,14 @@ export class FileRecordStore implements RecordStore {
 
   clear(key: string): void {
     for (const agentId of namesIn(join(this.#root, key))) this.claim(key, agentId)?.remove();
+  }
+
+  /** Deletes the least recently used, unless they are claimed. */
+  #makeRoom(key: string): void {
+    const usedAt = (id: string): number => attempt(() => statSync(join(this.#root, key, id)).mtimeMs) ?? 0;
+    const agents = namesIn(join(this.#root, key)).map((id) => ({ id, usedAt: usedAt(id) }));
+    const surplus = agents.sort((a, b) => b.usedAt - a.usedAt).slice(MAX_AGENTS_PER_KEY - 1);
+    for (const { id } of surplus) this.claim(key, id)?.remove();
   }
 
   #hold(key: string, id: string, record?: ConversationRecord): Claim {
@@ -61,7 +73,7 @@ export class FileRecordStore implements RecordStore {
       save: (next) => {
         if (!held) return;
         try {
-          writeAtomically(heldPath(home), serialise(next));
+          writeAnew(heldPath(home), serialise(next));
           saved = true;
         } catch (error) {
           // An outdated record is worse than none: it would vouch for an agent that has been told more.

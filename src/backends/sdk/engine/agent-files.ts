@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import type { LocalAgentDocument } from "@cursor/sdk";
 import { z } from "zod";
-import { attempt, namesIn, OWNER_ONLY, removeIfPossible, writeAtomically } from "../../../system/files.ts";
+import { attempt, namesIn, OWNER_ONLY, removeIfPossible, writeAnew } from "../../../system/files.ts";
 
 const VERSION = 1;
 const CHECKSUM_BYTES = 4;
@@ -27,6 +27,7 @@ export class AgentFiles {
   document?: LocalAgentDocument;
   readonly #home?: string;
   readonly #onDamage: () => void;
+  /** Each blob that this run has met. The SDK reads them all again at every tool step, for its transcript. */
   readonly #inMemory = new Map<string, Uint8Array>();
   readonly #onDisk: Set<string>;
   #isWhole = true;
@@ -51,7 +52,7 @@ export class AgentFiles {
     this.document = document;
     if (!movedOn) return;
     const json = JSON.stringify({ version: VERSION, blobs: this.#onDisk.size, document });
-    this.#write((home) => writeAtomically(join(home, "agent.json"), json));
+    this.#write((home) => writeAnew(join(home, "agent.json"), json));
   }
 
   putBlob(id: string, data: Uint8Array): void {
@@ -59,10 +60,9 @@ export class AgentFiles {
     const checksum = Buffer.alloc(CHECKSUM_BYTES);
     checksum.writeUInt32BE(crc32(data));
     const content = Buffer.concat([checksum, data]);
+    this.#inMemory.set(name, content.subarray(CHECKSUM_BYTES));
     if (this.#write((home) => writeFileSync(join(home, "blobs", name), content, { mode: OWNER_ONLY }))) {
       this.#onDisk.add(name);
-    } else {
-      this.#inMemory.set(name, content.subarray(CHECKSUM_BYTES));
     }
   }
 
@@ -72,7 +72,10 @@ export class AgentFiles {
     if (!home || this.#inMemory.has(name) || !this.#onDisk.has(name)) return this.#inMemory.get(name);
     const content = attempt(() => readFileSync(join(home, "blobs", name)));
     const data = content?.subarray(CHECKSUM_BYTES);
-    if (data && attempt(() => content?.readUInt32BE()) === crc32(data)) return data;
+    if (data && attempt(() => content?.readUInt32BE()) === crc32(data)) {
+      this.#inMemory.set(name, data);
+      return data;
+    }
     this.#giveUpFolder(home);
     this.#onDamage();
     return undefined;
