@@ -28,6 +28,8 @@ export interface Bridge {
   step(request: StepRequest, signal?: AbortSignal): AsyncIterable<StepEvent>;
   /** The same step, read to its end. Rejects with a `BridgeError` if it fails. */
   complete(request: StepRequest, signal?: AbortSignal): Promise<StepResult>;
+  /** Starts the engine ahead of the first step, which then takes about a second less. It keeps no process alive. */
+  warmUp(apiKey?: string): void;
   /** The account's models as last fetched, else the shipped list. It never waits for the network. */
   models(): ModelInfo[];
   /** Says that the session's turn is over, so a run that waits for tool results can stop. The session can go on. */
@@ -113,6 +115,7 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
   return {
     step,
     complete: (request, signal) => fold(step(request, signal)),
+    warmUp: (apiKey = ownKey) => (backendFor(apiKey) === "sdk" ? backends.sdk.warmUp(apiKey) : undefined),
     models: () => listModels(cache.read(ownKey).models, { fast: settings.fast }),
     release: (sessionId) => core.release(sessionId),
     forget: (sessionId) => core.forget(sessionId),

@@ -90,6 +90,11 @@ export class EngineClient {
     };
   }
 
+  warmUp(apiKey: string | undefined): void {
+    if (!this.#hasRun) this.#process.send({ type: "warm-up", apiKey });
+    this.#reviewLifetime();
+  }
+
   ask(task: AccountTask, { background = false, onLoginUrl }: TaskOptions): Promise<unknown> {
     return new Promise((resolve, reject) => {
       void this.#open(

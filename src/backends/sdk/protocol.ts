@@ -25,6 +25,7 @@ export type Command =
   | { type: "answer"; job: number; callId: string; result: ToolResult }
   | { type: "steer"; job: number; text: string }
   | { type: "cancel"; job: number }
+  | { type: "warm-up"; apiKey?: string }
   | { type: "ping" };
 
 export type EngineEvent =

@@ -1,5 +1,6 @@
 import { BridgeError, toBridgeError } from "../../core/errors.ts";
 import type { Accounts, Backend, Constraints, Identity, Run, RunEvent, RunRequest } from "../../core/ports.ts";
+import { attempt } from "../../system/files.ts";
 import type { Redactor } from "../../system/redact.ts";
 import { admitKey } from "../shared/key.ts";
 import { EngineClient, type TaskOptions } from "./engine-client.ts";
@@ -33,6 +34,11 @@ export class SdkBackend implements Backend, Accounts {
       listener({ type: "failed", error: toBridgeError(error) });
       return NO_RUN;
     }
+  }
+
+  /** Whatever goes wrong here, the first step meets it again and reports it. */
+  warmUp(apiKey: string | undefined): void {
+    attempt(() => this.#engineFor(apiKey).warmUp(apiKey));
   }
 
   identify(apiKey: string | undefined): Promise<Identity> {

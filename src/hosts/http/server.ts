@@ -27,6 +27,7 @@ export async function startServer(port: number, options: AppOptions): Promise<Ru
   await once(server.listen(port, HOST), "listening");
   // Such as running out of descriptors, which passes.
   server.on("error", (cause) => options.log("error", "could not accept a connection", { cause }));
+  options.bridge.warmUp();
 
   return {
     url: `http://${HOST}:${(server.address() as AddressInfo).port}`,

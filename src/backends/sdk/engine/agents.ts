@@ -43,9 +43,19 @@ export class Agents {
    * and the key of a browser login is the SDK's alone.
    */
   readonly #anchors = new Map<string, SDKAgent>();
+  /** Gives the release of the executor that was built ahead. */
+  #warmed?: Promise<(() => Promise<void>) | void>;
 
   constructor(scratch: string) {
     this.#scratch = scratch;
+  }
+
+  /** Loads the rest of the SDK, and builds the executor that a run in a virtual tree will ask for. */
+  warmUp(apiKey: string | undefined): void {
+    const local: AgentOptions["local"] = { cwd: process.cwd(), settingSources: ["project"], enableAgentRetries: false };
+    this.#warmed ??= this.#platform
+      .then((platform) => platform.prewarmLocalWorkspace({ apiKey, local }))
+      .catch(() => {});
   }
 
   lease(request: RunRequest, onDamage: () => void): AgentLease {
@@ -64,6 +74,8 @@ export class Agents {
         if (!opened) handle.then((late) => late.close()).catch(() => {});
         else if (finished) this.#anchor(opened);
         else opened.agent.close();
+        // It may have been built while the network was down, so only a run that finishes keeps it.
+        this.#warmed?.then((release) => release?.()).catch(() => {});
         this.#open.delete(id);
         this.#removeTranscript(id);
         if (!files.isWhole) report({ type: "log", level: "warn", message: `the state of ${id} is not whole on disk` });

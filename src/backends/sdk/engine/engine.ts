@@ -18,6 +18,7 @@ export class Engine {
 
   handle(command: Command): void {
     if (command.type === "ping") return report({ type: "pong" });
+    if (command.type === "warm-up") return this.#agents.warmUp(command.apiKey);
     const id = command.job;
     const emit = (event: EngineEvent): void => report({ type: "event", job: id, event });
     switch (command.type) {
