@@ -1,0 +1,27 @@
+// How a wrong or crossed answer shows. Each instruction, message and tool result holds a fact of its own, and the model
+// answers with all the facts that it was given. So an answer is right only if Cursor got exactly the host's history.
+
+/** What a user's message asks of the model. */
+export interface Order {
+  /** The message's own fact, such as "17.2" for the second message of conversation 17. */
+  fact: string;
+  /** Tool calls to make, and how many at a time. */
+  calls: number;
+  width: number;
+  /** Each happens once. With `linger` the model starts to answer and never finishes. */
+  event?: "summarise" | "drop-early" | "drop-parked" | "drop-late" | "linger";
+}
+
+export const state = (fact: string): string => `fact<${fact}>`;
+export const toMessage = (order: Order): string => `${state(order.fact)} order<${JSON.stringify(order)}>`;
+
+export function factsIn(text: string): string[] {
+  return [...new Set(text.match(/(?<=fact<)[^>]+/g))].sort();
+}
+
+export function lastOrderIn(text: string): Order {
+  return JSON.parse(text.match(/(?<=order<)[^>]+/g)?.at(-1) ?? "");
+}
+
+/** It states no fact itself, or an old answer would cover for a lost message. */
+export const answerTo = (text: string): string => `I know ${factsIn(text).join(", ")}.`;

@@ -1,0 +1,28 @@
+// The stand-in as a child process. It sends its URL, and then answers each message with a tally.
+import { pathToFileURL } from "node:url";
+import { type Script, startStandIn } from "../test/stand-in/index.ts";
+
+export interface Tally {
+  openRuns: number;
+  /** The runs that have ended, by transport and outcome, as in "http/2.0 dropped". */
+  ended: Record<string, number>;
+}
+
+const { default: script }: { default: Script } = await import(pathToFileURL(process.argv[2] ?? "").href);
+const ended: Tally["ended"] = {};
+const standIn = await startStandIn({
+  script,
+  http2: (key) => key.endsWith("http2"),
+  onRunEnd(run) {
+    const kind = `${run.transport} ${run.outcome}`;
+    ended[kind] = (ended[kind] ?? 0) + 1;
+    // The stand-in records all for tests to look at, which is too much here.
+    standIn.requests.splice(standIn.requests.indexOf(run), 1);
+    standIn.calls.length = 0;
+    for (const list of [run.clientMessages, run.tools, run.toolCalls]) list.length = 0;
+    Object.assign(run, { request: { action: {} }, context: {}, rules: [] });
+  },
+});
+process.on("message", () => process.send?.({ openRuns: standIn.openRuns().length, ended } satisfies Tally));
+process.on("disconnect", () => process.exit());
+process.send?.(standIn.url);
