@@ -4,6 +4,7 @@ import { THINKING_LEVELS } from "../core/contract.ts";
 import { toBridgeError } from "../core/errors.ts";
 import { addAccountCommands } from "./account-commands.ts";
 import type { AskOptions } from "./ask.ts";
+import { addDelegateCommands } from "./delegate-commands.ts";
 import { complain } from "./output.ts";
 import { addServeCommands } from "./serve-commands.ts";
 import { addSetupCommands } from "./setup-commands.ts";
@@ -26,6 +27,7 @@ export async function run(argv: string[]): Promise<void> {
     .addHelpText("after", '\nExample:\n  git diff | anycursor ask "Write a commit message for this change"')
     .action(async (words: string[], options: AskOptions) => (await import("./ask.ts")).ask(words.join(" "), options));
 
+  addDelegateCommands(program, version);
   addAccountCommands(program);
   addSetupCommands(program);
   addServeCommands(program);

@@ -8,8 +8,7 @@ import { Redactor, withoutControlCodes } from "../system/redact.ts";
 import { loadSettings } from "../system/settings.ts";
 import { loadToken } from "../system/token.ts";
 import { complain } from "./output.ts";
-
-const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+import { stopSignal } from "./stop-signal.ts";
 
 export async function serve(port: number): Promise<void> {
   const { env } = process;
@@ -51,17 +50,6 @@ async function checkSignIn({ account, catalog }: HostBridge): Promise<void> {
     const { code, message } = toBridgeError(thrown);
     if (code !== "closed") process.stderr.write(`anycursor: ${withoutControlCodes(message)} (${code})\n`);
   }
-}
-
-/** After the first signal the handlers are gone, so a second one ends the process at once. */
-function stopSignal(): Promise<string> {
-  return new Promise((resolve) => {
-    const stop = (signal: string): void => {
-      for (const name of STOP_SIGNALS) process.off(name, stop);
-      resolve(signal);
-    };
-    for (const name of STOP_SIGNALS) process.on(name, stop);
-  });
 }
 
 function cannotListen(port: number, error: unknown): string {

@@ -10,6 +10,8 @@ export interface Paths {
   token: string;
   /** A folder per conversation, and in it a folder per agent. */
   conversations: string;
+  /** A folder per delegated task. */
+  delegations: string;
   /** A list of models per account. */
   catalogs: string;
   /** The ledger of model calls. */
@@ -38,6 +40,7 @@ export function findPaths(env: Environment): Paths {
     log: join(state, "anycursor.log"),
     token: join(state, "token.json"),
     conversations: join(state, "conversations"),
+    delegations: join(state, "delegations"),
     catalogs: join(state, "catalogs"),
     usage: join(state, "usage"),
     scratch: join(state, "scratch"),

@@ -24,12 +24,13 @@ export async function pruneIfDue(paths: Paths): Promise<void> {
   await prune(paths);
 }
 
-/** Deletes dead processes' scratch folders, old lists and ledgers, and the agents that are too old or, oldest first, too many. */
+/** Deletes dead processes' scratch folders, old lists, tasks and ledgers, and the agents that are too old or, oldest first, too many. */
 export async function prune(paths: Paths, limits = LIMITS): Promise<void> {
   for (const name of namesIn(paths.scratch)) {
     if (!isRunning(Number.parseInt(name, 10))) removeIfPossible(join(paths.scratch, name));
   }
   removeOlder(paths.catalogs, limits.ageMs);
+  removeOlder(paths.delegations, limits.ageMs);
   removeOlder(paths.usage, LEDGER_AGE_MS);
   const agents: AgentFolder[] = [];
   for (const key of namesIn(paths.conversations)) {

@@ -1,0 +1,52 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { text as readAll } from "node:stream/consumers";
+import type { Environment } from "../system/paths.ts";
+
+/** Set where git itself started us, as in a hook, these would point at other files. Git's filters need no key. */
+const WITHHELD =
+  /^(GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|PREFIX)|CURSOR_API_KEY|ANYCURSOR_TOKEN)$/i;
+/** Nothing of the user's is to be started, written or asked, and what git writes for us is owner-only. */
+const SETTINGS = [
+  "core.hooksPath=/dev/null",
+  "core.fsmonitor=false",
+  "core.splitIndex=false",
+  "core.safecrlf=false",
+  "core.sharedRepository=0600",
+].flatMap((setting) => ["-c", setting]);
+
+interface Options {
+  input?: string;
+  /** An exit code other than 0 that is no failure. */
+  tolerate?: number;
+}
+
+/** Resolves with the output, less its last line feed. Rejects with git's own words. */
+export type Git = (args: string[], options?: Options) => Promise<string>;
+
+export function gitIn(folder: string, inherited: Environment, variables: Environment = {}): Git {
+  const env = Object.fromEntries(Object.entries(inherited).filter(([name]) => !WITHHELD.test(name)));
+  return async (args, { input, tolerate } = {}) => {
+    const child = spawn("git", ["-C", folder, ...SETTINGS, ...args], {
+      env: { ...env, ...variables },
+      // Out of reach of Ctrl+C, after which the patch is still to be saved.
+      detached: process.platform !== "win32",
+      windowsHide: true,
+    });
+    child.stdin.on("error", () => {}).end(input);
+    const [[code], output, complaint] = await Promise.all([
+      once(child, "close"),
+      readAll(child.stdout),
+      readAll(child.stderr),
+    ]);
+    if (code === 0 || code === tolerate) return output.replace(/\n$/, "");
+    throw new Error(`git: ${complaint.trim() || `exit code ${code}`}`);
+  };
+}
+
+export function succeeds(command: Promise<unknown>): Promise<boolean> {
+  return command.then(
+    () => true,
+    () => false,
+  );
+}

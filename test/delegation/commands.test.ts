@@ -1,0 +1,111 @@
+// `anycursor delegate`, and `anycursor mcp` with the official client.
+import { spawn } from "node:child_process";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { expect, onTestFinished, test } from "vitest";
+import { setUpCli } from "../fake-cli/index.ts";
+import { CLI, finish, runCommand } from "../support/command.ts";
+import { isAlive, worldForTest } from "../support/world.ts";
+import { changesOf, handleIn, patchIn, stallingTask } from "./support.ts";
+
+/** In a process group of its own, as a terminal's job is. */
+function start(world, cwd, args) {
+  const child = spawn(process.execPath, [CLI, "delegate", ...args], { cwd, env: world.env, detached: true });
+  return { pid: child.pid, ended: finish(child) };
+}
+
+test("Ctrl+C cancels and keeps the patch, and another process goes on from it", async () => {
+  const world = await worldForTest();
+  const project = world.project();
+  const { task, reached } = stallingTask(world);
+  const { pid, ended } = start(world, project.folder, ["--isolate", task]);
+  const command = await reached();
+  process.kill(-pid, "SIGINT");
+  const { code, stdout, stderr } = await ended;
+  expect([code, stdout]).toEqual([130, ""]);
+  expect(stderr).toMatch(/Cursor shell: .*The task was cancelled.*added half\.txt.*To apply it/s);
+  await expect.poll(() => isAlive(command)).toBe(false);
+
+  const args = ["delegate", "--handle", handleIn(stderr), "--cwd", project.folder];
+  const next = await runCommand(world, args, { input: "OWN shell mv half.txt whole.txt\nTEXT Done\u001b[2J." });
+  expect(next.code).toBe(0);
+  expect(next.stdout).toMatch(/^Done\.\n\nChanged files.*\n {2}added whole\.txt\n.*\n\nUsage: \d+ tokens.*\nHandle/);
+  expect([world.actions(handleIn(stderr)), project.status()]).toEqual([["start", "catch-up"], []]);
+});
+
+test("on the CLI backend, a failure exits with 1, and the next task saves the patch of a killed one", async () => {
+  const { world } = await setUpCli();
+  const project = world.project();
+  const { task, reached } = stallingTask(world);
+  const killed = start(world, project.folder, ["--isolate", task]);
+  const command = await reached();
+  onTestFinished(() => void (isAlive(command) && process.kill(command)));
+  process.kill(killed.pid, "SIGKILL");
+  const patch = patchIn((await killed.ended).stderr);
+
+  const failed = await start(world, project.folder, ["--json", "OWN shell touch made\nFAIL internal crashed"]).ended;
+  expect([failed.code, failed.stderr]).toEqual([1, expect.stringContaining("The task failed")]);
+  expect(JSON.parse(failed.stdout)).toEqual({
+    handle: handleIn(failed.stderr),
+    status: "failed",
+    report: "",
+    files: [{ path: "made", status: "added" }],
+    error: { code: "work-interrupted", message: expect.stringContaining("crashed") },
+  });
+  expect(readFileSync(patch, "utf8")).toContain("+half");
+  expect(readdirSync(dirname(patch))).toEqual(["changes.patch", "objects", "task.json"]);
+
+  for (const [args, message] of [
+    [[], "there is no task"],
+    [["--handle", "", "Go"], "--handle is empty"],
+  ]) {
+    expect(await start(world, project.folder, args).ended).toEqual({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringContaining(message),
+    });
+  }
+});
+
+test("an MCP client delegates, sees progress and failures, cancels, and leaves", async () => {
+  const world = await worldForTest();
+  const project = world.project();
+  const args = [CLI, "mcp", "--cwd", project.folder];
+  const transport = new StdioClientTransport({ command: process.execPath, args, env: world.env, stderr: "pipe" });
+  let stderr = "";
+  transport.stderr.on("data", (chunk) => (stderr += chunk));
+  const client = new Client({ name: "test", version: "1" });
+  await client.connect(transport);
+  onTestFinished(() => client.close());
+  const progress = [];
+  const onprogress = ({ message }) => progress.push(message);
+  const call = (input, signal) =>
+    client.callTool({ name: "cursor_delegate", arguments: input }, { onprogress, signal });
+
+  expect((await client.listTools()).tools).toMatchObject([
+    { name: "cursor_delegate", inputSchema: { required: ["task"] } },
+  ]);
+  const done = await call({ task: "OWN write a.txt hi\nTEXT Written." });
+  expect(done).toMatchObject({ isError: false, content: [{ text: expect.stringMatching(/^Written.*added a.txt/s) }] });
+  expect([changesOf(done.structuredContent), project.read("a.txt")]).toEqual([["added a.txt"], "hi\n"]);
+  expect(progress).toContain("Cursor edit: a.txt");
+  for (const input of [{}, { task: "FAIL permission_denied" }]) expect((await call(input)).isError).toBe(true);
+  await expect(client.callTool({ name: "other", arguments: { task: "Go" } })).rejects.toThrow("The only tool");
+
+  const [stop, cancelled, left] = [new AbortController(), stallingTask(world), stallingTask(world)];
+  const calls = Promise.allSettled([
+    call({ task: cancelled.task, isolate: true }, stop.signal),
+    call({ task: left.task, isolate: true }),
+  ]);
+  const commands = [await cancelled.reached(), await left.reached()];
+  stop.abort();
+  await expect.poll(() => stderr).toMatch(/was cancelled.*\.patch/);
+  await expect.poll(() => commands.map(isAlive)).toEqual([false, true]);
+  await client.close();
+  await calls;
+  const patches = progress.filter((line) => line.includes(".patch")).map(patchIn);
+  expect(patches.map((patch) => existsSync(patch))).toEqual([true, true]);
+  await expect.poll(() => isAlive(commands[1])).toBe(false);
+});

@@ -1,0 +1,257 @@
+// The host-neutral piece, on one bridge and the real SDK.
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { delegate } from "../../dist/delegation/delegate.js";
+import { describeOutcome } from "../../dist/delegation/describe.js";
+import { findPaths } from "../../dist/system/paths.js";
+import { prune } from "../../dist/system/prune.js";
+import { promptScript } from "../stand-in/index.ts";
+import { setUp } from "../support/bridge.ts";
+import { filesUnder, isAlive, ruleOf, writeFiles } from "../support/world.ts";
+import { changesOf, contentsOf, shell, stallingTask } from "./support.ts";
+
+let world, standIn, bridge, close;
+beforeAll(async () => ({ world, standIn, bridge } = await setUp({ finished: (end) => (close = end) })));
+afterAll(() => close());
+beforeEach(() => {
+  standIn.requests.length = 0;
+  standIn.script = promptScript;
+});
+
+const run = (folder, input, front = {}) =>
+  delegate(input, {
+    env: world.env,
+    folder,
+    signal: new AbortController().signal,
+    step: (request, signal) => bridge.step(request, signal),
+    progress: () => {},
+    ...front,
+  });
+const homeOf = ({ handle }) => join(world.state, "delegations", handle);
+/** Runs the command that the outcome gives. */
+const apply = (outcome, cwd) => shell(world, cwd, /^To apply it: (.*)$/m.exec(describeOutcome(outcome))[1]);
+
+function plainFolder(name, files = { "a.txt": "a\n" }) {
+  writeFiles(join(world.root, name), files);
+  return join(world.root, name);
+}
+
+function projectInProgress() {
+  const project = world.project({
+    ".gitignore": "*.log\n",
+    staged: "1\n",
+    unstaged: "1\n",
+    gone: "1\n",
+    "sub/a": "1\n",
+  });
+  const work = "echo 2 >> staged; git add staged; echo 2 >> unstaged; echo 1 > untracked; rm gone; echo 1 > old.log";
+  shell(world, project.folder, `echo x >> staged; git stash; git branch other; ${work}`);
+  return project;
+}
+
+test("in the project, the changed files are Cursor's alone, whichever tool changed them", async () => {
+  const { folder } = projectInProgress();
+  const git = contentsOf(join(folder, ".git"));
+  const lines = [];
+  const command = "echo 3 >> unstaged; rm sub/a; touch staged new.log";
+  const task = `OWN write new.txt hi\nOWN shell ${command}\nTEXT All done.`;
+  const outcome = await run(folder, { task }, { progress: (line) => lines.push(line) });
+  expect(outcome).toMatchObject({ status: "completed", report: "All done." });
+  expect(outcome.usage.input).toBeGreaterThan(0);
+  expect(changesOf(outcome)).toEqual(["added new.txt", "deleted sub/a", "modified unstaged"]);
+  expect(lines).toEqual([`Cursor starts on ${outcome.handle}`, "Cursor edit: new.txt", `Cursor shell: ${command}`]);
+  expect(contentsOf(join(folder, ".git", "objects"))).toEqual(
+    Object.fromEntries(Object.entries(git).filter(([path]) => path.includes("/objects/"))),
+  );
+  expect(readdirSync(homeOf(outcome))).toEqual(["task.json"]);
+});
+
+test("outside git, or in a folder that git ignores, changes are still found, and isolation is refused", async () => {
+  const files = { kept: "1", edited: "1", "deep/gone": "1" };
+  const ignored = join(world.project({ ".gitignore": "out\n" }).folder, "out");
+  writeFiles(ignored, files);
+  for (const folder of [plainFolder("plain", files), ignored]) {
+    const outcome = await run(folder, { task: "OWN shell echo 2 >> edited; rm deep/gone; touch deep/new" });
+    expect(changesOf(outcome)).toEqual(["deleted deep/gone", "added deep/new", "modified edited"]);
+    await expect(run(folder, { task: "Go", isolate: true })).rejects.toThrow(/isolation needs git.*git init/s);
+  }
+});
+
+test("a follow-up keeps the agent, mode and model, and survives the loss of the agent", async () => {
+  const { folder } = world.project();
+  const { handle } = await run(folder, { task: "TEXT First.", mode: "plan", model: "gpt-5.5" });
+  await run(folder, { task: "TEXT Second.", handle, mode: null, model: "" });
+  const third = await run(folder, { task: "OWN write a 1", handle, mode: "agent" });
+  await bridge.forget(handle);
+  const fourth = await run(folder, { task: "TEXT Fourth.", handle });
+  expect(world.actions(handle)).toEqual(["start", "follow-up", "follow-up", "rebuild"]);
+  expect(standIn.requests.map(({ request }) => request.action.user.message.mode)).toEqual([3, 3, 1, 1]);
+  expect(standIn.requests.map(({ model }) => model.id)).toEqual(Array(4).fill("gpt-5.5"));
+  expect(standIn.requests[3].prompt).toMatch(/First\..*Second\./s);
+  expect([changesOf(third), changesOf(fourth)]).toEqual([["added a"], []]);
+});
+
+test("isolated tasks run at once from the current state, and leave every byte of the repository alone", async () => {
+  const project = projectInProgress();
+  const status = shell(world, project.folder, "git status --short");
+  const before = contentsOf(project.folder);
+  const both = Promise.withResolvers();
+  const seen = [];
+  standIn.script = async (cursor) => {
+    if (standIn.requests.length === 2) both.resolve();
+    await both.promise;
+    seen.push(
+      await cursor.own.shell("git status --short; git log --format=%s other; cat staged unstaged; ls *.log; true"),
+    );
+    await promptScript(cursor);
+  };
+  const git = "git -c user.name=c -c user.email=c@example.test";
+  const [first, second] = await Promise.all(
+    [
+      `OWN shell echo 3 >> untracked; ${git} stash; git stash apply; git checkout -b work; ${git} commit -am Work`,
+      String.raw`OWN shell printf '\0\377' > bin; printf '\351\r\n' > 'l é'; chmod +x staged; ln -s staged link; rm sub/a; git init -q lib; echo 1 > lib/a`,
+    ].map((task) => run(project.folder, { task, isolate: true })),
+  );
+  expect(seen).toEqual(Array(2).fill(`${status.replace("M  staged", " M staged")}Start\n1\n2\n1\n2\n`));
+  expect(ruleOf(standIn.requests[0])).toContain(`a temporary copy of ${project.folder}`);
+  expect(contentsOf(project.folder)).toEqual(before);
+  expect(changesOf(first)).toEqual(["modified untracked"]);
+  expect(readdirSync(homeOf(second))).toEqual(["changes.patch", "objects", "task.json"]);
+  expect(filesUnder(homeOf(second)).filter((path) => statSync(path).mode & 0o077)).toEqual([]);
+
+  for (const outcome of [first, second]) apply(outcome, project.folder);
+  const hex = (name) => readFileSync(join(project.folder, name), "hex");
+  expect([project.read("untracked"), hex("bin"), hex("l é"), project.read("lib/a")]).toEqual([
+    "1\n3\n",
+    "00ff",
+    "e90d0a",
+    "1\n",
+  ]);
+  expect(shell(world, project.folder, "test -x staged; test ! -e sub/a; readlink link")).toBe("staged\n");
+});
+
+test("isolation works from an empty subfolder of a repository with no commit, whatever git's settings", async () => {
+  const root = plainFolder("Sam's $repo");
+  const settings = ["diff.noprefix true", "color.ui always", "core.autocrlf true", "core.safecrlf true"];
+  shell(world, root, `git init; mkdir sub; ${settings.map((setting) => `git config ${setting}`).join(";")}`);
+  const env = { ...world.env, GIT_INDEX_FILE: join(root, "wrong") };
+  const outcome = await run(
+    join(root, "sub"),
+    { task: "OWN shell cp ../a.txt b; rm ../a.txt", isolate: true },
+    { env },
+  );
+  expect(changesOf(outcome)).toEqual(["deleted ../a.txt", "added b"]);
+  apply(outcome, join(root, "sub"));
+  expect(shell(world, root, "ls . sub")).toBe(".:\nsub\n\nsub:\nb\n");
+});
+
+test("isolation works in a shallow clone's linked worktree, with a sparse checkout and a submodule", async () => {
+  const [origin, library] = [world.project({ "in/a": "1\n", "out/b": "1\n" }), world.project()];
+  shell(
+    world,
+    origin.folder,
+    `git -c protocol.file.allow=always submodule add ${library.folder} lib; git commit -m Two`,
+  );
+  shell(
+    world,
+    world.root,
+    `git clone --depth 1 file://${origin.folder} shallow; git -C shallow worktree add ../linked`,
+  );
+  const folder = join(world.root, "linked");
+  shell(world, folder, "git sparse-checkout set in");
+  const before = contentsOf(join(world.root, "shallow"));
+  const outcome = await run(folder, { task: "OWN shell git log --format=%s > in/a; cat out/b >> in/a", isolate: true });
+  expect([changesOf(outcome), contentsOf(join(world.root, "shallow"))]).toEqual([["modified in/a"], before]);
+  apply(outcome, folder);
+  expect(readFileSync(join(folder, "in/a"), "utf8")).toBe("Two\n1\n");
+});
+
+test("an isolated follow-up goes on from the result, and its patch holds what the project still lacks", async () => {
+  const project = world.project();
+  const { handle } = await run(project.folder, { task: "OWN shell echo 1 >> log\nTEXT One.", isolate: true });
+  apply(await run(project.folder, { task: "OWN shell echo 2 >> log", handle, isolate: false }), project.folder);
+  expect(project.read("log")).toBe("1\n2\n");
+  apply(await run(project.folder, { task: "OWN shell echo 3 >> log", handle }), project.folder);
+  expect(project.read("log")).toBe("1\n2\n3\n");
+  const last = await run(project.folder, { task: "TEXT Nothing.", handle });
+  expect([last.files, last.patch, readdirSync(homeOf(last))]).toEqual([[], undefined, ["objects", "task.json"]]);
+  expect(world.actions(handle)).toEqual(["start", "follow-up", "follow-up", "follow-up"]);
+});
+
+test("a failed task keeps its patch, and a follow-up does not do its work again", async () => {
+  const project = world.project();
+  const failed = await run(project.folder, { task: "OWN shell echo 1 >> log\nFAIL internal broke", isolate: true });
+  expect(failed).toMatchObject({ status: "failed", error: { code: "work-interrupted" } });
+  expect(describeOutcome(failed)).toMatch(/^The task failed.*broke.*added log.*changes\.patch/s);
+  await bridge.forget(failed.handle);
+  apply(await run(project.folder, { task: "OWN shell echo 2 >> log", handle: failed.handle }), project.folder);
+  expect(project.read("log")).toBe("1\n2\n");
+});
+
+test("a running task takes no follow-up, and cancelling it stops its command and keeps its patch", async () => {
+  const { folder } = world.project();
+  const [stop, { task, reached }, lines] = [new AbortController(), stallingTask(world), []];
+  const running = run(folder, { task, isolate: true }, { signal: stop.signal, progress: (line) => lines.push(line) });
+  const pid = await reached();
+  await expect(run(folder, { task: "Go", handle: /task-\w+/.exec(lines[0])[0] })).rejects.toThrow("still running");
+  stop.abort();
+  const outcome = await running;
+  expect([outcome.status, changesOf(outcome)]).toEqual(["cancelled", ["added half.txt"]]);
+  expect(lines[0]).toContain(outcome.patch.file);
+  await expect.poll(() => isAlive(pid)).toBe(false);
+});
+
+test("where no patch can be made, the task fails and its work stays", async () => {
+  const { folder } = world.project();
+  const outcome = await run(folder, {
+    task: `OWN shell echo 1 > made; mv ${folder}/.git ${folder}/away`,
+    isolate: true,
+  });
+  expect(outcome.status).toBe("failed");
+  expect(readdirSync(/kept in (.*)\.$/.exec(outcome.error.message)[1])).toContain("made");
+  shell(world, folder, "mv away .git");
+  expect(changesOf(await run(folder, { task: "Go", handle: outcome.handle }))).toEqual(["added made"]);
+});
+
+test("bad input names its cause, reaches no model and leaves no task behind", async () => {
+  const { folder } = world.project();
+  const outcome = await run(folder, { task: "Go" });
+  const { handle } = outcome;
+  const tasks = readdirSync(dirname(homeOf(outcome)));
+  const refusals = [
+    [{ task: " " }, "task: say what"],
+    [{ task: "Go", isolated: true }, '"isolated"'],
+    [{ task: "Go", mode: "ask" }, /mode:.*"agent".*"plan"/],
+    [{ task: "Go", handle: `../delegations/${handle}` }, "there is no task"],
+    [{ task: "Go", handle, isolate: true }, "works in the project itself"],
+  ];
+  for (const [input, message] of refusals) await expect(run(folder, input)).rejects.toThrow(message);
+  await expect(run(world.root, { task: "Go", handle })).rejects.toThrow(`belongs to ${folder}`);
+  await expect(run(join(folder, "README.md"), { task: "Go" })).rejects.toThrow("is not a folder");
+  await expect(run(folder, { task: "Go" }, { approve: () => Promise.reject(new Error("No")) })).rejects.toThrow("No");
+  expect((await run(folder, { task: "Go", handle, model: "nonesuch" })).error.code).toBe("unknown-model");
+  expect([standIn.requests.length, readdirSync(dirname(homeOf(outcome)))]).toEqual([1, tasks]);
+  expect((await run(folder, { task: "Go", handle })).status).toBe("completed");
+
+  const file = join(homeOf(outcome), "task.json");
+  for (const [content, message] of [
+    ['{"version":2}', "later release"],
+    ["{", "damaged"],
+  ]) {
+    writeFileSync(file, content);
+    await expect(run(folder, { task: "Go", handle })).rejects.toThrow(message);
+    expect(readFileSync(file, "utf8")).toBe(content);
+  }
+});
+
+test("a task goes after 30 days without use", async () => {
+  const homes = [29, 31].map((days) => {
+    const [home, time] = [homeOf({ handle: `task-00000000${days}` }), Date.now() / 1000 - days * 86_400];
+    mkdirSync(home, { recursive: true });
+    utimesSync(home, time, time);
+    return home;
+  });
+  await prune(findPaths(world.env));
+  expect(homes.map((home) => existsSync(home))).toEqual([true, false]);
+});
