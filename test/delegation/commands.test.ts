@@ -13,7 +13,7 @@ import { changesOf, handleIn, patchIn, stallingTask } from "./support.ts";
 /** In a process group of its own, as a terminal's job is. */
 function start(world, cwd, args) {
   const child = spawn(process.execPath, [CLI, "delegate", ...args], { cwd, env: world.env, detached: true });
-  return { pid: child.pid, ended: finish(child) };
+  return { pid: Number(child.pid), ended: finish(child) };
 }
 
 test("Ctrl+C cancels and keeps the patch, and another process goes on from it", async () => {
@@ -41,7 +41,9 @@ test("on the CLI backend, a failure exits with 1, and the next task saves the pa
   const { task, reached } = stallingTask(world);
   const killed = start(world, project.folder, ["--isolate", task]);
   const command = await reached();
-  onTestFinished(() => void (isAlive(command) && process.kill(command)));
+  onTestFinished(() => {
+    if (isAlive(command)) process.kill(command);
+  });
   process.kill(killed.pid, "SIGKILL");
   const patch = patchIn((await killed.ended).stderr);
 

@@ -34,9 +34,12 @@ export function stallingTask(world) {
   const read = () => (existsSync(marker) ? readFileSync(marker, "utf8") : "");
   return {
     task: `OWN shell sh -c 'echo half > half.txt; echo $$ > ${marker}; exec sleep 600'`,
-    async reached() {
+    reached: async () => {
       await expect.poll(read).toMatch(/\d\n/);
       return Number(read());
     },
   };
 }
+
+/** A prompt that makes the other provider's model call the tool, once for each input. */
+export const use = (...inputs) => inputs.map((input) => `USE cursor_delegate ${JSON.stringify(input)}`).join("\n");

@@ -39,7 +39,7 @@ test("a turn of 50 tool calls is one run, pi -p leaves nothing running, and a re
 test.each([
   ["--no-tools", []],
   ["--tools read,ls", ["ls", "read"]],
-  ["--exclude-tools bash,edit", ["read", "write"]],
+  ["--exclude-tools bash,edit", ["cursor_delegate", "read", "write"]],
 ])("with %s, Cursor is offered only %j and gets no shell by asking", async (flags, names) => {
   const { run: pi, project, standIn, world } = await setUpPi();
   standIn.script = async (run) => {

@@ -8,6 +8,7 @@ import { findPaths } from "../../system/paths.ts";
 import { withoutControlCodes } from "../../system/redact.ts";
 import { DEFAULT_SETTINGS, loadSettings, type Settings, type SettingsLayer } from "../../system/settings.ts";
 import { wouldGuessModel } from "./default-model.ts";
+import { askBeforeDelegating } from "./delegate-tool.ts";
 import { createLanguageModel } from "./language-model.ts";
 import type { Project } from "./project.ts";
 
@@ -24,8 +25,9 @@ type ProviderConfig = NonNullable<Config["provider"]>[string];
 /** OpenCode takes `variants`, though its typings do not say so. */
 type ModelConfig = NonNullable<ProviderConfig["models"]>[string] & { variants?: object };
 
-/** Adds the provider to OpenCode's config, keeping what the user has set for it. */
+/** Adds the provider and our tool's permission to OpenCode's config, keeping what the user has set for them. */
 export function configure(config: Config, pluginOptions: PluginOptions, project: Project, entry: string): void {
+  askBeforeDelegating(config);
   const own = config.provider?.[PROVIDER_ID] ?? {};
   const settings = applySettings(project, [
     { source: "the plugin's options in OpenCode's config", values: pluginOptions, keys: OPTION_KEYS },

@@ -3,6 +3,7 @@ import type { LanguageModelV3 } from "@ai-sdk/provider";
 import type { Hooks, PluginInput, PluginModule, PluginOptions } from "@opencode-ai/plugin";
 import { authMethods } from "./auth.ts";
 import { configure, PROVIDER_ID } from "./config.ts";
+import { delegateHooks } from "./delegate-tool.ts";
 import { Project } from "./project.ts";
 import { asNote, spellOutInterruption } from "./stored-cards.ts";
 
@@ -24,6 +25,7 @@ async function server({ client, directory }: PluginInput, pluginOptions: PluginO
   return {
     config: async (config) => configure(config, pluginOptions, project, import.meta.url),
     auth: authMethods(project),
+    ...delegateHooks(project),
     "chat.params": async ({ model, agent }, output) => {
       if (model.providerID === PROVIDER_ID) output.options.agent = agent;
     },

@@ -3,6 +3,7 @@ import type { ExtensionAPI, SessionBeforeCompactEvent } from "@earendil-works/pi
 import { isSignedInOutsidePi } from "./auth.ts";
 import { Cards } from "./cards.ts";
 import { cursorCommand, displayIn, showFooterNote } from "./command.ts";
+import { registerDelegateTool } from "./delegate-tool.ts";
 import { PROVIDER_ID } from "./models.ts";
 import { createProvider } from "./provider.ts";
 import { Session } from "./session.ts";
@@ -16,6 +17,7 @@ export default function anycursor(pi: ExtensionAPI): void {
   if (isSignedInOutsidePi(session, process.env)) pi.registerProvider(PROVIDER_ID, { apiKey: "unused" });
   pi.registerProvider(createProvider(session, new Cards(pi), (record) => pi.appendUsage(record)));
   pi.registerCommand("cursor", cursorCommand(session));
+  registerDelegateTool(pi, session);
   pi.registerFlag(FAST_FLAG, { type: "boolean", description: "Use Cursor's dearer fast tier where a model has one" });
 
   pi.on("session_start", (_event, context) => {
