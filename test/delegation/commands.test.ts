@@ -41,11 +41,9 @@ test("on the CLI backend, a failure exits with 1, and the next task saves the pa
   const { task, reached } = stallingTask(world);
   const killed = start(world, project.folder, ["--isolate", task]);
   const command = await reached();
-  onTestFinished(() => {
-    if (isAlive(command)) process.kill(command);
-  });
   process.kill(killed.pid, "SIGKILL");
   const patch = patchIn((await killed.ended).stderr);
+  await expect.poll(() => isAlive(command)).toBe(false);
 
   const failed = await start(world, project.folder, ["--json", "OWN shell touch made\nFAIL internal crashed"]).ended;
   expect([failed.code, failed.stderr]).toEqual([1, expect.stringContaining("The task failed")]);
