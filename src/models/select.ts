@@ -107,7 +107,11 @@ function variantsFor(
   const isFast = (variant: Variant): boolean => valueOf(variant, "fast") === "true";
   const inContext = model.variants.filter((variant) => valueOf(variant, "context") === context);
   const wanted = fast || (preferences.fast === true && inContext.some(isFast));
-  return inContext.filter((variant) => isFast(variant) === wanted).sort((a, b) => likeness(b) - likeness(a));
+  return inContext
+    .filter((variant) => isFast(variant) === wanted)
+    .map((variant) => ({ variant, likeness: likeness(variant) }))
+    .sort((a, b) => b.likeness - a.likeness)
+    .map(({ variant }) => variant);
 }
 
 function unknownModel(catalog: CatalogModel[], id: string): BridgeError {

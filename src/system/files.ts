@@ -41,6 +41,11 @@ export function removeIfPossible(path: string): void {
   attempt(() => rmSync(path, { recursive: true, force: true }));
 }
 
+/** A value in another program's JSON, if it is there. A schema would make the host's start wait for zod to load. */
+export function valueIn(readJson: () => string, ...path: string[]): unknown {
+  return attempt(() => path.reduce((value, key) => value[key], JSON.parse(readJson())));
+}
+
 export function namesIn(folder: string): string[] {
   return attempt(() => readdirSync(folder)) ?? [];
 }

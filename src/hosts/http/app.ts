@@ -98,7 +98,7 @@ function answerer(options: AppOptions): (call: Call, job: Job, writer: ReplyWrit
     const { outgoing } = call.env;
     const gone = new AbortController();
     if (outgoing.destroyed) gone.abort();
-    outgoing.once("close", () => gone.abort());
+    outgoing.once("close", () => gone.abort("closed"));
 
     const model = findModel(bridge.models(), job.request.model)?.id ?? job.request.model;
     const events = enforce(bridge.step({ ...instruct(job), model }, gone.signal), job);

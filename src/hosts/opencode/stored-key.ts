@@ -1,14 +1,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { z } from "zod";
-import { attempt } from "../../system/files.ts";
+import { valueIn } from "../../system/files.ts";
 import { type Environment, homeOf } from "../../system/paths.ts";
-
-const signIns = z.object({ cursor: z.object({ key: z.string() }) });
 
 /** The key in OpenCode's own sign-in. OpenCode asks for a provider's models before it hands over the key. */
 export function readStoredKey(env: Environment): string | undefined {
   const data = env.XDG_DATA_HOME || join(homeOf(env), ".local", "share");
   const read = (): string => env.OPENCODE_AUTH_CONTENT || readFileSync(join(data, "opencode", "auth.json"), "utf8");
-  return attempt(() => signIns.parse(JSON.parse(read())).cursor.key.trim()) || undefined;
+  const key = valueIn(read, "cursor", "key");
+  return (typeof key === "string" && key.trim()) || undefined;
 }

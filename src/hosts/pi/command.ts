@@ -4,7 +4,6 @@ import { messageOf } from "../../core/errors.ts";
 import { describeChange } from "../../models/changes.ts";
 import { withoutControlCodes } from "../../system/redact.ts";
 import { PROVIDER_ID } from "./models.ts";
-import { describeStatus, describeUsage } from "./reports.ts";
 import type { Session } from "./session.ts";
 
 interface Action {
@@ -14,7 +13,7 @@ interface Action {
 
 /** By what follows `/cursor`. */
 const ACTIONS = new Map<string, Action>([
-  ["status", { description: "Show the account, the models and the settings in use", run: describeStatus }],
+  ["status", { description: "Show the account, the models and the settings in use", run: report("describeStatus") }],
   ["fast", { description: "Switch the dearer fast tier on or off", run: switchFast() }],
   ["fast on", { description: "Use the fast tier where a model has one", run: switchFast(true) }],
   ["fast off", { description: "Use the fast tier only for a :fast model", run: switchFast(false) }],
@@ -25,7 +24,7 @@ const ACTIONS = new Map<string, Action>([
   ["plan on", { description: "Cursor plans before it changes anything", run: switchMode("plan") }],
   ["plan off", { description: "Cursor does the work", run: switchMode("agent") }],
   ["refresh", { description: "Fetch your account's models from Cursor", run: refreshModels }],
-  ["usage", { description: "Show recent calls, tokens and list prices", run: describeUsage }],
+  ["usage", { description: "Show recent calls, tokens and list prices", run: report("describeUsage") }],
 ]);
 
 export function cursorCommand(session: Session): Omit<RegisteredCommand, "name" | "sourceInfo"> {
@@ -71,6 +70,11 @@ export function displayIn({ hasUI, ui }: ExtensionContext): (text: string, type:
     if (hasUI) ui.notify(withoutControlCodes(text), type);
     else process.stderr.write(`${withoutControlCodes(text)}\n`);
   };
+}
+
+/** The reports need zod, which pi's start is not to wait for. */
+function report(name: "describeStatus" | "describeUsage"): Action["run"] {
+  return async (session, context) => (await import("./reports.ts"))[name](session, context);
 }
 
 function switchFast(wanted?: boolean): Action["run"] {

@@ -1,10 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { z } from "zod";
-import { attempt } from "../../system/files.ts";
+import { valueIn } from "../../system/files.ts";
 import { type Environment, homeOf } from "../../system/paths.ts";
-
-const signIns = z.object({ cursor: z.object({ key: z.string().optional(), access: z.string().optional() }) });
 
 /** A path as pi reads it: `~` is the home folder, and a relative one starts at `base`. */
 export function resolvePath(env: Environment, base: string, path: string): string {
@@ -18,6 +15,7 @@ export function agentFolder(env: Environment): string {
 /** The key in pi's own sign-in, unless that only names a variable or a command, which is for pi to evaluate. */
 export function readStoredKey(env: Environment): string | undefined {
   const read = (): string => new TextDecoder().decode(readFileSync(join(agentFolder(env), "auth.json")));
-  const { key, access } = attempt(() => signIns.parse(JSON.parse(read())).cursor) ?? {};
-  return access ?? (key && !/^!|\$/.test(key) ? key.trim() : undefined);
+  const [access, key] = ["access", "key"].map((field) => valueIn(read, "cursor", field));
+  if (typeof access === "string") return access;
+  return typeof key === "string" && key && !/^!|\$/.test(key) ? key.trim() : undefined;
 }
