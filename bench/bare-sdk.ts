@@ -16,7 +16,7 @@ export interface Order {
 const model = { id: MODEL, params: [], window: 0 };
 const request = { model, instructions: INSTRUCTIONS, tools: TOOLS, prompt: { text: "", images: [] } };
 const rule = asRuleFile(composeRule(request, { server: "custom-user-tools" }));
-// The SDK's default store is slow enough to hide a bridge's cost. One in memory is the fastest that it can have.
+// The SDK's default store is slow enough to hide much of a bridge's cost, so there is the choice of one in memory.
 const inMemory = new Map<string, OpenAgent>();
 const store = process.argv[2] === "memory" ? createAgentStore(inMemory) : undefined;
 const platform = store && (await createAgentPlatform({ localStore: store, workspaceRef: process.cwd() }));

@@ -17,7 +17,7 @@ export interface Figure {
 }
 
 /** Lets the side that has just run finish what it does in the background. */
-const SETTLE_MS = 20;
+export const SETTLE_MS = 20;
 
 /** The sides take turns at going first, so that a drift in the machine's speed falls on both alike. */
 export async function interleave(

@@ -7,12 +7,14 @@ import { type ChatMessage, chat, TOKEN } from "./chat-client.ts";
 import { DIST, type Env, nextMessage, printed, type Rig } from "./rig.ts";
 import { checkDone, INSTRUCTIONS, promptFor, RESULT, type Timing } from "./work.ts";
 
+export type Store = "default" | "memory";
+
 export interface Side {
   child: ChildProcess;
   play(order: Order): Promise<Timing>;
 }
 
-export async function startBareSdk(rig: Rig, store: "memory" | "default", env = rig.home()): Promise<Side> {
+export async function startBareSdk(rig: Rig, store: Store, env = rig.home()): Promise<Side> {
   const cwd = join(env.HOME, "workspace");
   prepareWorkspace(cwd);
   const options = { cwd, env, execArgv: ["--no-warnings"] };

@@ -1,8 +1,9 @@
 // The figures of the real OpenCode and pi, each against the same host without anycursor.
 import { once } from "node:events";
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import manifest from "../../package.json" with { type: "json" };
 import { OPENCODE, PACKAGE_ROOT, prepareOpenCode } from "../../test/support/opencode-home.ts";
 import { startInstantProvider } from "../instant-provider.ts";
 import { type Figure, interleave, type Samples, timed } from "../measure.ts";
@@ -45,6 +46,19 @@ async function openCodeHomes(rig: Rig): Promise<Homes> {
   };
 }
 
+/** The package as it is installed. In a checkout, pi would load a second copy of itself from the dev dependencies. */
+function install(rig: Rig): string {
+  const folder = join(rig.root, "anycursor");
+  for (const name of ["package.json", "dist"])
+    cpSync(join(PACKAGE_ROOT, name), join(folder, name), { recursive: true });
+  for (const name of Object.keys(manifest.dependencies)) {
+    const link = join(folder, "node_modules", name);
+    mkdirSync(dirname(link), { recursive: true });
+    symlinkSync(join(PACKAGE_ROOT, "node_modules", name), link);
+  }
+  return folder;
+}
+
 async function piHomes(rig: Rig): Promise<Homes> {
   const baseUrl = await startInstantProvider(rig);
   const instant = { baseUrl, api: "openai-completions", apiKey: "unused", models: [{ id: MODEL }] };
@@ -56,7 +70,7 @@ async function piHomes(rig: Rig): Promise<Homes> {
     return { ...env, PI_OFFLINE: "1", PI_TELEMETRY: "0", TMPDIR: env.HOME };
   };
   return {
-    ours: prepare(await usedHome(rig), { defaultProvider: "cursor", packages: [PACKAGE_ROOT] }, {}),
+    ours: prepare(await usedHome(rig), { defaultProvider: "cursor", packages: [install(rig)] }, {}),
     floor: prepare(rig.home(), { defaultProvider: "instant" }, { instant }),
   };
 }

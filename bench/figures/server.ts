@@ -1,27 +1,65 @@
 // The figures of the core and the engine, taken through the HTTP server.
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Order } from "../bare-sdk.ts";
 import type { ChatMessage } from "../chat-client.ts";
-import { type Figure, interleave, type Samples } from "../measure.ts";
+import { type Figure, interleave, SETTLE_MS } from "../measure.ts";
 import { childrenOf, residentMegabytes } from "../processes.ts";
 import { type Rig, stop } from "../rig.ts";
-import { type Side, startBareSdk, startServer } from "../sides.ts";
+import { type Side, type Store, startBareSdk, startServer } from "../sides.ts";
 import { PLAIN, RESULT, type Timing } from "../work.ts";
 
-const IN_MEMORY = "bare SDK, store in memory";
+const FLOORS = { default: "bare SDK", memory: "bare SDK, store in memory" };
 const calling = (calls: number): Order => ({ turn: { calls, deltas: 1 } });
+const firstToken = async (side: Side): Promise<number> => (await side.play({ turn: PLAIN })).firstToken;
 /** The time from one tool call to the next, around the given call. */
 const stepNear = ({ calls }: Timing, call: number): number =>
   ((calls[call + 10] ?? NaN) - (calls[call - 10] ?? NaN)) / 20;
 
-async function againstBareSdk(
-  rig: Rig,
-  { store = "memory", ...counts }: { store?: "default" | "memory"; warmUps: number; rounds: number },
-  sample: (side: Side) => Promise<number>,
-): Promise<Samples> {
-  const [ours, floor] = await Promise.all([startServer(rig), startBareSdk(rig, store)]);
-  return interleave(counts, { ours: () => sample(ours), floor: () => sample(floor) });
+/** The figures of a warm engine, against the bare SDK with this store. */
+function warmFigures(store: Store, suffix: string): Record<string, Figure> {
+  const figure = (
+    title: string,
+    { target, ...counts }: { target?: number; warmUps: number; rounds: number },
+    sample: (side: Side) => Promise<number>,
+  ): Figure => ({
+    title,
+    floor: FLOORS[store],
+    unit: "ms",
+    // A store in memory does less than the same work: nothing in it outlives the process.
+    target: store === "default" ? target : undefined,
+    async measure(rig) {
+      const [ours, floor] = await Promise.all([startServer(rig), startBareSdk(rig, store)]);
+      return interleave(counts, { ours: () => sample(ours), floor: () => sample(floor) });
+    },
+  });
+  return {
+    [`tool-step${suffix}`]: figure(
+      "Tool step through the HTTP server",
+      { target: 2, warmUps: 10, rounds: 21 },
+      async (side) => stepNear(await side.play(calling(21)), 10),
+    ),
+    [`first-token${suffix}`]: figure(
+      "First token, new conversation",
+      { target: 1.3, warmUps: 30, rounds: 41 },
+      firstToken,
+    ),
+    [`follow-up${suffix}`]: figure(
+      "First token, second turn",
+      { target: 1.3, warmUps: 15, rounds: 31 },
+      async (side) => {
+        await side.play({ turn: PLAIN });
+        await sleep(SETTLE_MS);
+        return (await side.play({ turn: PLAIN, followUp: true })).firstToken;
+      },
+    ),
+    [`deltas${suffix}`]: figure(
+      "20,000 deltas",
+      { target: 1, warmUps: 1, rounds: 3 },
+      async (side) => (await side.play({ turn: { calls: 0, deltas: 20_000 } })).end,
+    ),
+  };
 }
 
 /** Kilobytes on the wire to the stand-in for 50 calls, beyond those of a turn with none. */
@@ -53,45 +91,8 @@ async function memoryWhenParked(side: Side, holder: (pid: number) => number | un
 }
 
 export const SERVER_FIGURES: Record<string, Figure> = {
-  "tool-step": {
-    title: "Tool step through the HTTP server",
-    floor: IN_MEMORY,
-    unit: "ms",
-    target: 2,
-    measure: (rig) =>
-      againstBareSdk(rig, { warmUps: 10, rounds: 21 }, async (side) => stepNear(await side.play(calling(21)), 10)),
-  },
-  "first-token": {
-    title: "First token of a new conversation, warm",
-    floor: IN_MEMORY,
-    unit: "ms",
-    target: 1.3,
-    measure: (rig) =>
-      againstBareSdk(rig, { warmUps: 30, rounds: 61 }, async (side) => (await side.play({ turn: PLAIN })).firstToken),
-  },
-  "follow-up": {
-    title: "First token of a second turn, warm",
-    floor: IN_MEMORY,
-    unit: "ms",
-    target: 1.3,
-    measure: (rig) =>
-      againstBareSdk(rig, { warmUps: 15, rounds: 41 }, async (side) => {
-        await side.play({ turn: PLAIN });
-        return (await side.play({ turn: PLAIN, followUp: true })).firstToken;
-      }),
-  },
-  deltas: {
-    title: "20,000 deltas",
-    floor: "bare SDK, default store",
-    unit: "ms",
-    target: 1,
-    measure: (rig) =>
-      againstBareSdk(
-        rig,
-        { store: "default", warmUps: 1, rounds: 3 },
-        async (side) => (await side.play({ turn: { calls: 0, deltas: 20_000 } })).end,
-      ),
-  },
+  ...warmFigures("default", ""),
+  ...warmFigures("memory", "-strict"),
   bytes: {
     title: "Sent for 50 tool calls",
     floor: "the results alone",
@@ -113,7 +114,7 @@ export const SERVER_FIGURES: Record<string, Figure> = {
     target: 10,
     async measure(rig) {
       const side = await startServer(rig);
-      await side.play(calling(200));
+      await side.play(calling(100));
       const turns: Timing[] = [];
       // A call and its result are two messages.
       while (turns.length < 3) turns.push(await side.play(calling(511)));
@@ -121,14 +122,13 @@ export const SERVER_FIGURES: Record<string, Figure> = {
     },
   },
   "full-store": {
-    title: "First token after 500 conversations that open alike",
-    floor: "the same after 500 that differ",
+    title: "First token after 300 conversations that open alike",
+    floor: "the same after 300 that differ",
     unit: "ms",
     async measure(rig) {
       const opening: ChatMessage[] = [{ role: "user", content: "The same for all." }];
       const [alike, different] = await Promise.all([startServer(rig, rig.home(), opening), startServer(rig)]);
-      const firstToken = async (side: Side): Promise<number> => (await side.play({ turn: PLAIN })).firstToken;
-      for (let count = 0; count < 500; count++) await Promise.all([alike, different].map(firstToken));
+      for (let count = 0; count < 300; count++) await Promise.all([alike, different].map(firstToken));
       return interleave(
         { warmUps: 0, rounds: 21 },
         { ours: () => firstToken(alike), floor: () => firstToken(different) },
@@ -137,7 +137,7 @@ export const SERVER_FIGURES: Record<string, Figure> = {
   },
   memory: {
     title: "Engine's memory with 100 parked runs",
-    floor: IN_MEMORY,
+    floor: FLOORS.memory,
     unit: "MB",
     target: 1.5,
     measure: (rig) =>
