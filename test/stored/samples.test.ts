@@ -1,0 +1,71 @@
+// What an earlier release stored must open, whole, in every later one.
+import { dirname, join } from "node:path";
+import { initTheme } from "@earendil-works/pi-coding-agent";
+import { expect, test } from "vitest";
+import { CliFolder } from "../../dist/backends/cli/cli-folder.js";
+import { asNote } from "../../dist/hosts/opencode/stored-cards.js";
+import { drawCard } from "../../dist/hosts/pi/card-view.js";
+import { readUsage } from "../../dist/system/usage-ledger.js";
+import { assistant, chat, setUp, user } from "../support/bridge.ts";
+import { runCommand } from "../support/command.ts";
+import { writeFiles } from "../support/world.ts";
+import { readSample, sampleNames, WORKSPACE } from "./sample.ts";
+
+test("the sample of the first formats is among them", () => expect(sampleNames()).toContain("v1"));
+
+test.each(sampleNames())("the state in sample %s opens", async (name) => {
+  const { world, standIn, open } = await setUp();
+  const files = readSample(name, world.root);
+  const find = (pattern) => Object.keys(files).find((path) => pattern.test(path));
+  writeFiles(world.home, files);
+
+  expect((await runCommand(world, ["token"])).stdout.trim()).toBe(JSON.parse(files[find(/token\.json$/)]).token);
+  expect(readUsage(join(world.state, "usage"), "2000-01-01")).toMatchObject({
+    unreadable: 0,
+    rows: [
+      { model: "composer-2.5", calls: 1 },
+      { model: "grok-4.7", calls: 2, input: 200 },
+    ],
+  });
+  const cliChat = find(/chat\.json$/);
+  expect(new CliFolder({}, dirname(join(world.home, cliChat))).readChatId()).toBe(JSON.parse(files[cliChat]).id);
+
+  const bridge = open();
+  expect(bridge.models().map(({ id }) => id)).toContain("nova-1");
+  await chat(bridge, { sessionId: "sdk", workspace: WORKSPACE }).step(
+    user("TEXT Remembered."),
+    assistant("Remembered."),
+    user("Next"),
+  );
+  const turn = (text) => [{ text: `TEXT ${text}` }, { text }];
+  expect(standIn.requests[0]).toMatchObject({
+    prompt: "Next",
+    history: turn("Remembered."),
+    model: { id: "grok-4.7" },
+  });
+
+  // The project is somewhere else now, so the task's own record is all that can bring its past back.
+  const handle = /task-\w+/.exec(find(/task\.json$/))[0];
+  const followUp = await runCommand(world, ["delegate", "--cwd", world.project().folder, "--handle", handle, "Next"]);
+  expect([followUp.code, standIn.requests[1].prompt]).toEqual([0, expect.stringMatching(/\nDelegated\.\n.*Next$/s)]);
+});
+
+test("version 1 of a card in a host's session opens", () => {
+  const card = { version: 1, id: "card_1", tool: "edit", subject: "a.txt" };
+  const inOpenCode = {
+    type: "tool",
+    callID: "card_1",
+    state: { status: "completed", output: "", input: { cursor: card } },
+  };
+  expect(asNote(inOpenCode)).toMatchObject({ type: "text", text: expect.stringContaining("edit: a.txt") });
+
+  initTheme("dark");
+  const inPi = {
+    ...card,
+    kind: "edit",
+    state: "done",
+    output: "",
+    diff: "--- a.txt\n+++ a.txt\n@@ -0,0 +7,1 @@\n+added\n",
+  };
+  expect(drawCard(inPi, "/", { expanded: false }).render(80).join("\n")).toMatch(/a\.txt.*\+7 added/s);
+});
