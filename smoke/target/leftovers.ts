@@ -1,0 +1,40 @@
+// Checks that no process of a scene outlives its host.
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import { PID_FILE } from "../scenes.ts";
+
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
+async function expectToEnd(what: string, pid: number, signal: AbortSignal): Promise<void> {
+  // It is not this process's child, so there is no event to wait for.
+  while (isRunning(pid)) {
+    if (signal.aborted) throw new Error(`${what} outlived its host, as process ${pid}.`);
+    await delay(50);
+  }
+}
+
+/** The id of the process that runs the project's wait.mjs, once there is one. */
+export async function waitForCommand(home: string, signal: AbortSignal): Promise<number> {
+  const file = join(home, "project", PID_FILE);
+  while (!signal.aborted) {
+    const pid = existsSync(file) ? Number(readFileSync(file, "utf8")) : 0;
+    if (pid > 0) return pid;
+    await delay(50);
+  }
+  throw new Error("The command was shown as running, and never started.");
+}
+
+export async function expectNoLeftovers(home: string, commands: number[], signal: AbortSignal): Promise<void> {
+  const log = readFileSync(join(home, ".local", "state", "anycursor", "anycursor.log"), "utf8");
+  const engines = [...log.matchAll(/"engine started".*?"engine":(\d+)/g)].map(([, pid]) => Number(pid));
+  if (engines.length === 0) throw new Error("anycursor's log names no engine, so none can be checked.");
+  for (const pid of engines) await expectToEnd("An engine", pid, signal);
+  for (const pid of commands) await expectToEnd("The aborted command", pid, signal);
+}
