@@ -1,0 +1,3 @@
+import { NAME } from "../lib/site.ts";
+
+export const Wordmark = () => <span className="wordmark">{NAME}</span>;

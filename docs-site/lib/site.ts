@@ -1,0 +1,6 @@
+export const NAME = "anycursor";
+export const SUMMARY = "Use the models of your Cursor subscription in OpenCode, pi and any OpenAI or Anthropic client.";
+export const CAVEAT = "Not affiliated with Cursor. Tested against a stand-in, not against the live service.";
+
+/** Next adds the base path to links between pages, and to nothing else. */
+export const withBase = (path: string): string => `${process.env.BASE_PATH ?? ""}${path}`;

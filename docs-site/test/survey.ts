@@ -1,0 +1,40 @@
+// Opens a page once and measures all that the tests ask of every page, since loading is most of the cost.
+import type { Page } from "playwright-core";
+import { DESKTOP, PHONE, setTheme, settle, violationsIn, visit } from "./browser.ts";
+
+export interface Survey {
+  url: string;
+  links: string[];
+  ids: string[];
+  brokenImages: string[];
+  light: string[];
+  dark: string[];
+  /** How far the page, or a block of its text, reaches past a phone's edge, in pixels. */
+  overhang: number;
+}
+
+export async function survey(tab: Page, url: string): Promise<Survey> {
+  await tab.setViewportSize(DESKTOP);
+  await tab.emulateMedia({ colorScheme: "light" });
+  await visit(tab, url);
+  const found = await tab.evaluate(() => ({
+    links: [...document.links].map((link) => link.href),
+    ids: [...document.querySelectorAll("[id]")].map((element) => element.id),
+    brokenImages: [...document.images].filter((image) => image.naturalWidth === 0).map((image) => image.src),
+  }));
+  const light = await violationsIn(tab);
+  await setTheme(tab, "dark");
+  // A theme changes only colours.
+  const dark = await violationsIn(tab, ["color-contrast", "link-in-text-block"]);
+  await tab.setViewportSize(PHONE);
+  await settle(tab);
+  // The shell clips what overhangs, so the window's own scroll width would not show it.
+  const overhang = await tab.evaluate(() =>
+    Math.max(
+      ...[...document.querySelectorAll("html, main, article")].map(
+        (element) => element.getBoundingClientRect().left + element.scrollWidth - window.innerWidth,
+      ),
+    ),
+  );
+  return { url, ...found, light, dark, overhang };
+}
