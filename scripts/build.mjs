@@ -11,9 +11,10 @@ rmSync(join(root, "dist"), { recursive: true, force: true });
 if (existsSync(compiler)) {
   execFileSync(process.execPath, [compiler, "-p", "tsconfig.build.json"], options);
 } else {
-  // pi installs a git package without its dev dependencies. So npm fetches the compiler, and there are no typings to check.
+  // A fresh clone that is being packed has no dev dependencies, nor has a git package that pi installs.
+  // So npm fetches the compiler, and there are no typings to check against.
   const { typescript } = JSON.parse(readFileSync(join(root, "package.json"), "utf8")).devDependencies;
-  const tsc = 'tsc -p tsconfig.build.json --noCheck --declaration false --types ""';
+  const tsc = 'tsc -p tsconfig.build.json --noCheck --types ""';
   execSync(`npm exec --yes --package=typescript@${typescript} -- ${tsc}`, options);
 }
 chmodSync(join(root, "dist", "cli", "main.js"), 0o755);

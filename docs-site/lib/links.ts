@@ -1,13 +1,13 @@
 // The pages link to files, as GitHub needs. Here those links become the site's.
 import { posix } from "node:path";
-import type { Definition, Image, Link, Root } from "mdast";
+import type { Resource, Root } from "mdast";
 import { visit } from "unist-util-visit";
 import type { Page } from "./pages.ts";
 import { kindOf } from "./repository.ts";
 import { withBase } from "./site.ts";
 
 interface Reference {
-  node: Link | Image | Definition;
+  node: Resource;
   path: string;
   hash: string;
 }
