@@ -1,11 +1,9 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { captures, read } from "./support/manual.ts";
 import { runNode } from "./support/command.ts";
 import { PACKAGE_ROOT } from "./support/opencode-home.ts";
 import { filesUnder, worldForTest } from "./support/world.ts";
-
-const read = (path) => readFileSync(join(PACKAGE_ROOT, path), "utf8");
 
 test("the manual's example runs a tool loop as one run", async () => {
   const world = await worldForTest({ script: async (run) => run.text(`It is ${(await run.callTool("clock")).text}`) });
@@ -15,14 +13,43 @@ test("the manual's example runs a tool loop as one run", async () => {
   expect(read("docs/library.md")).toContain(read("examples/tool-loop.mjs"));
 });
 
-test("the package exports one function, and making a bridge starts and writes nothing", async () => {
+/** Users rely on these names. Taking one away is a breaking change. */
+const PUBLIC = {
+  entries: [".", "./server", "./package.json"],
+  values: { anycursor: ["createBridge"], "anycursor/server": ["createCursor", "default"] },
+  types: "Bridge BridgeError BridgeOptions ErrorCode Message StepEvent StepRequest StepResult Tool Usage".split(" "),
+  methods: ["close", "complete", "forget", "models", "release", "step"],
+};
+
+test("the entries export just the public values, and making a bridge starts and writes nothing", async () => {
   const world = await worldForTest();
   const source = `
-    const library = await import("anycursor");
-    library.createBridge();
-    console.log(Object.keys(library).join(), process.getActiveResourcesInfo().includes("ProcessWrap"));`;
+    const values = {};
+    for (const entry of ["anycursor", "anycursor/server"]) values[entry] = Object.keys(await import(entry));
+    const methods = Object.keys((await import("anycursor")).createBridge()).sort();
+    console.log(JSON.stringify([values, methods, process.getActiveResourcesInfo().includes("ProcessWrap")]));`;
   const { stdout } = await runNode(["--input-type=module", "-e", source], { env: world.env, cwd: PACKAGE_ROOT });
-  expect([stdout, filesUnder(world.home)]).toEqual(["createBridge false\n", []]);
+  expect(JSON.parse(stdout)).toEqual([PUBLIC.values, PUBLIC.methods, false]);
+  expect(filesUnder(world.home)).toEqual([]);
+});
+
+test("the entries' typings export just the public names", () => {
+  const { exports } = JSON.parse(read("package.json"));
+  // An export of any other form, such as a star, shows up as a stray name.
+  const namesIn = (entry) =>
+    captures(read(exports[entry].types), /^export (?:declare )?(?:type |interface |function )?(\{.*?\}|\*|\w+)/gms)
+      .flatMap((names) => names.match(/[\w*]+/g) ?? [])
+      .sort();
+  expect(Object.keys(exports)).toEqual(PUBLIC.entries);
+  expect(namesIn(".")).toEqual([...PUBLIC.types, ...PUBLIC.values.anycursor]);
+  expect(namesIn("./server")).toEqual(PUBLIC.values["anycursor/server"]);
+});
+
+test("the manual lists just the public names and methods", () => {
+  const page = read("docs/library.md");
+  const listed = captures(page.split("## Exports")[1], /^\| `[\w/]+` \| (.*?) \|/gm).join();
+  expect(captures(listed, /`(\w+)`/g).sort()).toEqual([...PUBLIC.types, ...Object.values(PUBLIC.values).flat()].sort());
+  expect(captures(page, /^\| `(\w+)\(/gm).sort()).toEqual(PUBLIC.methods);
 });
 
 test.each([
@@ -35,7 +62,7 @@ test.each([
     /^\| `(\w+)` \| `ANYCURSOR/gm,
   ],
 ])("the manual lists every %s", (_, source, inSource, page, inPage) => {
-  const names = (path, pattern) => new Set([...read(path).matchAll(pattern)].map((match) => match[1]));
+  const names = (path, pattern) => new Set(captures(read(path), pattern));
   expect(names(source, inSource).size).toBeGreaterThan(5);
   expect(names(page, inPage)).toEqual(names(source, inSource));
 });
