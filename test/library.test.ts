@@ -66,3 +66,10 @@ test.each([
   expect(names(source, inSource).size).toBeGreaterThan(5);
   expect(names(page, inPage)).toEqual(names(source, inSource));
 });
+
+test("the manual lists every field of a request", () => {
+  const [fields] = captures(read("src/core/contract.ts"), /^export interface StepRequest \{(.*?)^\}/gms);
+  const [table] = captures(read("docs/library.md"), /^## Requests(.*?)^## /gms);
+  const listed = captures(captures(table, /^\| (.*?) \|/gm).join(), /`(\w+)`/g);
+  expect(listed.sort()).toEqual(captures(fields, /^ {2}(\w+)\??:/gm).sort());
+});
