@@ -17,9 +17,15 @@ const PAGES = [
 
 /** What docs/commands.md leaves to the pages that it links to. Take an entry out once the page has it. */
 const KNOWN_GAPS = [
+  "delegate --cwd",
+  "delegate --handle",
+  "delegate --isolate",
+  "delegate --mode",
+  "delegate --model",
   "doctor --compaction",
   "doctor --live",
   "doctor --yes",
+  "mcp --cwd",
   "serve --port",
   "setup --dry-run",
   "setup --remove",

@@ -18,7 +18,7 @@ const PUBLIC = {
   entries: [".", "./server", "./package.json"],
   values: { anycursor: ["createBridge"], "anycursor/server": ["createCursor", "default"] },
   types: "Bridge BridgeError BridgeOptions ErrorCode Message StepEvent StepRequest StepResult Tool Usage".split(" "),
-  methods: ["close", "complete", "forget", "models", "release", "step"],
+  methods: ["close", "complete", "forget", "models", "release", "step", "warmUp"],
 };
 
 test("the entries export just the public values, and making a bridge starts and writes nothing", async () => {
