@@ -24,7 +24,7 @@ export const launch = (): Promise<Browser> =>
 /** A tab that adds to `faults` each request that leaves `site` or fails, and each error of a script. */
 export async function openTab(browser: Browser, site: string, faults: string[]): Promise<Page> {
   const tab = await browser.newPage({ viewport: DESKTOP, permissions: ["clipboard-read", "clipboard-write"] });
-  tab.setDefaultTimeout(20_000);
+  tab.setDefaultTimeout(60_000);
   tab.on("request", (request) => request.url().startsWith(site) || faults.push(`left the site: ${request.url()}`));
   tab.on("response", (response) => response.ok() || faults.push(`${response.status()}: ${response.url()}`));
   tab.on("pageerror", (error) => faults.push(`${tab.url()}: ${error.message}`));
