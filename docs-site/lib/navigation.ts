@@ -35,7 +35,7 @@ export const NAVIGATION: Record<string, Record<string, string>> = {
   Project: {
     "docs/performance.md": "What the bridge costs, measured",
     "docs/testing.md": "What is verified, and what is not",
-    "docs/smoke.md": "Try it on a real account",
+    "docs/smoke.md": "The real hosts' screens, on each platform",
     "CONTRIBUTING.md": "Build, test and change it",
     "SECURITY.md": "What is guarded; reporting a flaw",
   },
