@@ -7,13 +7,13 @@ import { isAlive, NEW_MODEL, writeFiles } from "../support/world.ts";
 const paramsOf = (run) => Object.fromEntries(run.model.params.map(({ id, value }) => [id, value]));
 
 test("loading lists the shared catalog with its levels and prices, and starts and asks nothing", async () => {
-  const { rpc, standIn, world } = await setUpPi();
+  const { rpc, run, standIn, world } = await setUpPi();
+  expect((await run(["--list-models"])).stdout).toContain("composer-2.5");
+  expect([standIn.calls, existsSync(world.state)]).toEqual([[], false]);
+
   const pi = rpc();
   const models = await pi.models();
   expect(pi.footer()).toBeUndefined();
-  await pi.quit();
-  expect([standIn.calls, existsSync(world.state)]).toEqual([[], false]);
-
   const listed = JSON.parse((await runCommand(world, ["models", "--json"])).stdout);
   expect(models.map(({ id }) => id).toSorted()).toEqual(listed.map(({ id }) => id).toSorted());
   expect(models.find(({ id }) => id === "gpt-5.5@1m")).toMatchObject({
@@ -88,7 +88,8 @@ test("pi's own refresh asks Cursor only while the list is stale, and leaves no p
   await pi.command("/go-online");
   expect((await pi.models()).map(({ id }) => id)).toEqual(["nova-1"]);
   expect(standIn.calls.filter(({ path }) => path === "/v1/models")).toHaveLength(1);
-  expect(world.engines().map(isAlive)).toEqual([false]);
+  // The other one is the session's own, started ahead of its first prompt.
+  expect([world.engines().length, world.engines().filter(isAlive).length]).toEqual([2, 1]);
 });
 
 test("the login made by `anycursor login` serves pi too", async () => {

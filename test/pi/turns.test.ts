@@ -114,9 +114,10 @@ test("/new stops a parked run and its engine, while /resume and /reload go on wi
   const { sessionFile } = await pi.send("get_state");
   await pi.send("new_session");
   await hold();
+  const engines = world.engines();
   await pi.send("new_session");
   await standIn.requests[1].ended;
-  expect(world.engines().filter(isAlive)).toEqual([]);
+  expect(engines.filter(isAlive)).toEqual([]);
 
   await pi.send("switch_session", { sessionPath: sessionFile });
   await pi.say("Two");

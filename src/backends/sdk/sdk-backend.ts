@@ -9,7 +9,7 @@ import type { AccountTask } from "./protocol.ts";
 
 const NO_RUN: Run = { answer: () => {}, steer: () => {}, cancel: () => Promise.resolve() };
 
-/** Runs Cursor's SDK in an engine process, which starts on first use and again whenever it has been retired. */
+/** Runs Cursor's SDK in an engine process, which starts when first needed and again whenever it has been retired. */
 export class SdkBackend implements Backend, Accounts {
   readonly #options: EngineOptions;
   readonly #redactor: Redactor;

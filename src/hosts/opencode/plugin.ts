@@ -26,6 +26,9 @@ async function server({ client, directory }: PluginInput, pluginOptions: PluginO
     config: async (config) => configure(config, pluginOptions, project, import.meta.url),
     auth: authMethods(project),
     ...delegateHooks(project),
+    "chat.message": async (_input, { message }) => {
+      if (message.model.providerID === PROVIDER_ID) project.warmUp();
+    },
     "chat.params": async ({ model, agent }, output) => {
       if (model.providerID === PROVIDER_ID) output.options.agent = agent;
     },

@@ -35,6 +35,14 @@ export class Project {
     this.#problem = problem;
   }
 
+  /** Starts the engine while OpenCode prepares its request. Whatever goes wrong, the step reports it. */
+  warmUp(): void {
+    if (!this.#problem)
+      this.#open()
+        .then((bridge) => bridge.warmUp())
+        .catch(() => {});
+  }
+
   async *step(request: StepRequest, signal: AbortSignal): AsyncGenerator<StepEvent> {
     if (this.#problem) yield { type: "failed", error: this.#problem };
     else yield* (await this.#open()).step({ workspace: this.#directory, ...request }, signal);

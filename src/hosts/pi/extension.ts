@@ -1,5 +1,5 @@
 // The entry that the `pi` manifest names. pi runs it again for every session, also for commands that start none.
-import type { ExtensionAPI, SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
 import { isSignedInOutsidePi } from "./auth.ts";
 import { Cards } from "./cards.ts";
 import { cursorCommand, displayIn, showFooterNote } from "./command.ts";
@@ -20,14 +20,18 @@ export default function anycursor(pi: ExtensionAPI): void {
   registerDelegateTool(pi, session);
   pi.registerFlag(FAST_FLAG, { type: "boolean", description: "Use Cursor's dearer fast tier where a model has one" });
 
+  function onModel(context: ExtensionContext): void {
+    showFooterNote(session, context);
+    if (context.model?.provider === PROVIDER_ID) session.warmUp();
+  }
   pi.on("session_start", (_event, context) => {
     const show = displayIn(context);
     session.start(context.sessionManager.getSessionId(), context.cwd, (message) => show(message, "info"));
     // Until now a flag reads as its default.
     if (pi.getFlag(FAST_FLAG) === true) session.fast = true;
-    showFooterNote(session, context);
+    onModel(context);
   });
-  pi.on("model_select", (_event, context) => showFooterNote(session, context));
+  pi.on("model_select", (_event, context) => onModel(context));
   // After Esc or a tool that ends the turn, pi makes no further call: this event is all that tells.
   pi.on("agent_settled", (_event, context) => void session.release(context.sessionManager.getSessionId()));
   pi.on("session_before_compact", (event, { model }) => {

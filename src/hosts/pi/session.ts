@@ -14,7 +14,7 @@ import { readStoredKey } from "./stored-key.ts";
 /** pi's tools that Cursor has its own form of. */
 const OVERLAPPING = ["read", "bash", "powershell", "write", "edit", "grep", "find", "ls"];
 
-/** What one pi session holds. The bridge is loaded on first use, so that pi's start does not pay for it. */
+/** What one pi session holds. The bridge is loaded only once a Cursor model is chosen or used. */
 export class Session {
   readonly paths: Paths;
   readonly settings: Settings = DEFAULT_SETTINGS;
@@ -81,6 +81,13 @@ export class Session {
   idToSend(id: string): string {
     const fastId = `${id}:fast`;
     return this.fast && this.models().some((model) => model.id === fastId) ? fastId : id;
+  }
+
+  /** Starts the engine while the user types. Whatever goes wrong, the first step reports it. */
+  warmUp(): void {
+    if (this.problem || this.#closing.signal.aborted) return;
+    this.#bridge ??= this.#open();
+    this.#bridge.then((bridge) => bridge.warmUp(this.apiKey)).catch(() => {});
   }
 
   async *step(request: StepRequest, signal?: AbortSignal, options?: StepOptions): AsyncGenerator<StepEvent> {
