@@ -121,3 +121,42 @@ test.each([
   expect([step.outcome, rig.run.isCancelled, kept(rig)]).toEqual([outcome, true, ["agent-1"]]);
   expect([close.mock.calls.length, vi.getTimerCount()]).toEqual([1, 0]);
 });
+
+test("a step aborted while it waits for its agent leaves that agent's record alone", async () => {
+  const rig = new Rig();
+  await rig.send([user("Go")], [calls("a")]);
+  rig.run.cancel = () => new Promise((resolve) => setTimeout(resolve, 500));
+  void rig.core.release("session");
+  const step = await rig.begin(user("More"));
+  step.controller.abort();
+  await pass(500);
+  expect([step.outcome, rig.actions, kept(rig)]).toEqual(["aborted", ["start"], ["agent-1"]]);
+});
+
+test("a host that stops reading, without an abort, stops the run", async () => {
+  const rig = new Rig();
+  const events = rig.core.step({ ...rig.request, messages: [user("Go")] }, new AbortController().signal);
+  void events.next();
+  await pass(0);
+  await rig.play(says("Half"));
+  await events.return();
+  await pass(0);
+  expect([rig.run.isCancelled, kept(rig)]).toEqual([true, ["agent-1"]]);
+});
+
+test("a session's parked run is released as soon as the history moves on without it", async () => {
+  const rig = new Rig();
+  await rig.send([user("Go")], [calls("a")]);
+  rig.messages = [];
+  await rig.begin(user("Edited"));
+  expect(rig.runs.map(({ isCancelled }) => isCancelled)).toEqual([true, false]);
+});
+
+test("a step of a tool loop neither reads nor clears the store", async () => {
+  const rig = new Rig();
+  await rig.send([user("Go")], answers());
+  const { results } = await rig.send([user("More")], [calls("a")]);
+  const spies = [vi.spyOn(rig.store, "list"), vi.spyOn(rig.store, "clear")];
+  await rig.send(results, [calls("b")]);
+  for (const spy of spies) expect(spy).not.toHaveBeenCalled();
+});

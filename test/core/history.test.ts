@@ -50,6 +50,7 @@ test.each([
 test("a reply is recognised when the host keeps only the text after the last thought", async () => {
   const reply = [says("One"), thinks("Hm"), says("Two"), thinks("Hm"), says("Three"), thinks("Hm"), ...answers("\n")];
   expect(await actionAfter((messages) => messages.with(5, assistant("Three")), {}, reply)).toBe("follow-up");
+  expect(await actionAfter((messages) => messages.with(5, assistant("Two")), {}, reply)).toBe("rebuild");
 });
 
 test("another provider's reply in the place of an empty one is caught up", async () => {
@@ -73,7 +74,13 @@ test("without a session id, a conversation is filed by its workspace and first r
 });
 
 test("a slice holds the notes that follow its messages, and no empty reply", () => {
-  const [one, two, three, early, late] = [user("1"), assistant("2"), user("3"), note("early"), note("late")];
+  const [one, two, three, early, late] = [
+    user("1"),
+    assistant("2"),
+    user("3"),
+    note("early"),
+    assistant("", transient("late")),
+  ];
   const history = new History({ messages: [one, early, assistant(" "), two, late, three] });
   expect(history.length).toBe(3);
   expect(history.slice(0)).toEqual([one, early, two, late, three]);
@@ -110,4 +117,11 @@ test.each([
   step.controller.abort();
   await rig.send([...stored, user("More")], answers());
   expect(rig.actions).toEqual(["start", action]);
+});
+
+test("a history that ends with Cursor's own reply asks it to go on", async () => {
+  const rig = new Rig();
+  await rig.send([user("Go")], answers());
+  await rig.send([], answers());
+  expect([rig.actions, rig.run.prompt.text]).toEqual([["start", "follow-up"], expect.stringMatching(/go on/i)]);
 });

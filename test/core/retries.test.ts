@@ -113,7 +113,7 @@ test("a rebuilt agent that has not finished a turn is not sent the history twice
   await rig.send([], answers());
   await rig.send([user("More")], [says("Half"), fails("stalled")]);
   await rig.send([], answers());
-  expect(rig.agents).toEqual(["agent-1", "agent-2", "agent-2", "agent-2"]);
+  expect(rig.actions).toEqual(["rebuild", "rebuild", "follow-up", "catch-up"]);
 });
 
 test.for([new TypeError("boom"), "boom"])("whatever is thrown inside closes the step as a bug: %s", async (thrown) => {
@@ -137,4 +137,14 @@ test.for(["chat", "aside"])("the log of a failed %s names the step, and quotes t
     { level: "info", message: "step", session: "session", model: "m", reason: expect.stringMatching(/\w/) },
     { level: "warn", session: "session", code: "quota-spent" },
   ]);
+});
+
+test("a run that fails after taking its results keeps its agent, whether we retry or the host does", async () => {
+  const rig = await afterOneTurn();
+  const first = await rig.send([user("Second")], [calls("a")]);
+  const second = await rig.send(first.results, [fails("connection-lost")], [calls("b")]);
+  await rig.send(second.results, [fails("rate-limited")]);
+  await rig.send([], answers());
+  expect(rig.actions.slice(2)).toEqual(["continue", "catch-up", "continue", "catch-up"]);
+  expect([...new Set(rig.agents)]).toEqual(["agent-1"]);
 });

@@ -104,8 +104,8 @@ test.each([
 
 test("tags at the very start and end mark the conversation too", async () => {
   const rig = summariser();
-  await summarise(rig, user(`<conversation>${lines(700)}</conversation>`));
-  expect(partsOf(rig).join("")).toBe(lines(700));
+  await summarise(rig, user(`<conversation>${lines(700)}end</conversation>`));
+  expect([partsOf(rig).length, partsOf(rig).join("")]).toEqual([3, `${lines(700)}end`]);
 });
 
 test.for(["", "x"])("one long line is cut into full parts, never inside a character (%#)", async (offset) => {
@@ -154,4 +154,15 @@ test.for([10, 700])("a summary of %i lines that is aborted ends as aborted, and 
   step.controller.abort();
   await pass(0);
   expect([step.outcome, rig.runs.map(({ isCancelled }) => isCancelled)]).toEqual(["aborted", [true]]);
+});
+
+test("notes are taken with the summary's own model and key", async () => {
+  const rig = summariser();
+  rig.request.apiKey = "key";
+  await rig.begin(user(tagged(lines(700))));
+  expect(rig.run).toMatchObject({
+    model: model(WINDOW),
+    apiKey: "key",
+    prompt: { text: expect.stringMatching(/<part>/) },
+  });
 });

@@ -28,6 +28,7 @@ test("only a step's first call is announced, under the id that it then gets", as
 
 test.each([
   ["its own id", [names("a"), names("b", "grep"), calls("a")], ["tool-start grep"]],
+  ["its own id, beside a look-up", [names("a"), { type: "call-elsewhere" }, calls("a")], []],
   ["another id", [names("b", "grep"), names("x"), calls("a"), calls("b", "grep")], []],
   ["its own id, beside a namesake", [names("a"), names("b"), calls("a")], ["tool-start read"]],
   ["another id, beside another tool", [names("b", "grep"), names("x"), calls("a")], ["tool-start grep"]],
@@ -110,6 +111,7 @@ test("a reply in which one call was replaced is an edit", async () => {
 
 test.each([
   ["before the answer", answers(), [user("More")], "follow-up"],
+  ["in an empty answer", [finishes()], [user("More")], "follow-up"],
   ["beside a real call", [calls("b", "grep")], [], "continue"],
 ])("a call abandoned %s may be recorded as failed by the host", async (_name, script, added, action) => {
   const rig = new Rig();
@@ -122,11 +124,15 @@ test.each([
 
 test("a step that is sent again gets the same reply, and the run stays parked", async () => {
   const rig = new Rig();
-  const first = await rig.send([user("Go")], [thinks("Hm"), says("One"), says("Two"), names("a")], [calls("a")]);
+  const first = await rig.send(
+    [user("Go")],
+    [thinks("H"), thinks("m"), says("One"), says("Two"), names("a")],
+    [calls("a")],
+  );
   rig.messages = [];
   const again = await rig.send([user("Go")]);
   expect([again.events, again.outcome]).toEqual([
-    [thinks("Hm"), says("OneTwo"), ...first.events.slice(3)],
+    [thinks("Hm"), says("OneTwo"), ...first.events.slice(4)],
     "tool-calls",
   ]);
   await rig.send(again.results, answers());
@@ -174,4 +180,21 @@ test("a parked run is repeated and continued though its binding has changed, but
   const { results } = await rig.send([user("Go")]);
   await rig.send(results, [fails("connection-lost")], answers());
   expect([rig.actions, rig.run.apiKey]).toEqual([["start", "repeat", "continue", "rebuild"], "two"]);
+});
+
+test("an empty result is a result", async () => {
+  const { rig, results } = await parked();
+  await rig.send([result(results[0].callId)], [calls("b")]);
+  rig.messages = rig.messages.slice(0, -1);
+  await rig.send([]);
+  expect([rig.actions, rig.run.told]).toEqual([
+    ["start", "continue", "repeat"],
+    [{ id: "a", content: [], isError: false }],
+  ]);
+});
+
+test("a request without tools starts a run without tools", async () => {
+  const rig = new Rig({ tools: undefined });
+  await rig.send([user("Go")], answers());
+  expect(rig.run.tools).toEqual([]);
 });

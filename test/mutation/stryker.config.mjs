@@ -1,3 +1,6 @@
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
 // Paths are relative to the repository's root.
 export default {
   mutate: ["src/core/**/*.ts"],
@@ -12,7 +15,8 @@ export default {
   timeoutMS: 15_000,
   reporters: ["progress-append-only", "clear-text", "html", "json"],
   clearTextReporter: { reportMutants: false, reportTests: false },
-  tempDirName: "test/mutation/out/sandbox",
+  // Outside the repository, where `npm test` would find the copied tests.
+  tempDirName: join(tmpdir(), "anycursor-mutation"),
   cleanTempDir: "always",
   incrementalFile: "test/mutation/out/incremental.json",
   htmlReporter: { fileName: "test/mutation/out/report.html" },

@@ -14,7 +14,6 @@ export default defineConfig({
   test: {
     // The other tests run dist/ in child processes, which no mutant reaches.
     include: ["test/core/**/*.test.ts"],
-    setupFiles: ["test/mutation/no-shrinking.ts"],
     sequence: { sequencer: QuickFirst },
     isolate: false,
     testTimeout: 120_000,

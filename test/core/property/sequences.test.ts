@@ -6,6 +6,8 @@ import { play } from "./play.ts";
 
 const numRuns = Number(process.env.SEQUENCES ?? 1500);
 const seed = Number(process.env.SEED ?? 1);
+/** A mutant is caught by any failure, so there is no use in shrinking it. */
+const endOnFailure = "STRYKER_MUTATOR_WORKER" in process.env;
 
 const ACTIONS = ["start", "continue", "repeat", "follow-up", "catch-up", "rebuild", "side-call"];
 const EFFICIENCY_CHECKS = ["least work after stop", "least work after tool-calls"];
@@ -21,7 +23,7 @@ test(`the core keeps its invariants over ${numRuns} random sequences`, {
     const { counts } = await play(sequence);
     for (const [what, count] of counts) reached[what] = (reached[what] ?? 0) + count;
   });
-  await fc.assert(property, { numRuns, seed });
+  await fc.assert(property, { numRuns, seed, endOnFailure });
 
   if (process.env.SEQUENCES) console.info(reached);
   for (const what of [...ACTIONS, ...EFFICIENCY_CHECKS]) expect(reached[what], what).toBeGreaterThan(numRuns / 50);

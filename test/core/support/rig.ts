@@ -95,7 +95,9 @@ export class Rig {
   }
 
   get actions() {
-    return this.logs.flatMap(({ action }) => action ?? []);
+    const steps = this.logs.filter(({ action }) => action);
+    for (const { action, reason } of steps) expect(reason, `the logged reason for ${action}`).toMatch(/\w/);
+    return steps.map(({ action }) => action);
   }
 
   /** The agent of each run. */

@@ -1,4 +1,0 @@
-import * as fc from "fast-check";
-
-// One failure is enough to catch a mutant.
-fc.configureGlobal({ endOnFailure: true });
