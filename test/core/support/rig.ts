@@ -96,7 +96,7 @@ export class Rig {
 
   get actions() {
     const steps = this.logs.filter(({ action }) => action);
-    for (const { action, reason } of steps) expect(reason, `the logged reason for ${action}`).toMatch(/\w/);
+    for (const { reason } of steps) expect(reason, "the logged reason").toMatch(/\w/);
     return steps.map(({ action }) => action);
   }
 
