@@ -116,6 +116,13 @@ test.for(["", "x"])("one long line is cut into full parts, never inside a charac
   expect([parts.map((part) => part.isWellFormed()), parts.join("")]).toEqual([[true, true, true], conversation]);
 });
 
+test("a conversation that ends in half a character is still read to its end", async () => {
+  const rig = summariser();
+  const conversation = `${lines(400)}\ud83d`;
+  const step = await summarise(rig, user(tagged(conversation)));
+  expect([step.text, partsOf(rig).join("")]).toEqual(["Summary", conversation]);
+});
+
 test("notes that are too large are condensed again, but not for ever", async () => {
   const wordy = (runs) => (run, n) => (n < runs ? answers(lines(partOf(run).length / 100)) : takesNotes(run, n));
   const rig = summariser();
