@@ -13,7 +13,7 @@ export interface Reading {
 
 export type Gauge = "Open descriptors" | "Memory, MB" | "Disk, MB";
 
-/** These grow by design, up to limits of their own that a soak does not reach. */
+/** These grow by design, up to limits of their own. */
 const APPENDED = "log and usage ledger";
 const ALLOWED_GROWTH = 1.15;
 
