@@ -83,7 +83,8 @@ test("/login takes a key only if Cursor does, or opens the browser once, and can
 
   await login("browser");
   pi.type(ESCAPE);
-  await expect.poll(() => world.engines().filter(isAlive)).toEqual([]);
+  // The first is the session's own, started ahead of its first prompt.
+  await expect.poll(() => world.engines().filter(isAlive)).toEqual(world.engines().slice(0, 1));
   await login("browser");
   await expect.poll(pages).toHaveLength(2);
   await fetch(pages()[1]);
