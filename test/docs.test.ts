@@ -15,23 +15,6 @@ const PAGES = [
   ...filesUnder(join(PACKAGE_ROOT, "docs")).map((path) => relative(PACKAGE_ROOT, path)),
 ].filter((path) => path.endsWith(".md"));
 
-/** What docs/commands.md leaves to the pages that it links to. Take an entry out once the page has it. */
-const KNOWN_GAPS = [
-  "delegate --cwd",
-  "delegate --handle",
-  "delegate --isolate",
-  "delegate --mode",
-  "delegate --model",
-  "doctor --compaction",
-  "doctor --live",
-  "doctor --yes",
-  "mcp --cwd",
-  "serve --port",
-  "setup --dry-run",
-  "setup --remove",
-  "setup --yes",
-];
-
 /** Each command, and each command with each of its flags: "serve", "serve --port". */
 const real = new Set<string>();
 const usesIn = (command, text) => [command, ...captures(text, /(--[a-z-]+)/g).map((flag) => `${command} ${flag}`)];
@@ -49,15 +32,11 @@ test("docs/commands.md has every command and flag, and no other", () => {
   const [introduction] = page.split(/^\|/m);
   const synopses = captures(page, /^\| (`[a-z].*?) \|/gm).flatMap((cell) => captures(cell, /`(.+?)`/g));
   const documented = new Set(synopses.flatMap((synopsis) => usesIn(synopsis.split(" ")[0], synopsis)));
-  // A command's own section may list the flags that its row has no room for.
-  for (const [section, command] of page.matchAll(/^## `([a-z-]+).*?(?=^## |$(?!\n))/gms)) {
-    for (const use of usesIn(command, section.replace(/```.*?```/gs, ""))) documented.add(use);
-  }
   // The introduction states the flags that commands share.
   const isShared = (use) => / --(help|json)$/.test(use) && introduction.includes(`\`${use.split(" ")[1]}\``);
 
   expect([...documented].filter((use) => !real.has(use))).toEqual([]);
-  expect([...real].filter((use) => !documented.has(use) && !isShared(use)).sort()).toEqual(KNOWN_GAPS);
+  expect([...real].filter((use) => !documented.has(use) && !isShared(use))).toEqual([]);
 });
 
 test("wherever the manual shows a command, that command and its flags exist", () => {

@@ -1,4 +1,4 @@
-/** Each page's path in the repository, and what it covers. A page is shown once its file exists. */
+/** Each page's path in the repository, and what it covers. */
 export const NAVIGATION: Record<string, Record<string, string>> = {
   Start: {
     "docs/quick-start.md": "Install, sign in, get an answer",
@@ -20,7 +20,7 @@ export const NAVIGATION: Record<string, Record<string, string>> = {
     "docs/clients/ai-sdk.md": "The OpenAI-compatible provider",
   },
   Concepts: {
-    "docs/tools.md": "Who owns which tool",
+    "docs/tools.md": "Your host's tools, or Cursor's own",
     "docs/conversations.md": "When history is sent again; compaction",
     "docs/delegation.md": "Hand Cursor a whole task",
     "docs/backends.md": "Cursor's SDK, or its CLI",

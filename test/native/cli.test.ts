@@ -17,7 +17,7 @@ test("it works in the project under the user's deny rules, with the host's tools
   const permissions = { allow: [], deny: ["Shell(rm)"] };
   writeFiles(world.home, { ".cursor/cli-config.json": JSON.stringify({ permissions }) });
   const first = await talk.step(user("OWN shell echo 1 >> log; echo hi; exit 3\nCALL read {}"));
-  expect(endedCards(first)).toMatchObject([{ kind: "shell", state: "done", output: "hi\nExit code 3" }]);
+  expect(endedCards(first)).toMatchObject([{ kind: "shell", state: "done", exitCode: 3, output: "hi\nExit code 3" }]);
   expect(await talk.step(result(first.calls[0], "content"))).toMatchObject({ text: "[read returned: content]" });
   await talk.step(user("Second"));
   Object.assign(talk.request, { instructions: "Be thorough.", cursorTools: "plan" });

@@ -29,6 +29,7 @@ const LOOKS: Record<string, (args: Fields, result: Fields) => Look> = {
   shell: (args, { stdout, stderr, exitCode }) => ({
     kind: "shell",
     subject: text(args.command),
+    exitCode: typeof exitCode === "number" ? exitCode : undefined,
     output: lines(text(stdout).trimEnd(), text(stderr).trimEnd(), exitCode ? `Exit code ${Number(exitCode)}` : ""),
   }),
   edit: (args, result) => ({ kind: "edit", subject: text(args.path), diff: text(result.diffString) }),

@@ -47,7 +47,7 @@ export function drawCard(
   card: Card,
   cwd: string,
   options: { expanded: boolean; outputPad?: number },
-): ToolExecutionComponent {
+): Pick<ToolExecutionComponent, "render" | "invalidate"> {
   // A later release may have stored a kind that this one lacks.
   const [name, args, renderers] = (LOOKS[card.kind] ?? LOOKS.other)(card, cwd);
   const view = new ToolExecutionComponent(name, card.id, args, options, renderers, NO_SCREEN, cwd);
@@ -55,10 +55,11 @@ export function drawCard(
   view.updateResult({
     content: [{ type: "text", text: card.output || (todos ?? "") }],
     details: { diff: card.diff && withLineNumbers(card.diff) },
-    isError: card.state === "failed",
+    isError: card.state === "failed" || Boolean(card.exitCode),
   });
   view.setExpanded(options.expanded);
-  return view;
+  // It starts with an empty line, and pi puts another in front of it.
+  return { render: (width) => view.render(width).slice(1), invalidate: () => view.invalidate() };
 }
 
 /** pi's diffs have a sign and a line number in front of each line, and no headers. */
