@@ -25,7 +25,10 @@ async function openCode(args: string[], cwd: string, env: NodeJS.ProcessEnv, inp
   });
   child.stdin?.end(input);
   // Outliving OpenCode lets this process clean up.
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(signal, () => child.kill(signal));
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+    // Windows can receive SIGHUP, but not send it.
+    process.on(signal, () => child.kill(process.platform === "win32" ? undefined : signal));
+  }
   const [code] = (await once(child, "exit")) as [number | null];
   return code ?? 1;
 }

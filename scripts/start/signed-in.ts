@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, symlinkSync } from "node:fs";
+import { copyFileSync, existsSync, readdirSync, statSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { Cursor } from "@cursor/sdk";
@@ -21,7 +21,11 @@ export function signedInEnvironment(home: string, config: object): NodeJS.Proces
   const switches = prepareOpenCode(home, config);
   const [theirs, ours] = [process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), join(home, ".config")];
   for (const name of existsSync(theirs) ? readdirSync(theirs) : []) {
-    if (name !== "opencode") symlinkSync(join(theirs, name), join(ours, name), "junction");
+    if (name === "opencode") continue;
+    const [from, to] = [join(theirs, name), join(ours, name)];
+    // On Windows a junction can lead only to a folder, and a link to a file needs privileges.
+    if (process.platform === "win32" && statSync(from, { throwIfNoEntry: false })?.isFile()) copyFileSync(from, to);
+    else symlinkSync(from, to, "junction");
   }
   const { OPENCODE_CONFIG: _file, OPENCODE_CONFIG_DIR: _folder, ...env } = process.env;
   return {

@@ -60,13 +60,20 @@ function cannotListen(port: number, error: unknown): string {
   return `Port ${port} is taken, by another program or another "anycursor serve". ${remedy}`;
 }
 
+/** For PowerShell on Windows, and for sh elsewhere. */
+function exportLine(urlVariable: string, url: string, tokenVariable: string): string {
+  return process.platform === "win32"
+    ? `$env:${urlVariable} = "${url}"; $env:${tokenVariable} = anycursor token`
+    : `export ${urlVariable}=${url} ${tokenVariable}="$(anycursor token)"`;
+}
+
 function banner(url: string, logPath: string): string {
   return `anycursor is serving Cursor's models at ${url}
 
 OpenAI clients
-  export OPENAI_BASE_URL=${url}/v1 OPENAI_API_KEY="$(anycursor token)"
+  ${exportLine("OPENAI_BASE_URL", `${url}/v1`, "OPENAI_API_KEY")}
 Anthropic clients
-  export ANTHROPIC_BASE_URL=${url} ANTHROPIC_AUTH_TOKEN="$(anycursor token)"
+  ${exportLine("ANTHROPIC_BASE_URL", url, "ANTHROPIC_AUTH_TOKEN")}
 
 The log is ${withoutControlCodes(logPath)}. Press Ctrl+C to stop.
 `;

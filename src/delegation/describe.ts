@@ -41,5 +41,7 @@ function describeUsage({ input, output, cost }: Usage): string {
 }
 
 function quote(word: string): string {
+  // cmd knows no single quotes, and no Windows path holds a double one. PowerShell and Git Bash would expand $ and `.
+  if (process.platform === "win32" && !/[$`]/.test(word)) return `"${word}"`;
   return /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }

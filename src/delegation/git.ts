@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { dirname } from "node:path";
 import { text as readAll } from "node:stream/consumers";
 import type { Environment } from "../system/paths.ts";
 
@@ -12,6 +13,8 @@ const SETTINGS = [
   "core.fsmonitor=false",
   "core.splitIndex=false",
   "core.safecrlf=false",
+  // A copy lies deeper than its project, and Git for Windows stops at 260 characters.
+  "core.longpaths=true",
   "core.sharedRepository=0600",
 ].flatMap((setting) => ["-c", setting]);
 
@@ -28,6 +31,8 @@ export function gitIn(folder: string, inherited: Environment, variables: Environ
   const env = Object.fromEntries(Object.entries(inherited).filter(([name]) => !WITHHELD.test(name)));
   return async (args, { input, tolerate } = {}) => {
     const child = spawn("git", ["-C", folder, ...SETTINGS, ...args], {
+      // Windows looks for a program in the working directory first, where a project could have put a git.exe.
+      cwd: process.platform === "win32" ? dirname(process.execPath) : undefined,
       env: { ...env, ...variables },
       // Out of reach of Ctrl+C, after which the patch is still to be saved.
       detached: process.platform !== "win32",

@@ -27,7 +27,8 @@ export function isOurs({ name, folder }: ListEntry): boolean {
 }
 
 export function loads(entry: ListEntry, installation: string): boolean {
-  return entry.folder === realpathSync(installation);
+  // Only the native form settles the case of a name, which macOS and Windows ignore.
+  return entry.folder !== undefined && realpathSync.native(entry.folder) === realpathSync.native(installation);
 }
 
 export function without(file: Jsonc, key: string, entries: ListEntry[]): Jsonc {

@@ -6,12 +6,26 @@ export function makePrivateFolder(path: string): void {
   mkdirSync(path, { recursive: true, mode: 0o700 });
 }
 
+const REFUSED_WHILE_OPEN = new Set<unknown>(["EPERM", "EACCES", "EBUSY"]);
+
+/** Windows refuses while another process, such as a virus scanner, has either file open. So it gets half a second. */
+export function replace(from: string, to: string): void {
+  for (let triesLeft = process.platform === "win32" ? 25 : 0; ; triesLeft--) {
+    try {
+      return renameSync(from, to);
+    } catch (error) {
+      if (triesLeft === 0 || !REFUSED_WHILE_OPEN.has(errorCode(error))) throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);
+    }
+  }
+}
+
 /** A reader sees the old content or the new, never a part. */
 export function writeAtomically(path: string, content: string): void {
   const temporary = `${path}.${process.pid}.tmp`;
   try {
     writeFileSync(temporary, content, { mode: OWNER_ONLY });
-    renameSync(temporary, path);
+    replace(temporary, path);
   } catch (error) {
     removeIfPossible(temporary);
     throw error;

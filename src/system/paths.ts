@@ -25,7 +25,8 @@ export interface Paths {
 }
 
 export function homeOf(env: Environment): string {
-  return env.HOME || homedir();
+  // On Windows the hosts ignore HOME, which Git Bash or a company may have pointed elsewhere.
+  return (process.platform === "win32" ? env.USERPROFILE : env.HOME) || homedir();
 }
 
 export function findPaths(env: Environment): Paths {

@@ -11,6 +11,12 @@ export const OPENCODE = join(PACKAGE_ROOT, "node_modules", "opencode-ai", "bin",
 const RIPGREP_FOLDER = join(PACKAGE_ROOT, "node_modules", "@cursor", `sdk-${process.platform}-${process.arch}`, "bin");
 export const PATH_WITH_RIPGREP = `${process.env.PATH}${delimiter}${RIPGREP_FOLDER}`;
 
+/** Windows cannot find a shell or a program without these. */
+function windowsBasics(): Record<string, string> {
+  const names = ["SystemRoot", "ComSpec", "PATHEXT", "ProgramFiles"];
+  return Object.fromEntries(names.map((name) => [name, process.env[name] ?? ""]));
+}
+
 /** An environment that knows only this home, with every Cursor URL pointed at `cursorUrl`. */
 export function scratchEnvironment(home: string, cursorUrl: string): Record<string, string> {
   mkdirSync(home, { recursive: true });
@@ -18,6 +24,7 @@ export function scratchEnvironment(home: string, cursorUrl: string): Record<stri
     PATH: PATH_WITH_RIPGREP,
     LANG: "C.UTF-8",
     HOME: home,
+    ...(process.platform === "win32" && { ...windowsBasics(), USERPROFILE: home }),
     XDG_CONFIG_HOME: join(home, ".config"),
     XDG_DATA_HOME: join(home, ".local", "share"),
     XDG_CACHE_HOME: join(home, ".cache"),

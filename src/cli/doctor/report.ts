@@ -1,3 +1,4 @@
+import { sep } from "node:path";
 import { styleText } from "node:util";
 import { type Environment, homeOf } from "../../system/paths.ts";
 import { Redactor, withoutControlCodes } from "../../system/redact.ts";
@@ -69,6 +70,6 @@ export class Report {
 
   #clean(text: string): string {
     const plain = this.#redactor.redact(withoutControlCodes(text)).replace(EMAIL, "[email]").replace(/\s+/g, " ");
-    return this.#home ? plain.replaceAll(`${this.#home}/`, "~/") : plain;
+    return this.#home ? plain.replaceAll(this.#home + sep, `~${sep}`) : plain;
   }
 }

@@ -1,18 +1,8 @@
 import { isUtf8 } from "node:buffer";
-import {
-  accessSync,
-  chmodSync,
-  chownSync,
-  constants,
-  mkdirSync,
-  renameSync,
-  type Stats,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { accessSync, chmodSync, chownSync, constants, mkdirSync, type Stats, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { messageOf } from "../../core/errors.ts";
-import { attempt, errorCode, OWNER_ONLY, removeIfPossible } from "../../system/files.ts";
+import { attempt, errorCode, OWNER_ONLY, removeIfPossible, replace } from "../../system/files.ts";
 import { ConfigError, readBytes } from "../../system/jsonc.ts";
 import type { Change } from "../../hosts/wiring.ts";
 import { linkTarget } from "./surroundings.ts";
@@ -45,7 +35,7 @@ export function saveChange({ before: { path, bytes }, after }: Change): string |
     writeFileSync(temporary, after.text, { mode: OWNER_ONLY, flush: true });
     if (bytes) copyAccess(statSync(target), temporary);
     const backup = bytes && backUp(path, bytes);
-    renameSync(temporary, target);
+    replace(temporary, target);
     return backup;
   } catch (error) {
     removeIfPossible(temporary);
