@@ -78,7 +78,9 @@ export class ChatStep {
   }
 
   async *#carryOut(plan: Plan): AsyncGenerator<OutputEvent, EndEvent> {
+    const parked = this.#conversation?.run;
     let run = await this.#begin(plan);
+    if (parked && parked !== run) yield* parked.leftoverCards();
     while (run) {
       const outcome = yield* run.read(this.#reply, this.#stop.signal);
       const conversation = this.#conversation;

@@ -65,6 +65,6 @@ export class Core {
     });
     context.log("debug", "prompt", { text: prompt.text, images: prompt.images.length });
     const call = { context, request, signal };
-    return purpose === "summary" ? summarise(call, prompt) : askAside(call, prompt, reply);
+    return purpose === "summary" ? summarise(call, prompt, reply) : askAside(call, prompt, reply);
   }
 }

@@ -109,12 +109,22 @@ export class LiveRun {
     const isEnding = event.type === "finished" || event.type === "failed";
     if (isEnding && this.#state === "going") this.#state = "ended";
     if (event.type === "card") this.hasChangedThings ||= mayChangeThings(event.card);
+    if (event.type === "finished") this.hasChangedThings ||= event.lateCards?.some(mayChangeThings) ?? false;
     if (event.type === "calls-listed") this.#countingModels.add(this.#request.model.id);
     const error = this.#state === "going" && this.#backlog.overflow;
     this.#backlog.push(event);
     if (!error) return;
     void this.#run.cancel();
     this.#receive({ type: "failed", error });
+  }
+
+  /** For a cancelled run: the cards that came since its last step, and the ends of those still running. */
+  *leftoverCards(): Generator<OutputEvent, void> {
+    for (let event = this.#backlog.take(); event; event = this.#backlog.take()) {
+      const shown = event.type === "card" && this.#cards.update(event.card);
+      if (shown) yield shown;
+    }
+    yield* this.#cards.interrupt("aborted");
   }
 
   *#conclude(ending: Ending, reply: Reply): Generator<OutputEvent, Outcome> {

@@ -13,8 +13,7 @@ const UNMARKED_EDGE = 4000;
 const MIN_ROOM = 4000;
 const MAX_ROUNDS = 4;
 
-export async function* summarise(call: SideCall, prompt: Prompt): AsyncGenerator<OutputEvent, EndEvent> {
-  const reply = new Reply();
+export async function* summarise(call: SideCall, prompt: Prompt, reply: Reply): AsyncGenerator<OutputEvent, EndEvent> {
   let room = Math.max(MIN_ROOM, roomForHistory(call.request));
   for (;;) {
     try {

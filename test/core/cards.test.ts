@@ -133,6 +133,25 @@ test("a run that takes over in mid-turn inherits the ban on retries", async () =
   expect([rig.actions, second.outcome]).toEqual([["start", "catch-up"], "work-interrupted"]);
 });
 
+test("a run that is replaced in mid-turn still shows what it did, and closes its cards", async () => {
+  const rig = setUp();
+  const first = await rig.send([user("Go")], [starts("a", SHELL), calls("b")]);
+  rig.run.emit(says("Unread"), ends("c", { kind: "edit" }));
+  const second = await rig.send([...first.results, user(image("A"))], answers());
+  expect([pairing([...first.cards, ...second.cards]), second.text]).toEqual([
+    ["running 0", "done 1", "failed 0"],
+    "Done",
+  ]);
+});
+
+test.each([
+  ["other", "work-interrupted"],
+  ["web-fetch", "connection-lost"],
+])("after a tool of kind %s came to light at a run's end, the next run's failure is %s", async (kind, code) => {
+  const ending = finishes({ untakenSteers: ["Also"], lateCards: [card("a", "done", { kind })] });
+  expect((await play([ending], [fails("connection-lost")])).outcome).toBe(code);
+});
+
 test("a note on a tool is one short line of whole characters", () => {
   const note = (fields) => noteOn(card("a", "done", fields)).replace(NOTE_START, "[");
   expect(noteOn(card("a", "done"))).toMatch(/^\[.*Cursor.* read: a\.txt\]$/);

@@ -151,6 +151,11 @@ test.each([
   expect((await summariser(1_000_000).send([user(tagged(lines(800)))], script)).outcome).toBe(code);
 });
 
+test("a summary that fails still reports what its notes cost", async () => {
+  const step = await summariser().send([user(tagged(lines(700)))], [uses(1), ...answers()], [fails("quota-spent")]);
+  expect(step.last).toMatchObject({ type: "failed", spend: usage(1) });
+});
+
 test("blank notes fail the summary rather than drop a part of the history", async () => {
   expect((await summariser().send([user(tagged(lines(700)))], answers(" "))).outcome).toBe("service-failed");
 });
