@@ -14,7 +14,7 @@ import { CatalogCache, type KnownCatalog } from "./models/catalog-cache.ts";
 import { type CatalogChange, LiveCatalog } from "./models/live-catalog.ts";
 import { metered } from "./models/metered-backend.ts";
 import { listModels, type ModelInfo } from "./models/select.ts";
-import { type BackendChoice, type BackendName, chooseBackend } from "./system/backend-choice.ts";
+import { type BackendChoice, type BackendName, chooseBackend, chooseKey } from "./system/sign-in.ts";
 import { attempt } from "./system/files.ts";
 import { createLog } from "./system/log.ts";
 import { type Environment, findPaths } from "./system/paths.ts";
@@ -84,7 +84,7 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
   const core = new Core(metered(routed(backends, backendFor), paths.usage, log, options.onRunEvent), records, log);
   const cache = new CatalogCache(paths.catalogs, backendFor);
   const catalog = new LiveCatalog(cache, accountsFor);
-  const ownKey = options.apiKey?.trim() || env.CURSOR_API_KEY?.trim() || undefined;
+  const ownKey = chooseKey(env, options.apiKey);
   let pruning: Promise<void> | undefined;
 
   async function resolve(unchecked: StepRequest): Promise<ResolvedRequest> {

@@ -1,8 +1,7 @@
 import { styleText } from "node:util";
 import type { StepEvent } from "../core/contract.ts";
 import { withoutControlCodes } from "../system/redact.ts";
-
-const CLEAR_LINE = "\r\u001b[2K";
+import { CLEAR_LINE } from "./output.ts";
 
 /** Prints the answer on stdout and, where stderr is a terminal, progress and thinking there. */
 export class AnswerPrinter {

@@ -1,10 +1,9 @@
 import type { StepEvent, ThinkingLevel } from "../core/contract.ts";
-import { BridgeError } from "../core/errors.ts";
 import { fold } from "../core/fold.ts";
 import { createBridge } from "../index.ts";
 import { AnswerPrinter } from "./answer-printer.ts";
-import { INTERRUPTED } from "./output.ts";
-import { readPipedInput } from "./piped-input.ts";
+import { readPrompt } from "./piped-input.ts";
+import { abortOnInterrupt } from "./stop-signal.ts";
 
 export interface AskOptions {
   model?: string;
@@ -13,18 +12,8 @@ export interface AskOptions {
 }
 
 export async function ask(argument: string, { model, thinking, json = false }: AskOptions): Promise<void> {
-  const piped = await readPipedInput({ optional: argument.trim() !== "" });
-  const text = [argument, piped].filter((part) => part.trim()).join("\n\n");
-  if (!text) {
-    const remedy = 'Give one as an argument or pipe it in: anycursor ask "What is a monad?"';
-    throw new BridgeError("invalid-request", "there is no prompt", { remedy });
-  }
-
-  const stop = new AbortController();
-  process.once("SIGINT", () => {
-    process.exitCode = INTERRUPTED;
-    stop.abort();
-  });
+  const text = await readPrompt(argument, "prompt", 'anycursor ask "What is a monad?"');
+  const stop = abortOnInterrupt();
   process.stdout.on("error", () => stop.abort());
 
   const bridge = createBridge();

@@ -3,7 +3,7 @@ import type { Mode } from "../delegation/contract.ts";
 import { delegate } from "../delegation/delegate.ts";
 import { describeOutcome } from "../delegation/describe.ts";
 import { INTERRUPTED, print, printJson } from "./output.ts";
-import { readPipedInput } from "./piped-input.ts";
+import { readPrompt } from "./piped-input.ts";
 import { stopSignal } from "./stop-signal.ts";
 import { withBridge } from "./with-bridge.ts";
 
@@ -19,12 +19,7 @@ export interface DelegateOptions {
 const EXIT_CODES = { completed: 0, failed: 1, cancelled: INTERRUPTED };
 
 export async function delegateTask(argument: string, { cwd, json, ...options }: DelegateOptions): Promise<void> {
-  const piped = await readPipedInput({ optional: argument.trim() !== "" });
-  const task = [argument, piped].filter((part) => part.trim()).join("\n\n");
-  if (!task) {
-    const remedy = 'Give one as an argument or pipe it in: anycursor delegate "Fix the failing test"';
-    throw new BridgeError("invalid-request", "there is no task", { remedy });
-  }
+  const task = await readPrompt(argument, "task", 'anycursor delegate "Fix the failing test"');
   // From a script's unset variable. Taken for no handle, it would start a task in the project itself.
   if (options.handle?.trim() === "") {
     throw new BridgeError("invalid-request", "--handle is empty", { remedy: "Give a handle, or leave the flag out." });

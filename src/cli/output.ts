@@ -3,6 +3,8 @@ import { withoutControlCodes } from "../system/redact.ts";
 
 const NUMBER = /^[$\d.,]+[kM*]?$|^-$/;
 
+export const CLEAR_LINE = "\r\u001b[2K";
+
 /** The exit code of a command that the user stopped. */
 export const INTERRUPTED = 130;
 

@@ -1,4 +1,3 @@
-import { createRequire } from "node:module";
 import { Command, Option } from "commander";
 import { THINKING_LEVELS } from "../core/contract.ts";
 import { toBridgeError } from "../core/errors.ts";
@@ -8,13 +7,12 @@ import { addDelegateCommands } from "./delegate-commands.ts";
 import { complain } from "./output.ts";
 import { addServeCommands } from "./serve-commands.ts";
 import { addSetupCommands } from "./setup-commands.ts";
-
-const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
+import { VERSION } from "./version.ts";
 
 export async function run(argv: string[]): Promise<void> {
   const program = new Command("anycursor")
     .description("Use the models of your Cursor subscription in the tool you prefer.")
-    .version(version)
+    .version(VERSION)
     .showHelpAfterError("Run anycursor --help for usage.");
 
   program
@@ -27,7 +25,7 @@ export async function run(argv: string[]): Promise<void> {
     .addHelpText("after", '\nExample:\n  git diff | anycursor ask "Write a commit message for this change"')
     .action(async (words: string[], options: AskOptions) => (await import("./ask.ts")).ask(words.join(" "), options));
 
-  addDelegateCommands(program, version);
+  addDelegateCommands(program, VERSION);
   addAccountCommands(program);
   addSetupCommands(program);
   addServeCommands(program);

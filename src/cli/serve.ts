@@ -6,6 +6,7 @@ import { createLog } from "../system/log.ts";
 import { findPaths } from "../system/paths.ts";
 import { Redactor, withoutControlCodes } from "../system/redact.ts";
 import { loadSettings } from "../system/settings.ts";
+import { chooseKey } from "../system/sign-in.ts";
 import { loadToken } from "../system/token.ts";
 import { complain } from "./output.ts";
 import { stopSignal } from "./stop-signal.ts";
@@ -17,10 +18,9 @@ export async function serve(port: number): Promise<void> {
   const token = loadToken(settings, paths);
   const redactor = new Redactor();
   redactor.add(token);
-  redactor.add(env.CURSOR_API_KEY?.trim());
+  redactor.add(chooseKey(env));
   const log = createLog(paths.log, settings.logLevel, redactor);
-  // Cursor's own tools would act on the server's folder, outside any client's permissions.
-  const bridge = openBridge({ ...settings, tools: "host" }, env);
+  const bridge = openBridge(settings, env);
 
   let server: RunningServer;
   try {

@@ -1,3 +1,5 @@
+import { INTERRUPTED } from "./output.ts";
+
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** After the first signal the handlers are gone, so a second one ends the process at once. */
@@ -9,4 +11,14 @@ export function stopSignal(): Promise<string> {
     };
     for (const name of STOP_SIGNALS) process.on(name, stop);
   });
+}
+
+/** Aborts on Ctrl+C, and sets the exit code that says so. */
+export function abortOnInterrupt(): AbortController {
+  const stop = new AbortController();
+  process.once("SIGINT", () => {
+    process.exitCode = INTERRUPTED;
+    stop.abort();
+  });
+  return stop;
 }

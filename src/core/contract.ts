@@ -121,6 +121,7 @@ export interface Card {
   output: string;
   /** Unified. */
   diff?: string;
+  exitCode?: number;
   /** How many files or matches it found. */
   count?: number;
   todos?: { content: string; status: "pending" | "in_progress" | "completed" | "cancelled" }[];

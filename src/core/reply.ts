@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { CardEvent, EndEvent, OutputEvent, ToolCall, Usage } from "./contract.ts";
 import { digestOfReplyStart, digestOfReplyText } from "./history.ts";
 import type { ReplyMark } from "./ports.ts";
+import { sumOf, usageOf } from "./usage.ts";
 
 const newCallId = (): string => `call_${randomBytes(9).toString("base64url")}`;
 
@@ -73,31 +74,15 @@ export class Reply {
 
   addUsage(usage: Usage): void {
     this.#usage = usage;
-    const sum = (kind: keyof Usage): number => (usage[kind] ?? 0) + (this.#spend?.[kind] ?? 0);
-    const isPriced = usage.cost !== undefined && (!this.#spend || this.#spend.cost !== undefined);
-    this.#spend = {
-      input: sum("input"),
-      output: sum("output"),
-      cacheRead: sum("cacheRead"),
-      cacheWrite: sum("cacheWrite"),
-      reasoning: sum("reasoning"),
-      ...(isPriced && { cost: sum("cost") }),
-    };
+    this.#spend = this.#spend ? sumOf(this.#spend, usage) : usage;
   }
 
   /** A run's total is spend. The context's size is then the estimated share of it that the last model call had. */
   addTotal(total: Usage): void {
     this.addUsage(total);
     const share = total.input > 0 ? Math.min(1, this.estimateInput() / total.input) : 1;
-    const part = (kind: keyof Usage): number => Math.floor((total[kind] ?? 0) * share);
-    this.#usage = {
-      input: Math.round(total.input * share),
-      output: part("output"),
-      cacheRead: part("cacheRead"),
-      cacheWrite: part("cacheWrite"),
-      reasoning: part("reasoning"),
-      ...(total.cost !== undefined && { cost: total.cost * share }),
-    };
+    const part = usageOf((kind) => Math.floor(total[kind] * share), total.cost && total.cost * share);
+    this.#usage = { ...part, input: Math.round(total.input * share) };
   }
 
   end(reason: EndEvent["reason"]): EndEvent {

@@ -2,11 +2,9 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { dirname } from "node:path";
 import { text as readAll } from "node:stream/consumers";
+import { inheritable } from "../system/child.ts";
 import type { Environment } from "../system/paths.ts";
 
-/** Set where git itself started us, as in a hook, these would point at other files. Git's filters need no key. */
-const WITHHELD =
-  /^(GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|PREFIX)|CURSOR_API_KEY|ANYCURSOR_TOKEN)$/i;
 /** Nothing of the user's is to be started, written or asked, and what git writes for us is owner-only. */
 const SETTINGS = [
   "core.hooksPath=/dev/null",
@@ -28,7 +26,7 @@ interface Options {
 export type Git = (args: string[], options?: Options) => Promise<string>;
 
 export function gitIn(folder: string, inherited: Environment, variables: Environment = {}): Git {
-  const env = Object.fromEntries(Object.entries(inherited).filter(([name]) => !WITHHELD.test(name)));
+  const env = inheritable(inherited);
   return async (args, { input, tolerate } = {}) => {
     const child = spawn("git", ["-C", folder, ...SETTINGS, ...args], {
       // Windows looks for a program in the working directory first, where a project could have put a git.exe.

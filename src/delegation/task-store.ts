@@ -1,15 +1,14 @@
-// A folder per task, named by its handle. A process holds a task by renaming `task.json` to `task.<pid>.json`.
+// A folder per task, named by its handle.
 import { randomBytes } from "node:crypto";
-import { readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { BridgeError, messageOf } from "../core/errors.ts";
-import { attempt, isRunning, makePrivateFolder, namesIn, writeAtomically } from "../system/files.ts";
+import { ClaimableFile } from "../system/claimable-file.ts";
+import { makePrivateFolder, namesIn, readJson, writeAtomically } from "../system/files.ts";
 import { MODES } from "./contract.ts";
 
 const VERSION = 1;
 const HANDLE = /^task-[0-9a-f]{10}$/;
-const RECORD_NAME = /^task\.(?:(\d+)\.)?json$/;
 const START_ANEW = "Leave the handle out to start a new task.";
 
 const treeId = z.string().regex(/^[0-9a-f]+$/);
@@ -26,6 +25,8 @@ const recordSchema = z.object({
 export type Isolation = z.infer<typeof isolationSchema>;
 export type TaskRecord = z.infer<typeof recordSchema>;
 
+const taskFileIn = (home: string): ClaimableFile => new ClaimableFile(home, "task");
+
 export class HeldTask {
   readonly handle: string;
   readonly home: string;
@@ -40,14 +41,14 @@ export class HeldTask {
   save(): void {
     try {
       makePrivateFolder(this.home);
-      writeAtomically(heldPath(this.home), JSON.stringify({ version: VERSION, ...this.record }));
+      writeAtomically(taskFileIn(this.home).heldPath, JSON.stringify({ version: VERSION, ...this.record }));
     } catch (error) {
       throw new BridgeError("state-unwritable", messageOf(error), { cause: error });
     }
   }
 
   release(): void {
-    attempt(() => renameSync(heldPath(this.home), join(this.home, "task.json")));
+    taskFileIn(this.home).release();
   }
 }
 
@@ -59,37 +60,23 @@ export function createTask(store: string, record: TaskRecord): HeldTask {
 
 export function holdTask(store: string, handle: string): HeldTask {
   const home = join(store, handle);
-  const found = HANDLE.test(handle) ? findRecord(home) : undefined;
+  const file = taskFileIn(home);
+  const found = HANDLE.test(handle) ? file.find() : undefined;
   if (!found) throw refusal(`there is no task "${handle}"; one is kept for 30 days after its last use`, START_ANEW);
-  // Of several processes only one can rename the file, also when they take over from one that has died.
-  const take = (): true => (renameSync(found.path, heldPath(home)), true);
-  if (isRunning(found.holder) || !attempt(take)) throw refusal(`${handle} is still running`, "Wait for it to end.");
+  if (!file.claim(found)) throw refusal(`${handle} is still running`, "Wait for it to end.");
 
-  const json = attempt((): unknown => JSON.parse(readFileSync(heldPath(home), "utf8")));
+  const json = readJson(file.heldPath);
   const version = z.object({ version: z.number() }).safeParse(json).data?.version ?? 0;
   const record = version === VERSION ? recordSchema.safeParse(json).data : undefined;
   if (record) return new HeldTask(store, handle, record);
-  renameSync(heldPath(home), found.path);
+  file.release();
   if (version > VERSION) throw refusal(`${handle} is from a later release of anycursor`, "Update anycursor.");
   throw refusal(`the record of ${handle} in ${home} is damaged`, START_ANEW);
 }
 
 /** The handles of the tasks whose process died while it held them. */
 export function abandonedIn(store: string): string[] {
-  return namesIn(store).filter((handle) => {
-    const holder = findRecord(join(store, handle))?.holder;
-    return holder && !isRunning(holder);
-  });
-}
-
-/** `holder` is 0 for a task that nobody holds. */
-function findRecord(home: string): { path: string; holder: number } | undefined {
-  const [match] = namesIn(home).flatMap((name) => [RECORD_NAME.exec(name)].filter((found) => found !== null));
-  return match && { path: join(home, match[0]), holder: Number(match[1] ?? 0) };
-}
-
-function heldPath(home: string): string {
-  return join(home, `task.${process.pid}.json`);
+  return namesIn(store).filter((handle) => taskFileIn(join(store, handle)).find()?.state === "abandoned");
 }
 
 export function refusal(problem: string, remedy: string): BridgeError {

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import type { BackendChoice, BackendName } from "../system/backend-choice.ts";
+import type { BackendChoice, BackendName } from "../system/sign-in.ts";
 import { attempt, makePrivateFolder, removeIfPossible, writeAtomically } from "../system/files.ts";
 import { type CatalogModel, contextsOf, SHIPPED_CATALOG, valueOf } from "./catalog.ts";
 

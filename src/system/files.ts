@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 
 export const OWNER_ONLY = 0o600;
 
@@ -56,8 +56,13 @@ export function removeIfPossible(path: string): void {
 }
 
 /** A value in another program's JSON, if it is there. A schema would make the host's start wait for zod to load. */
-export function valueIn(readJson: () => string, ...path: string[]): unknown {
-  return attempt(() => path.reduce((value, key) => value[key], JSON.parse(readJson())));
+export function valueIn(readText: () => string, ...path: string[]): unknown {
+  return attempt(() => path.reduce((value, key) => value[key], JSON.parse(readText())));
+}
+
+/** Undefined if the file is missing or damaged. */
+export function readJson(path: string): unknown {
+  return attempt((): unknown => JSON.parse(readFileSync(path, "utf8")));
 }
 
 export function namesIn(folder: string): string[] {

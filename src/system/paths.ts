@@ -29,15 +29,18 @@ export function homeOf(env: Environment): string {
   return (process.platform === "win32" ? env.USERPROFILE : env.HOME) || homedir();
 }
 
+const XDG_DEFAULTS = { CONFIG: ".config", DATA: ".local/share", STATE: ".local/state" };
+
+export function xdgFolder(env: Environment, kind: keyof typeof XDG_DEFAULTS, program: string): string {
+  const value = env[`XDG_${kind}_HOME`];
+  // The XDG specification calls a relative path invalid; obeying one would write into the project.
+  return join(value && isAbsolute(value) ? value : join(homeOf(env), XDG_DEFAULTS[kind]), program);
+}
+
 export function findPaths(env: Environment): Paths {
-  const base = (variable: string, ...fallback: string[]): string => {
-    const value = env[variable];
-    // The XDG specification calls a relative path invalid; obeying one would write into the project.
-    return join(value && isAbsolute(value) ? value : join(homeOf(env), ...fallback), "anycursor");
-  };
-  const state = base("XDG_STATE_HOME", ".local", "state");
+  const state = xdgFolder(env, "STATE", "anycursor");
   return {
-    settings: join(base("XDG_CONFIG_HOME", ".config"), "config.jsonc"),
+    settings: join(xdgFolder(env, "CONFIG", "anycursor"), "config.jsonc"),
     log: join(state, "anycursor.log"),
     token: join(state, "token.json"),
     conversations: join(state, "conversations"),

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { renameSync, rmdirSync, statSync } from "node:fs";
+import { rmdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { messageOf } from "../core/errors.ts";
 import type { Claim, ConversationRecord, Log, RecordStore } from "../core/ports.ts";
 import { attempt, makePrivateFolder, namesIn, removeIfPossible, writeAnew } from "./files.ts";
-import { freePath, heldPath, inspect, serialise, take } from "./record-file.ts";
+import { inspect, recordFileIn, serialise, take } from "./record-file.ts";
 
 /** Conversations that open alike and have no session id share a key, and each step reads all of a key's records. */
 const MAX_AGENTS_PER_KEY = 100;
@@ -60,6 +60,7 @@ export class FileRecordStore implements RecordStore {
 
   #hold(key: string, id: string, record?: ConversationRecord): Claim {
     const home = join(this.#root, key, id);
+    const file = recordFileIn(home);
     let held = true;
     let saved = record !== undefined;
     const remove = (): void => {
@@ -73,18 +74,18 @@ export class FileRecordStore implements RecordStore {
       save: (next) => {
         if (!held) return;
         try {
-          writeAnew(heldPath(home), serialise(next));
+          writeAnew(file.heldPath, serialise(next));
           saved = true;
         } catch (error) {
           // An outdated record is worse than none: it would vouch for an agent that has been told more.
-          removeIfPossible(heldPath(home));
+          removeIfPossible(file.heldPath);
           saved = false;
           this.#log("warn", "could not save a record", { agent: id, cause: messageOf(error) });
         }
       },
       release: () => {
         if (!saved) remove();
-        else if (held) attempt(() => renameSync(heldPath(home), freePath(home)));
+        else if (held) file.release();
         held = false;
       },
     };

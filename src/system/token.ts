@@ -1,10 +1,10 @@
 // The HTTP server's bearer token.
 import { randomBytes } from "node:crypto";
-import { existsSync, linkSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, linkSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { z } from "zod";
 import { BridgeError, messageOf } from "../core/errors.ts";
-import { attempt, errorCode, makePrivateFolder, OWNER_ONLY, removeIfPossible } from "./files.ts";
+import { errorCode, makePrivateFolder, OWNER_ONLY, readJson, removeIfPossible } from "./files.ts";
 import type { Paths } from "./paths.ts";
 import type { Settings } from "./settings.ts";
 
@@ -19,7 +19,7 @@ export function loadToken({ token }: Settings, { token: path }: Paths): string {
     throw new BridgeError("invalid-settings", '"token" holds a character that no header can carry', { remedy });
   }
   if (!existsSync(path)) generate(path);
-  const stored = attempt(() => tokenFile.parse(JSON.parse(readFileSync(path, "utf8"))));
+  const stored = tokenFile.safeParse(readJson(path)).data;
   if (stored) return stored.token;
   // Not replaced unasked, since every client that has the old token would be locked out.
   const remedy = "Delete it to get a new token, or set ANYCURSOR_TOKEN.";

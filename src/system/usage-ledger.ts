@@ -3,11 +3,11 @@ import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import type { Usage } from "../core/contract.ts";
+import { NO_USAGE, TOKEN_KINDS } from "../core/usage.ts";
 import { attempt, makePrivateFolder, namesIn, OWNER_ONLY } from "./files.ts";
 
 const VERSION = 1;
 const FILE_NAME = /^(\d{4}-\d\d-\d\d)\.jsonl$/;
-const KINDS = ["input", "output", "cacheRead", "cacheWrite", "reasoning"] as const;
 
 const count = z.number().nonnegative();
 const entrySchema = z.object({
@@ -83,12 +83,12 @@ export function readUsage(folder: string, firstDay: string): { rows: UsageRow[];
 }
 
 function emptyRow(day: string, model: string): UsageRow {
-  return { day, model, calls: 0, input: 0, output: 0, cacheRead: 0, cacheWrite: 0, reasoning: 0, unpricedCalls: 0 };
+  return { day, model, calls: 0, ...NO_USAGE, unpricedCalls: 0 };
 }
 
 function add(row: UsageRow, usage: Usage): UsageRow {
   row.calls++;
-  for (const kind of KINDS) row[kind] += usage[kind];
+  for (const kind of TOKEN_KINDS) row[kind] += usage[kind];
   if (usage.cost === undefined) row.unpricedCalls++;
   else row.cost = (row.cost ?? 0) + usage.cost;
   return row;

@@ -12,7 +12,7 @@ import { StreamReader } from "../../src/backends/cli/stream-reader.ts";
 import { onLines } from "../../src/backends/shared/lines.ts";
 import { THINKING_LEVELS } from "../../src/core/contract.ts";
 import { listModels, selectModel } from "../../src/models/select.ts";
-import { chooseBackend } from "../../src/system/backend-choice.ts";
+import { chooseBackend } from "../../src/system/sign-in.ts";
 import { findCli } from "../../src/system/find-cli.ts";
 import { Redactor } from "../../src/system/redact.ts";
 import { DEFAULT_SETTINGS, loadSettings } from "../../src/system/settings.ts";

@@ -1,12 +1,18 @@
 import { randomUUID } from "node:crypto";
-import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { z } from "zod";
 import { BridgeError, messageOf } from "../../core/errors.ts";
 import { digestOf } from "../../core/history.ts";
 import type { RunRequest } from "../../core/ports.ts";
-import { attempt, makePrivateFolder, namesIn, removeIfPossible, writeAtomically } from "../../system/files.ts";
+import {
+  attempt,
+  makePrivateFolder,
+  namesIn,
+  readJson,
+  removeIfPossible,
+  writeAtomically,
+} from "../../system/files.ts";
 import { type Environment, homeOf } from "../../system/paths.ts";
 import { asRuleFile, composeRule, RULE_PATH } from "../shared/rule.ts";
 import { prepareWorkspace } from "../shared/workspace.ts";
@@ -125,8 +131,4 @@ export class CliFolder {
     makePrivateFolder(dirname(path));
     writeAtomically(path, content);
   }
-}
-
-function readJson(path: string): unknown {
-  return attempt((): unknown => JSON.parse(readFileSync(path, "utf8")));
 }

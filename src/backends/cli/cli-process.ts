@@ -1,10 +1,10 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { BridgeError } from "../../core/errors.ts";
 import type { Log } from "../../core/ports.ts";
+import { inheritable, keepHostAlive } from "../../system/child.ts";
 import { findCli } from "../../system/find-cli.ts";
 import type { Environment, Paths } from "../../system/paths.ts";
 import type { Redactor } from "../../system/redact.ts";
-import { inheritable, keepHostAlive } from "../shared/child.ts";
 import { admitKey } from "../shared/key.ts";
 import { onLines } from "../shared/lines.ts";
 import { stopTree } from "./process-tree.ts";

@@ -4,7 +4,7 @@ import { type BridgeError, type ErrorCode, toBridgeError } from "../../core/erro
 import type { ModelSelection } from "../../core/ports.ts";
 import { DEFAULT_MODEL } from "../../models/catalog.ts";
 import { selectModel } from "../../models/select.ts";
-import type { BackendName } from "../../system/backend-choice.ts";
+import { type BackendName, chooseKey } from "../../system/sign-in.ts";
 import type { Environment } from "../../system/paths.ts";
 import type { Settings } from "../../system/settings.ts";
 import type { Finding, Host } from "../../hosts/wiring.ts";
@@ -85,7 +85,7 @@ export async function checkAccount(
 
 /** The command's own, then each host's, which that host uses in its place. */
 function signInsOf(env: Environment, hosts: Host[]): SignIn[] {
-  const own = env.CURSOR_API_KEY?.trim()
+  const own = chooseKey(env)
     ? { source: "CURSOR_API_KEY", remedy: "Put a new key in it, or unset it and run anycursor login." }
     : { source: "anycursor's login", remedy: "Run anycursor login again." };
   const stored = hosts.flatMap((host) => {
@@ -99,7 +99,7 @@ function signInsOf(env: Environment, hosts: Host[]): SignIn[] {
 async function tryOut(signIn: SignIn, settings: Settings, env: Environment): Promise<Attempt> {
   const bridge = openBridge(settings, env, { apiKey: signIn.apiKey });
   const backend = bridge.backend();
-  const usesCliLogin = backend === "cli" && !signIn.apiKey && !env.CURSOR_API_KEY?.trim();
+  const usesCliLogin = backend === "cli" && !chooseKey(env, signIn.apiKey);
   const tried = { ...signIn, ...(usesCliLogin && CLI_LOGIN), backend };
   try {
     await bridge.account.identify();

@@ -1,9 +1,10 @@
 import type { Environment } from "../../system/paths.ts";
 import type { Settings } from "../../system/settings.ts";
-import { complain, INTERRUPTED } from "../output.ts";
+import { complain } from "../output.ts";
 import { canAsk, confirm } from "../setup/confirm.ts";
 import { HOSTS } from "../setup/hosts.ts";
 import { findSurroundings } from "../setup/surroundings.ts";
+import { abortOnInterrupt } from "../stop-signal.ts";
 import { type Access, checkAccount } from "./account-checks.ts";
 import { cliChecks } from "./cli-checks.ts";
 import { compactionCheck, estimateCompactionInput } from "./compaction-check.ts";
@@ -61,11 +62,7 @@ async function goLive(
   const question = `Send about a dozen small requests to ${model.id}, with ${source}?${extra}`;
   if (!yes && !(await confirm(question, false))) return report.add({ check: "Live checks", ...skipped("declined") });
 
-  const stop = new AbortController();
-  process.once("SIGINT", () => {
-    process.exitCode = INTERRUPTED;
-    stop.abort();
-  });
+  const stop = abortOnInterrupt();
   await runLiveChecks(
     backend === "cli"
       ? cliChecks(PARK_MS, compaction)

@@ -4,7 +4,7 @@ import { type HostBridge, openBridge } from "../../bridge.ts";
 import type { Message, StepRequest, ToolCall } from "../../core/contract.ts";
 import { type ErrorCode, toBridgeError } from "../../core/errors.ts";
 import type { RunEvent } from "../../core/ports.ts";
-import type { BackendName } from "../../system/backend-choice.ts";
+import type { BackendName } from "../../system/sign-in.ts";
 import type { Environment } from "../../system/paths.ts";
 import type { Settings } from "../../system/settings.ts";
 import type { Finding } from "../../hosts/wiring.ts";

@@ -1,15 +1,14 @@
 // The checks that need no network.
 import { rmSync, statSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { messageOf } from "../../core/errors.ts";
 import { makePrivateFolder, OWNER_ONLY } from "../../system/files.ts";
 import { type Environment, findPaths } from "../../system/paths.ts";
 import { DEFAULT_SETTINGS, loadSettings, type Settings } from "../../system/settings.ts";
 import type { Finding, Host, Surroundings } from "../../hosts/wiring.ts";
+import { VERSION } from "../version.ts";
 import { failed, failureOf, ok, skipped, warning } from "./findings.ts";
 
-const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
 const OTHERS_BITS = 0o077;
 /** The values of these are the user's own text, or have a check of their own. */
 const NOT_SHOWN = new Set(["token", "model"]);
@@ -21,7 +20,7 @@ export function checkRuntime({
   versions,
 }: Pick<NodeJS.Process, "platform" | "arch" | "versions">): Finding {
   const runtime = versions.bun ? `Bun ${versions.bun}` : `Node ${versions.node}`;
-  const detail = `anycursor ${version}, ${runtime}, ${platform} ${arch}`;
+  const detail = `anycursor ${VERSION}, ${runtime}, ${platform} ${arch}`;
   return platform === "win32" ? warning(`${detail}, which is untested`, "If something fails, use WSL.") : ok(detail);
 }
 

@@ -2,13 +2,12 @@ import { sep } from "node:path";
 import { styleText } from "node:util";
 import { type Environment, homeOf } from "../../system/paths.ts";
 import { Redactor, withoutControlCodes } from "../../system/redact.ts";
-import { print, printJson } from "../output.ts";
+import { CLEAR_LINE, print, printJson } from "../output.ts";
 import { count, type Result } from "./findings.ts";
 
 const COLOURS = { ok: "green", warning: "yellow", failed: "red", skipped: "dim" } as const;
 const STATUS_WIDTH = 9;
 const CHECK_WIDTH = 16;
-const CLEAR_LINE = "\r\u001b[2K";
 const EMAIL = /[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b/gi;
 
 /** Prints results as they come, without keys, email addresses or the home folder's name. Progress goes to stderr. */

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import type { StepEvent, ToolCall, Usage } from "../../core/contract.ts";
 import { BridgeError } from "../../core/errors.ts";
+import { NO_USAGE } from "../../core/usage.ts";
 import { estimateRequest, estimateTokens } from "../../core/window.ts";
 import { attempt } from "../../system/files.ts";
 import type { Job, ReplyEvent, ReplyRules } from "./contract.ts";
@@ -89,8 +90,7 @@ class CheckedReply {
 
   /** Cursor reports a model call only once it is over. Clients read usage as the context's size, so zero misleads. */
   #estimateUsage(): Usage {
-    const input = estimateRequest(this.#job.request);
-    return { input, output: estimateTokens(this.#output), cacheRead: 0, cacheWrite: 0, reasoning: 0 };
+    return { ...NO_USAGE, input: estimateRequest(this.#job.request), output: estimateTokens(this.#output) };
   }
 }
 

@@ -1,6 +1,6 @@
 import type { AuthHook } from "@opencode-ai/plugin";
 import { messageOf } from "../../core/errors.ts";
-import { PROVIDER_ID } from "./config.ts";
+import { PROVIDER_ID, SIGN_IN } from "../provider.ts";
 import type { Project } from "./project.ts";
 
 /** Either way OpenCode ends up storing an API key, which it hands to the provider. */
@@ -8,10 +8,10 @@ export function authMethods(project: Project): AuthHook {
   return {
     provider: PROVIDER_ID,
     methods: [
-      { type: "api", label: "Cursor API key" },
+      { type: "api", label: SIGN_IN.byKey },
       {
         type: "oauth",
-        label: "Sign in with your browser",
+        label: SIGN_IN.byBrowser,
         async authorize() {
           const { url, key } = await project.startBrowserLogin();
           const callback = async (): Promise<{ type: "success"; key: string } | { type: "failed" }> => {
@@ -23,12 +23,7 @@ export function authMethods(project: Project): AuthHook {
               return { type: "failed" };
             }
           };
-          return {
-            url,
-            method: "auto",
-            instructions: "Sign in to Cursor on that page, then come back here.",
-            callback,
-          };
+          return { url, method: "auto", instructions: SIGN_IN.instructions, callback };
         },
       },
     ],

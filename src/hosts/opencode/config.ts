@@ -1,23 +1,17 @@
 import type { Config, PluginOptions } from "@opencode-ai/plugin";
-import { toBridgeError } from "../../core/errors.ts";
 import { DEFAULT_MODEL } from "../../models/catalog.ts";
-import { CatalogCache, isStale } from "../../models/catalog-cache.ts";
+import { isStale } from "../../models/catalog-cache.ts";
 import { listModels, type ModelInfo } from "../../models/select.ts";
-import { chooseBackend } from "../../system/backend-choice.ts";
-import { findPaths } from "../../system/paths.ts";
 import { withoutControlCodes } from "../../system/redact.ts";
-import { DEFAULT_SETTINGS, loadSettings, type Settings, type SettingsLayer } from "../../system/settings.ts";
+import type { Settings } from "../../system/settings.ts";
+import { OUTPUT_LIMIT, PROVIDER_ID } from "../provider.ts";
 import { wouldGuessModel } from "./default-model.ts";
 import { askBeforeDelegating } from "./delegate-tool.ts";
 import { createLanguageModel } from "./language-model.ts";
 import type { Project } from "./project.ts";
 
-export const PROVIDER_ID = "cursor";
-
 /** A cloned project can set OpenCode's options, so they reach only the settings that are harmless in its hands. */
 const OPTION_KEYS: (keyof Settings)[] = ["model", "fast", "autoCompaction"];
-/** OpenCode's own ceiling for a reply. Cursor publishes none. */
-const OUTPUT_LIMIT = 32_000;
 /** OpenCode compacts near `limit.input` where a model has one, while its gauge goes by `limit.context`. */
 const NEVER_REACHED = 1_000_000_000;
 
@@ -29,7 +23,7 @@ type ModelConfig = NonNullable<ProviderConfig["models"]>[string] & { variants?: 
 export function configure(config: Config, pluginOptions: PluginOptions, project: Project, entry: string): void {
   askBeforeDelegating(config);
   const own = config.provider?.[PROVIDER_ID] ?? {};
-  const settings = applySettings(project, [
+  project.configure([
     { source: "the plugin's options in OpenCode's config", values: pluginOptions, keys: OPTION_KEYS },
     {
       source: `provider.${PROVIDER_ID}.options in OpenCode's config`,
@@ -37,8 +31,8 @@ export function configure(config: Config, pluginOptions: PluginOptions, project:
       values: Object.fromEntries(OPTION_KEYS.map((key) => [key, own.options?.[key]])),
     },
   ]);
-  const backendFor = chooseBackend(settings, process.env);
-  const catalog = new CatalogCache(findPaths(process.env).catalogs, backendFor).read(project.apiKey);
+  const { settings } = project;
+  const catalog = project.catalog();
   // With no sign of a sign-in, an engine would be started for nothing. The first step refreshes the list anyway.
   const maySignIn = project.apiKey || catalog.fetchedAt || catalog.isProvisional;
   if (isStale(catalog) && maySignIn) project.refreshModels().catch(() => {});
@@ -61,18 +55,6 @@ export function configure(config: Config, pluginOptions: PluginOptions, project:
   };
   const model = settings.model ?? (maySignIn && wouldGuessModel(config, PROVIDER_ID, process.env) && DEFAULT_MODEL);
   if (model) config.model ??= `${PROVIDER_ID}/${model.replace(`${PROVIDER_ID}/`, "")}`;
-}
-
-/** If this hook threw, the provider would just be missing. So the models stay, and using one shows the error. */
-function applySettings(project: Project, layers: SettingsLayer[]): Settings {
-  try {
-    const settings = loadSettings(process.env, layers);
-    project.configure(settings);
-    return settings;
-  } catch (error) {
-    project.configure(DEFAULT_SETTINGS, toBridgeError(error));
-    return DEFAULT_SETTINGS;
-  }
 }
 
 function describe(

@@ -1,8 +1,9 @@
 // OpenCode loads this module twice over: its default export as the plugin, and `createCursor` as the provider.
 import type { LanguageModelV3 } from "@ai-sdk/provider";
 import type { Hooks, PluginInput, PluginModule, PluginOptions } from "@opencode-ai/plugin";
+import { PROVIDER_ID } from "../provider.ts";
 import { authMethods } from "./auth.ts";
-import { configure, PROVIDER_ID } from "./config.ts";
+import { configure } from "./config.ts";
 import { delegateHooks } from "./delegate-tool.ts";
 import { Project } from "./project.ts";
 import { asNote, spellOutInterruption } from "./stored-cards.ts";

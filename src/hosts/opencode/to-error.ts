@@ -1,5 +1,6 @@
 import { APICallError } from "@ai-sdk/provider";
 import type { BridgeError, ErrorCode } from "../../core/errors.ts";
+import { reword } from "../reword.ts";
 
 /** 413 makes OpenCode compact and try again. It retries anything from 500 up, so no other status is that high. */
 const STATUS: Partial<Record<ErrorCode, number>> = {
@@ -18,27 +19,23 @@ const QUICK_RETRY_MS = "2000";
 
 // Wording that makes OpenCode compact, or retry, whatever the error's flags say. Cursor's own words may hold it.
 const READ_AS_OVERFLOW =
-  /exceed|too[ _](long|large|many)|(context|prompt)[ _]length|context size|reduce the|max tokens/gi;
+  /exceed|too[ _](long|large|many)|(context|prompt)[ _]length|context size|reduce the|max tokens/i;
 const READ_AS_PASSING = new RegExp(
   [
     "429|50[0234]|524|rate.(limit|increased)|too many|overloaded|unavailable|exhausted|terminated|at capacity",
     "(internal|server|returned|network|connection).error|connection (refused|lost|was)|fetch|upstream|hang up",
     "reset before|getaddrinfo|e(notfound|ai_again|conn|timedout)|timed? ?out|try (again|your)",
   ].join("|"),
-  "gi",
+  "i",
 );
-
-/** Puts an invisible word joiner inside each match, so that it reads the same and no longer matches. */
-function defuse(text: string, wording: RegExp): string {
-  return text.replace(wording, (match) => `${match.slice(0, -1)}\u2060${match.slice(-1)}`);
-}
 
 /** After text has been shown there is no retry: OpenCode would keep that text and add the new reply to it. */
 export function toOpenCodeError(error: BridgeError, showedText: boolean): APICallError {
   const isRetryable = error.retryable && !showedText;
-  const message = error.code === "context-overflow" ? error.message : defuse(error.message, READ_AS_OVERFLOW);
+  const isUnderstood = (text: string): boolean =>
+    (error.code === "context-overflow" || !READ_AS_OVERFLOW.test(text)) && (isRetryable || !READ_AS_PASSING.test(text));
   return new APICallError({
-    message: isRetryable ? message : defuse(message, READ_AS_PASSING),
+    message: reword(error.message, isUnderstood),
     url: "",
     requestBodyValues: undefined,
     statusCode: STATUS[error.code],

@@ -1,5 +1,6 @@
 import type { LanguageModelV3StreamPart, LanguageModelV3ToolCall } from "@ai-sdk/provider";
 import type { EndEvent, StepEvent, ToolCall } from "../../core/contract.ts";
+import { uncachedInput } from "../../core/usage.ts";
 import { CardWriter } from "./cards.ts";
 import { toOpenCodeError } from "./to-error.ts";
 
@@ -72,7 +73,7 @@ export function toFinish({ reason, usage, spend }: Omit<EndEvent, "type">): Fini
     usage: {
       inputTokens: {
         total: usage?.input,
-        noCache: usage && Math.max(0, usage.input - usage.cacheRead - usage.cacheWrite),
+        noCache: usage && uncachedInput(usage),
         cacheRead: usage?.cacheRead,
         cacheWrite: usage?.cacheWrite,
       },

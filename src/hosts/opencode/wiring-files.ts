@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { type JsoncFile, readJsonc } from "../../system/jsonc.ts";
-import { type Environment, homeOf } from "../../system/paths.ts";
+import { type Environment, xdgFolder } from "../../system/paths.ts";
 
 export const PLUGINS = "plugin";
 
@@ -15,7 +15,7 @@ export function readConfig(path: string): JsoncFile {
 }
 
 export function globalFolder(env: Environment): string {
-  return join(env.XDG_CONFIG_HOME || join(homeOf(env), ".config"), "opencode");
+  return xdgFolder(env, "CONFIG", "opencode");
 }
 
 /** In OpenCode's order. A later file's plugin list replaces an earlier one's. */

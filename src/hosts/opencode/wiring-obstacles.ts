@@ -1,17 +1,14 @@
 // What can keep OpenCode from using anycursor although it is in the plugin list.
 import { join } from "node:path";
 import { z } from "zod";
+import { PROVIDER_ID } from "../provider.ts";
 import type { Finding, Surroundings } from "../wiring.ts";
-import { isOurs, loads } from "../wiring-list.ts";
+import { MAY_CLAIM_OUR_ID, rivalsAmong, soundsLikeRival } from "../wiring-list.ts";
 import { namesIn } from "../../system/files.ts";
 import { ConfigError, type Jsonc } from "../../system/jsonc.ts";
-import { PROVIDER_ID } from "./config.ts";
 import { entriesOf } from "./wiring-entries.ts";
 import { globalFolder, globalPaths, localPaths, mainConfig, readConfig } from "./wiring-files.ts";
 
-/** open-cursor's provider is `cursor-acp`, and plugins for Cursor's rule files add none. */
-const HARMLESS = /open-cursor|cursor-acp|rules/i;
-const CLAIMS = `may also claim the provider id "${PROVIDER_ID}"`;
 const foreignProvider = z.object({ [PROVIDER_ID]: z.object({ npm: z.string() }) });
 
 export function findObstacles(surroundings: Surroundings): Finding[] {
@@ -38,20 +35,9 @@ export function findObstacles(surroundings: Surroundings): Finding[] {
   ];
 }
 
-/** Which provider a plugin adds shows only when it runs, so this goes by its name. */
-function soundsLikeRival(name: string): boolean {
-  return /(?<![a-z])cursor/i.test(name) && !HARMLESS.test(name);
-}
-
-function rivalsIn(file: Jsonc, { env, installation }: Surroundings, isLocal: boolean): Finding[] {
-  return entriesOf(file, env).flatMap((entry) => {
-    // Another copy in the global list is `setup`'s to replace.
-    const isRival = isOurs(entry) ? isLocal && !loads(entry, installation) : soundsLikeRival(entry.name);
-    if (!isRival) return [];
-    const plugin = isOurs(entry) ? "another copy of anycursor" : `the plugin ${entry.name}`;
-    const remedy = "Take it out of that list, since only one plugin can serve an id.";
-    return { status: "warning", detail: `${file.path} lists ${plugin}, which ${CLAIMS}`, remedy };
-  });
+function rivalsIn(file: Jsonc, { env, installation }: Surroundings, isProjects: boolean): Finding[] {
+  const howToRemove = "Take it out of that list";
+  return rivalsAmong(entriesOf(file, env), { path: file.path, installation, isProjects, noun: "plugin", howToRemove });
 }
 
 function rivalScripts(folder: string): Finding[] {
@@ -59,7 +45,7 @@ function rivalScripts(folder: string): Finding[] {
     .filter((name) => /\.[jt]s$/.test(name) && soundsLikeRival(name))
     .map((name) => ({
       status: "warning",
-      detail: `${join(folder, name)} ${CLAIMS}`,
+      detail: `${join(folder, name)} ${MAY_CLAIM_OUR_ID}`,
       remedy: "Move it out of that folder, since only one plugin can serve an id.",
     }));
 }

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import type { Change, Finding, Host, Surroundings } from "../wiring.ts";
-import { changed, isOnPath, isOurs, loads, without } from "../wiring-list.ts";
+import { changed, describeStranger, isOnPath, isOurs, loads, without } from "../wiring-list.ts";
 import { attempt } from "../../system/files.ts";
 import { type Jsonc, parseJsonc } from "../../system/jsonc.ts";
 import { appendItem, removeIfEmpty, renameItem } from "../../system/jsonc-list.ts";
@@ -57,13 +57,8 @@ function unwire({ env }: Surroundings): Change[] {
 function wiring({ env, cwd, installation }: Surroundings): Finding {
   const main = mainConfig(env);
   const oursIn = (file: Jsonc): Entry[] => entriesOf(file, env).filter(isOurs);
-  const stranger = oursIn(main).find((entry) => !loads(entry, installation));
-  if (stranger) {
-    const copy = stranger.folder
-      ? `another copy of anycursor, ${stranger.folder}`
-      : "a copy of anycursor that is not this one, or has gone";
-    return { status: "failed", detail: `${main.path} names ${copy}`, remedy: RUN_SETUP };
-  }
+  const stranger = describeStranger(oursIn(main), installation);
+  if (stranger) return { status: "failed", detail: `${main.path} names ${stranger}`, remedy: RUN_SETUP };
   // A local file that cannot be read is reported among the obstacles.
   const wired = [main.path, ...localPaths(env, cwd)].find((path) =>
     attempt(() => oursIn(readConfig(path)).some((entry) => loads(entry, installation))),

@@ -1,12 +1,8 @@
-import { existsSync } from "node:fs";
 import type { ApiKeyAuth, Credential, OAuthAuth, ProviderAuth } from "@earendil-works/pi-ai";
 import { BridgeError } from "../../core/errors.ts";
-import type { Environment } from "../../system/paths.ts";
+import { chooseKey, hasSdkLogin } from "../../system/sign-in.ts";
+import { SIGN_IN } from "../provider.ts";
 import type { Session } from "./session.ts";
-import { resolvePath } from "./stored-key.ts";
-
-/** Where Cursor's SDK keeps what `anycursor login` made. Only the SDK reads it. */
-const SDK_LOGIN = "~/.cursor/sdk/auth.json";
 
 /** Either way pi ends up storing an API key, which it hands to each call. */
 export function authMethods(session: Session): ProviderAuth {
@@ -17,14 +13,13 @@ export function keyOf(credential: Credential | undefined): string | undefined {
   return credential?.type === "oauth" ? credential.access : credential?.key;
 }
 
-export function isSignedInOutsidePi(session: Session, env: Environment): boolean {
-  if (session.backendFor(undefined) === "cli") return true;
-  return Boolean(env.CURSOR_API_KEY?.trim()) || existsSync(resolvePath(env, ".", SDK_LOGIN));
+export function isSignedInOutsidePi(session: Session): boolean {
+  return session.backendFor(undefined) === "cli" || chooseKey(session.env) !== undefined || hasSdkLogin(session.env);
 }
 
 function byKey(session: Session): ApiKeyAuth {
   return {
-    name: "Cursor API key",
+    name: SIGN_IN.byKey,
     async login(interaction) {
       const key = (await interaction.prompt({ type: "secret", message: "Paste your Cursor API key" })).trim();
       const remedy = "Paste one from Cursor's dashboard, or sign in with your browser.";
@@ -40,7 +35,7 @@ function byKey(session: Session): ApiKeyAuth {
       if (variable) return { auth: { apiKey: variable }, source: "CURSOR_API_KEY" };
       // Only the CLI can tell whether it is signed in, which takes seconds. If it is not, the first step says so.
       if (session.backendFor(undefined) === "cli") return { auth: {}, source: "Cursor's CLI" };
-      return (await ctx.fileExists(SDK_LOGIN)) ? { auth: {}, source: "anycursor login" } : undefined;
+      return hasSdkLogin(session.env) ? { auth: {}, source: "anycursor login" } : undefined;
     },
   };
 }
@@ -48,10 +43,10 @@ function byKey(session: Session): ApiKeyAuth {
 function byBrowser(session: Session): OAuthAuth {
   return {
     name: "Cursor",
-    loginLabel: "Sign in with your browser",
+    loginLabel: SIGN_IN.byBrowser,
     isSubscription: true,
     async login(interaction) {
-      const instructions = "Sign in to Cursor on that page, then come back here.";
+      const { instructions } = SIGN_IN;
       const showUrl = (url: string): void => interaction.notify({ type: "auth_url", url, instructions });
       const { apiKey } = await session.withAccount(
         undefined,

@@ -3,7 +3,7 @@ import type { ExtensionContext, RegisteredCommand } from "@earendil-works/pi-cod
 import { messageOf } from "../../core/errors.ts";
 import { describeChange } from "../../models/changes.ts";
 import { withoutControlCodes } from "../../system/redact.ts";
-import { PROVIDER_ID } from "./models.ts";
+import { PROVIDER_ID } from "../provider.ts";
 import type { Session } from "./session.ts";
 
 interface Action {

@@ -4,7 +4,8 @@ import { describeOutcome } from "../../delegation/describe.ts";
 import { TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA } from "../../delegation/tool.ts";
 import { DEFAULT_MODEL } from "../../models/catalog.ts";
 import { withoutControlCodes } from "../../system/redact.ts";
-import { PROVIDER_ID, toModel } from "./models.ts";
+import { PROVIDER_ID } from "../provider.ts";
+import { toModel } from "./models.ts";
 import type { Session } from "./session.ts";
 import { toUsage } from "./to-usage.ts";
 

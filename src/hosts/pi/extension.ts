@@ -1,10 +1,10 @@
 // The entry that the `pi` manifest names. pi runs it again for every session, also for commands that start none.
 import type { ExtensionAPI, ExtensionContext, SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
+import { PROVIDER_ID } from "../provider.ts";
 import { isSignedInOutsidePi } from "./auth.ts";
 import { Cards } from "./cards.ts";
 import { cursorCommand, displayIn, showFooterNote } from "./command.ts";
 import { registerDelegateTool } from "./delegate-tool.ts";
-import { PROVIDER_ID } from "./models.ts";
 import { createProvider } from "./provider.ts";
 import { Session } from "./session.ts";
 
@@ -14,7 +14,7 @@ export default function anycursor(pi: ExtensionAPI): void {
   const session = new Session(process.env);
   // pi may pick its first model before it has asked a provider about its sign-in, and then passes over Cursor.
   // Only the older form of registration counts as signed in at once. The next line replaces it, so its key is never used.
-  if (isSignedInOutsidePi(session, process.env)) pi.registerProvider(PROVIDER_ID, { apiKey: "unused" });
+  if (isSignedInOutsidePi(session)) pi.registerProvider(PROVIDER_ID, { apiKey: "unused" });
   pi.registerProvider(createProvider(session, new Cards(pi), (record) => pi.appendUsage(record)));
   pi.registerCommand("cursor", cursorCommand(session));
   registerDelegateTool(pi, session);

@@ -2,12 +2,10 @@ import type { Model } from "@earendil-works/pi-ai";
 import { THINKING_LEVELS } from "../../core/contract.ts";
 import type { ModelInfo } from "../../models/select.ts";
 import { withoutControlCodes } from "../../system/redact.ts";
+import { OUTPUT_LIMIT, PROVIDER_ID } from "../provider.ts";
 
-export const PROVIDER_ID = "cursor";
 export const API = "anycursor";
 
-/** Cursor publishes no limit for a reply, and takes none. */
-const OUTPUT_LIMIT = 32_000;
 /** pi needs a price, and shows none for this one. */
 const UNKNOWN_PRICE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 

@@ -10,14 +10,16 @@ import {
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { EndEvent, StepRequest } from "../../core/contract.ts";
 import { toBridgeError } from "../../core/errors.ts";
+import { NO_USAGE } from "../../core/usage.ts";
 import { isStale } from "../../models/catalog-cache.ts";
+import { PROVIDER_ID } from "../provider.ts";
 import { authMethods, keyOf } from "./auth.ts";
 import type { Cards } from "./cards.ts";
-import { PROVIDER_ID, toModel } from "./models.ts";
+import { toModel } from "./models.ts";
 import type { Session } from "./session.ts";
 import { toRequest } from "./to-request.ts";
 import { MessageWriter } from "./to-stream-parts.ts";
-import { earlierCalls, NO_USAGE, toUsage } from "./to-usage.ts";
+import { earlierCalls, toUsage } from "./to-usage.ts";
 
 type AppendUsage = ExtensionAPI["appendUsage"];
 
@@ -55,7 +57,7 @@ export function createProvider(session: Session, cards: Cards, appendUsage: Appe
     getModels: () => session.models().map(toModel),
     async refreshModels(context) {
       const { credential, allowNetwork, force, signal } = context;
-      await context.publish({ update: () => session.useStoredKey(keyOf(credential)) });
+      await context.publish({ update: () => (session.storedKey = keyOf(credential)) });
       if (!allowNetwork || !(force || isStale(session.catalog()))) return;
       // The list is kept in our own cache, which every host shares and `getModels` reads.
       await session.withAccount(session.apiKey, ({ catalog }) => catalog.refresh(), signal);

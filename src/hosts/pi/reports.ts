@@ -2,7 +2,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../../core/errors.ts";
 import { dayOf, firstOfLast, readUsage, totalOf, type UsageRow } from "../../system/usage-ledger.ts";
-import { PROVIDER_ID } from "./models.ts";
+import { PROVIDER_ID } from "../provider.ts";
 import type { Session } from "./session.ts";
 
 const USAGE_DAYS = 30;

@@ -9,8 +9,9 @@ import type {
 } from "@earendil-works/pi-ai";
 import type { EndEvent, StepEvent, ToolCall } from "../../core/contract.ts";
 import type { BridgeError } from "../../core/errors.ts";
+import { NO_USAGE } from "../../core/usage.ts";
 import { toErrorMessage } from "./to-error.ts";
-import { NO_USAGE, toUsage } from "./to-usage.ts";
+import { toUsage } from "./to-usage.ts";
 
 /** Grows pi's message from a step's events, and reports each change. Whatever comes after the end is ignored. */
 export class MessageWriter {

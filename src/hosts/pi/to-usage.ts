@@ -1,12 +1,11 @@
 import type { Api, Model, Usage as PiUsage } from "@earendil-works/pi-ai";
 import type { Usage } from "../../core/contract.ts";
-
-export const NO_USAGE: Usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, reasoning: 0 };
+import { uncachedInput, usageOf } from "../../core/usage.ts";
 
 /** pi's `input` leaves out the cached tokens. */
 export function toUsage({ cost: price }: Model<Api>, usage: Usage): PiUsage {
   const { output, cacheRead, cacheWrite, reasoning, cost: total = 0 } = usage;
-  const tokens = { input: Math.max(0, usage.input - cacheRead - cacheWrite), output, cacheRead, cacheWrite };
+  const tokens = { input: uncachedInput(usage), output, cacheRead, cacheWrite };
   // The exact cost knows of the fast tier and of long prompts. The listed price only says how to divide it.
   const listed = (kind: keyof typeof tokens): number => tokens[kind] * price[kind];
   const sum = listed("input") + listed("output") + listed("cacheRead") + listed("cacheWrite");
@@ -28,13 +27,5 @@ export function toUsage({ cost: price }: Model<Api>, usage: Usage): PiUsage {
 /** What a step spent beyond its latest call, if anything. */
 export function earlierCalls(spend: Usage, latest: Usage): Usage | undefined {
   const rest = (kind: keyof Usage): number => Math.max(0, (spend[kind] ?? 0) - (latest[kind] ?? 0));
-  if (rest("input") + rest("output") === 0) return undefined;
-  return {
-    input: rest("input"),
-    output: rest("output"),
-    cacheRead: rest("cacheRead"),
-    cacheWrite: rest("cacheWrite"),
-    reasoning: rest("reasoning"),
-    cost: rest("cost"),
-  };
+  return rest("input") + rest("output") > 0 ? usageOf(rest, rest("cost")) : undefined;
 }

@@ -6,7 +6,7 @@ import { ConfigError, type Jsonc, type JsoncFile } from "../../system/jsonc.ts";
 import { appendItem, removeIfEmpty } from "../../system/jsonc-list.ts";
 import type { Environment } from "../../system/paths.ts";
 import type { Change, Finding, Host, Surroundings } from "../wiring.ts";
-import { changed, isOnPath, isOurs, loads, without } from "../wiring-list.ts";
+import { changed, describeStranger, isOnPath, isOurs, loads, rivalsAmong, without } from "../wiring-list.ts";
 import { agentFolder, readStoredKey } from "./stored-key.ts";
 import { entriesOf, PACKAGES, readSettings } from "./wiring-entries.ts";
 
@@ -45,13 +45,8 @@ function wiring({ env, cwd, installation }: Surroundings): Finding {
   const main = personal(env);
   const failed = (detail: string): Finding => ({ status: "failed", detail, remedy: RUN_SETUP });
   const ours = entriesOf(main, env).filter(isOurs);
-  const stranger = ours.find((entry) => !loads(entry, installation));
-  if (stranger) {
-    const copy = stranger.folder
-      ? `another copy of anycursor, ${stranger.folder}`
-      : "a copy of anycursor that has gone";
-    return failed(`${main.path} names ${copy}`);
-  }
+  const stranger = describeStranger(ours, installation);
+  if (stranger) return failed(`${main.path} names ${stranger}`);
   const loadsUs = (file: Jsonc): boolean =>
     entriesOf(file, env).some((entry) => loads(entry, installation) && !entry.isSwitchedOff);
   // A project's file that cannot be read is reported among the obstacles.
@@ -61,7 +56,6 @@ function wiring({ env, cwd, installation }: Surroundings): Finding {
 }
 
 function obstacles(surroundings: Surroundings): Finding[] {
-  // Another copy in the personal list is `setup`'s to replace.
   const rivals = rivalsIn(personal(surroundings.env), surroundings, false);
   try {
     return [...rivals, ...rivalsIn(project(surroundings.cwd), surroundings, true)];
@@ -71,14 +65,8 @@ function obstacles(surroundings: Surroundings): Finding[] {
   }
 }
 
-/** Which provider a package adds shows only when it runs, so this goes by its name. */
-function rivalsIn(file: Jsonc, { env, installation }: Surroundings, countsCopies: boolean): Finding[] {
-  return entriesOf(file, env).flatMap((entry) => {
-    const soundsLikeRival = /(?<![a-z])cursor/i.test(entry.name) && !/rules/i.test(entry.name);
-    const isRival = isOurs(entry) ? countsCopies && !loads(entry, installation) : soundsLikeRival;
-    if (!isRival || entry.isSwitchedOff) return [];
-    const rival = isOurs(entry) ? "another copy of anycursor" : `the package ${entry.name}`;
-    const detail = `${file.path} lists ${rival}, which may also claim the provider id "cursor"`;
-    return { status: "warning", detail, remedy: "Take it out with pi remove, since only one package can serve an id." };
-  });
+function rivalsIn(file: Jsonc, { env, installation }: Surroundings, isProjects: boolean): Finding[] {
+  const active = entriesOf(file, env).filter((entry) => !entry.isSwitchedOff);
+  const howToRemove = "Take it out with pi remove";
+  return rivalsAmong(active, { path: file.path, installation, isProjects, noun: "package", howToRemove });
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import type { LocalAgentDocument } from "@cursor/sdk";
 import { z } from "zod";
-import { attempt, namesIn, OWNER_ONLY, removeIfPossible, writeAnew } from "../../../system/files.ts";
+import { attempt, namesIn, OWNER_ONLY, readJson, removeIfPossible, writeAnew } from "../../../system/files.ts";
 
 const VERSION = 1;
 const CHECKSUM_BYTES = 4;
@@ -38,7 +38,7 @@ export class AgentFiles {
     this.#onDisk = new Set(home ? namesIn(join(home, "blobs")) : []);
     if (!home) return;
     attempt(() => mkdirSync(join(home, "blobs"), { mode: 0o700 }));
-    const saved = attempt(() => stored.parse(JSON.parse(readFileSync(join(home, "agent.json"), "utf8"))));
+    const saved = stored.safeParse(readJson(join(home, "agent.json"))).data;
     if (saved && saved.blobs <= this.#onDisk.size) this.document = saved.document as unknown as LocalAgentDocument;
   }
 

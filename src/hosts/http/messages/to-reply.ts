@@ -1,4 +1,5 @@
 import type { ToolCall, Usage } from "../../../core/contract.ts";
+import { NO_USAGE, uncachedInput } from "../../../core/usage.ts";
 import type { ReplyEnd, ReplyEvent, ReplyWriter } from "../contract.ts";
 import { type HttpError, toAnthropicError } from "../errors.ts";
 import { namedEvent, newId } from "../wire.ts";
@@ -24,7 +25,7 @@ export class MessagesReply implements ReplyWriter {
   readonly #content: object[] = [];
   #open?: { kind: keyof typeof BLOCKS; text: string };
   #stop: object = { stop_reason: null, stop_sequence: null };
-  #usage = toUsage({ input: 0, output: 0, cacheRead: 0, cacheWrite: 0, reasoning: 0 });
+  #usage = toUsage(NO_USAGE);
 
   constructor(job: MessagesJob) {
     this.#job = job;
@@ -93,12 +94,11 @@ export class MessagesReply implements ReplyWriter {
   }
 }
 
-/** Here, unlike in the core, `input_tokens` leaves out the cache's share. */
-function toUsage({ input, output, cacheRead, cacheWrite }: Usage): object {
+function toUsage(usage: Usage): object {
   return {
-    input_tokens: Math.max(0, input - cacheRead - cacheWrite),
-    cache_read_input_tokens: cacheRead,
-    cache_creation_input_tokens: cacheWrite,
-    output_tokens: output,
+    input_tokens: uncachedInput(usage),
+    cache_read_input_tokens: usage.cacheRead,
+    cache_creation_input_tokens: usage.cacheWrite,
+    output_tokens: usage.output,
   };
 }

@@ -1,8 +1,9 @@
-// What the backends' child processes have in common.
-import type { Environment } from "../../system/paths.ts";
+// What our child processes have in common.
+import type { Environment } from "./paths.ts";
 
-/** A key is handed over on purpose or not at all. Git's variables would point Cursor at another repository. */
-const WITHHELD = /^(CURSOR_API_KEY|GROK_BUILD_API_KEY|ANYCURSOR_TOKEN|GIT_DIR|GIT_WORK_TREE)$/i;
+/** A key is handed over on purpose or not at all. Git's variables, set in a hook, would point a child at other files. */
+const WITHHELD =
+  /^(CURSOR_API_KEY|GROK_BUILD_API_KEY|ANYCURSOR_TOKEN|GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|PREFIX))$/i;
 
 export function inheritable(env: Environment): Environment {
   return Object.fromEntries(Object.entries(env).filter(([name]) => !WITHHELD.test(name)));

@@ -1,0 +1,88 @@
+import type { HostBridge } from "../bridge.ts";
+import type { StepEvent, StepRequest } from "../core/contract.ts";
+import { BridgeError, toBridgeError } from "../core/errors.ts";
+import type { StepOptions } from "../core/ports.ts";
+import { CatalogCache, type KnownCatalog } from "../models/catalog-cache.ts";
+import { type Environment, findPaths, type Paths } from "../system/paths.ts";
+import { DEFAULT_SETTINGS, loadSettings, type SettingsLayer } from "../system/settings.ts";
+import { type BackendName, chooseBackend, chooseKey } from "../system/sign-in.ts";
+
+/** A plugin's bridge. It is loaded once Cursor is chosen or used, so that the host's start does not pay for it. */
+export abstract class LazyBridge {
+  readonly env: Environment;
+  readonly paths: Paths;
+  settings = DEFAULT_SETTINGS;
+  /** Why the settings cannot be used. The models stay listed, and every step fails with it. */
+  problem?: BridgeError;
+  /** The key in the host's own sign-in. */
+  storedKey?: string;
+  workspace = process.cwd();
+  notify: (message: string) => void = () => {};
+  protected readonly closing = new AbortController();
+  readonly #catalogs: CatalogCache;
+  #bridge?: Promise<HostBridge>;
+
+  constructor(env: Environment, storedKey: string | undefined) {
+    this.env = env;
+    this.paths = findPaths(env);
+    this.storedKey = storedKey;
+    this.#catalogs = new CatalogCache(this.paths.catalogs, (apiKey) => this.backendFor(apiKey));
+  }
+
+  /** Never throws, since the provider would then just be missing. */
+  configure(layers: SettingsLayer[] = []): void {
+    try {
+      this.settings = loadSettings(this.env, layers);
+      this.problem = undefined;
+    } catch (error) {
+      this.problem = toBridgeError(error);
+    }
+  }
+
+  get apiKey(): string | undefined {
+    return chooseKey(this.env, this.storedKey);
+  }
+
+  backendFor(apiKey: string | undefined): BackendName {
+    return chooseBackend(this.settings, this.env)(apiKey);
+  }
+
+  catalog(): KnownCatalog {
+    return this.#catalogs.read(this.apiKey);
+  }
+
+  /** Starts the engine ahead of the first step. Whatever goes wrong, that step reports it. */
+  warmUp(): void {
+    if (this.problem || this.closing.signal.aborted) return;
+    this.open()
+      .then((bridge) => bridge.warmUp(this.apiKey))
+      .catch(() => {});
+  }
+
+  async *step(request: StepRequest, signal?: AbortSignal, options?: StepOptions): AsyncGenerator<StepEvent> {
+    const error = this.closing.signal.aborted ? new BridgeError("closed") : this.problem;
+    if (error) return yield { type: "failed", error };
+    yield* (await this.open()).step({ workspace: this.workspace, ...request }, signal, options);
+  }
+
+  async release(sessionId: string): Promise<void> {
+    await (await this.opened())?.release(sessionId);
+  }
+
+  async close(): Promise<void> {
+    this.closing.abort(new BridgeError("closed"));
+    await (await this.opened())?.close();
+  }
+
+  protected abstract load(): Promise<HostBridge>;
+
+  protected open(): Promise<HostBridge> {
+    this.#bridge ??= this.load();
+    return this.#bridge;
+  }
+
+  /** If the bridge failed to load, its step has said so. */
+  protected async opened(): Promise<HostBridge | undefined> {
+    return this.#bridge?.catch(() => undefined);
+  }
+}
