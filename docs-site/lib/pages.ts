@@ -3,7 +3,7 @@ import { toString as textOf } from "mdast-util-to-string";
 import { remarkGfm } from "fumadocs-core/mdx-plugins/remark-gfm";
 import { remark } from "remark";
 import { NAVIGATION } from "./navigation.ts";
-import { kindOf, namesUnder, read } from "./repository.ts";
+import { namesUnder, read } from "./repository.ts";
 
 export interface Page {
   path: string;
@@ -19,9 +19,7 @@ export const parse = (markdown: string): Root => remark().use(remarkGfm).parse(m
 /** In the navigation's order. */
 export function loadPages(): Page[] {
   const pages = Object.entries(NAVIGATION).flatMap(([group, entries]) =>
-    Object.entries(entries)
-      .filter(([path]) => kindOf(path))
-      .map(([path, description]) => loadPage(path, group, description)),
+    Object.entries(entries).map(([path, description]) => loadPage(path, group, description)),
   );
   const strays = namesUnder("docs").filter((path) => path.endsWith(".md") && !pages.some((page) => page.path === path));
   if (strays.length > 0) throw new Error(`In no group of docs-site/lib/navigation.ts: ${strays.join(", ")}`);
