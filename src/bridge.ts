@@ -1,5 +1,4 @@
 // The composition root: the one place where the core, the backends and the system meet.
-import { statSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { CliBackend } from "./backends/cli/cli-backend.ts";
 import { SdkBackend } from "./backends/sdk/sdk-backend.ts";
@@ -15,7 +14,7 @@ import { type CatalogChange, LiveCatalog } from "./models/live-catalog.ts";
 import { metered } from "./models/metered-backend.ts";
 import { listModels, type ModelInfo } from "./models/select.ts";
 import { type BackendChoice, type BackendName, chooseBackend, chooseKey } from "./system/sign-in.ts";
-import { attempt } from "./system/files.ts";
+import { isFolder } from "./system/files.ts";
 import { createLog } from "./system/log.ts";
 import { type Environment, findPaths } from "./system/paths.ts";
 import { pruneIfDue } from "./system/prune.ts";
@@ -136,7 +135,7 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
 function nativeToolsFor(request: StepRequest, { sandbox }: Settings): NativeTools | undefined {
   const { cursorTools: mode, workspace = "", purpose = "chat" } = request;
   if (!mode || purpose !== "chat") return undefined;
-  if (isAbsolute(workspace) && attempt(() => statSync(workspace).isDirectory())) return { mode, sandbox };
+  if (isAbsolute(workspace) && isFolder(workspace)) return { mode, sandbox };
   throw new BridgeError("invalid-request", "Cursor's own tools need the absolute path of a folder as `workspace`");
 }
 

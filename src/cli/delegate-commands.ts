@@ -4,7 +4,7 @@ import type { DelegateOptions } from "./delegate.ts";
 
 const CWD = ["--cwd <folder>", "the folder that Cursor works in", "."] as const;
 
-export function addDelegateCommands(program: Command, version: string): void {
+export function addDelegateCommands(program: Command): void {
   program
     .command("delegate")
     .description("hand Cursor a task; it edits files and runs commands without asking")
@@ -25,5 +25,5 @@ export function addDelegateCommands(program: Command, version: string): void {
     .description("offer the cursor_delegate tool to an MCP client, over stdio")
     .option(...CWD)
     .addHelpText("after", "\nExample:\n  claude mcp add cursor -- anycursor mcp")
-    .action(async ({ cwd }: { cwd: string }) => (await import("./mcp.ts")).serveMcp(cwd, version));
+    .action(async ({ cwd }: { cwd: string }) => (await import("./mcp.ts")).serveMcp(cwd));
 }

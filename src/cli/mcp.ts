@@ -6,6 +6,7 @@ import { delegate } from "../delegation/delegate.ts";
 import { describeCancellation, describeOutcome } from "../delegation/describe.ts";
 import { TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA } from "../delegation/tool.ts";
 import { stopSignal } from "./stop-signal.ts";
+import { VERSION } from "./version.ts";
 import { withBridge } from "./with-bridge.ts";
 
 const INVALID_PARAMS = -32_602;
@@ -18,13 +19,13 @@ const TOOL = {
   annotations: { readOnlyHint: false, destructiveHint: true, openWorldHint: true },
 };
 
-export function serveMcp(folder: string, version: string): Promise<void> {
+export function serveMcp(folder: string): Promise<void> {
   process.stderr.on("error", () => {});
   return withBridge(async (bridge) => {
     const calls = new Set<Promise<unknown>>();
     const connection = serveStdio(() => {
       // The low-level server, so that the arguments are checked as in every other front.
-      const server = new Server({ name: "anycursor", version }, { capabilities: { tools: {} } });
+      const server = new Server({ name: "anycursor", version: VERSION }, { capabilities: { tools: {} } });
       server.setRequestHandler("tools/list", () => ({ tools: [TOOL] }));
       server.setRequestHandler("tools/call", ({ params }, context) => {
         if (params.name !== TOOL_NAME) throw new ProtocolError(INVALID_PARAMS, `The only tool is ${TOOL_NAME}.`);

@@ -25,7 +25,7 @@ export async function run(argv: string[]): Promise<void> {
     .addHelpText("after", '\nExample:\n  git diff | anycursor ask "Write a commit message for this change"')
     .action(async (words: string[], options: AskOptions) => (await import("./ask.ts")).ask(words.join(" "), options));
 
-  addDelegateCommands(program, VERSION);
+  addDelegateCommands(program);
   addAccountCommands(program);
   addSetupCommands(program);
   addServeCommands(program);

@@ -31,6 +31,9 @@ const callIds = ({ content }: AssistantMessage): string[] =>
   content.flatMap((part) => (part.type === "tool-call" ? [part.id] : []));
 const texts = ({ content }: AssistantMessage): string[] =>
   content.flatMap((part) => (part.type === "text" && !part.transient && part.text.trim() ? [part.text] : []));
+/** A reply with no call and no text of its own is no part of what identifies a history. */
+const counts = (message: Message): boolean =>
+  message.role !== "assistant" || callIds(message).length + texts(message).length > 0;
 
 /**
  * A host's history, and what identifies it.
@@ -47,15 +50,12 @@ export class History {
   readonly key: string;
   readonly hasSession: boolean;
   readonly #digests: string[];
-  readonly #withNotes: Message[];
+  readonly #asSent: Message[];
 
   constructor({ messages, sessionId, workspace = "" }: Pick<StepRequest, "messages" | "sessionId" | "workspace">) {
     this.hasSession = sessionId !== undefined;
-    this.messages = messages.filter(
-      (message) => message.role !== "assistant" || callIds(message).length + texts(message).length > 0,
-    );
-    const counted = new Set(this.messages);
-    this.#withNotes = messages.filter((message) => counted.has(message) || message.content.some(isNote));
+    this.#asSent = messages;
+    this.messages = messages.filter(counts);
     this.length = this.messages.findLastIndex((message) => !isReminder(message)) + 1;
     this.#digests = [digestOf(workspace)];
     for (const message of this.messages) {
@@ -77,12 +77,10 @@ export class History {
 
   /** The messages from one index up to another, and among them the replies that hold nothing but notes. */
   slice(from: number, to = Infinity): Message[] {
-    const positionOf = (index: number): number => {
-      let counted = 0;
-      const position = this.#withNotes.findIndex((message) => message === this.messages[counted] && counted++ >= index);
-      return position < 0 ? Infinity : position;
-    };
-    return this.#withNotes.slice(positionOf(from), positionOf(to));
+    const positions = this.#asSent.flatMap((message, position) => (counts(message) ? position : []));
+    return this.#asSent
+      .slice(positions[from] ?? Infinity, positions[to] ?? Infinity)
+      .filter((message) => counts(message) || message.content.some(isNote));
   }
 
   holdsReply(index: number, reply: ReplyMark): boolean {

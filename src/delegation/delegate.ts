@@ -1,7 +1,7 @@
 // Hands Cursor a whole task. Every front loads this on first use.
-import { realpathSync, statSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import { messageOf, toBridgeError } from "../core/errors.ts";
-import { attempt, removeIfPossible } from "../system/files.ts";
+import { attempt, isFolder, removeIfPossible } from "../system/files.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import { withoutControlCodes } from "../system/redact.ts";
 import type { Front, Job, Outcome, Workplace } from "./contract.ts";
@@ -39,7 +39,7 @@ export async function delegate(unchecked: unknown, front: Front): Promise<Outcom
 }
 
 function checkFolder(folder: string): string {
-  if (attempt(() => statSync(folder).isDirectory())) return realpathSync.native(folder);
+  if (isFolder(folder)) return realpathSync.native(folder);
   throw refusal(`${folder} is not a folder`, "Name the folder that Cursor is to work in.");
 }
 

@@ -1,6 +1,6 @@
 import { copyFileSync, existsSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { makePrivateFolder, OWNER_ONLY, writeAtomically } from "../system/files.ts";
+import { OWNER_ONLY, writeInPrivateFolder } from "../system/files.ts";
 import type { Environment } from "../system/paths.ts";
 import type { ChangedFile } from "./contract.ts";
 import { type Git, gitIn, succeeds } from "./git.ts";
@@ -38,8 +38,7 @@ export class Snapshots {
 
   /** The project as it is now: staged, unstaged and untracked work alike. */
   async ofProject(): Promise<string> {
-    makePrivateFolder(join(this.objects, "info"));
-    writeAtomically(join(this.objects, "info", "alternates"), `${await this.pathInGit("objects")}\n`);
+    writeInPrivateFolder(join(this.objects, "info", "alternates"), `${await this.pathInGit("objects")}\n`);
     const [original, index] = [await this.pathInGit("index"), join(this.#home, "project.index")];
     try {
       if (existsSync(original)) {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { BridgeError, messageOf } from "../core/errors.ts";
 import { ClaimableFile } from "../system/claimable-file.ts";
-import { makePrivateFolder, namesIn, readJson, writeAtomically } from "../system/files.ts";
+import { namesIn, readJson, writeInPrivateFolder } from "../system/files.ts";
 import { MODES } from "./contract.ts";
 
 const VERSION = 1;
@@ -40,8 +40,7 @@ export class HeldTask {
 
   save(): void {
     try {
-      makePrivateFolder(this.home);
-      writeAtomically(taskFileIn(this.home).heldPath, JSON.stringify({ version: VERSION, ...this.record }));
+      writeInPrivateFolder(taskFileIn(this.home).heldPath, JSON.stringify({ version: VERSION, ...this.record }));
     } catch (error) {
       throw new BridgeError("state-unwritable", messageOf(error), { cause: error });
     }

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { StepEvent, StepRequest } from "../core/contract.ts";
-import { attempt, makePrivateFolder, writeAtomically } from "../system/files.ts";
+import { attempt, writeInPrivateFolder } from "../system/files.ts";
 import type { Paths } from "../system/paths.ts";
 
 export interface ToolOffer {
@@ -38,9 +38,6 @@ export async function* offeringTools(
 export function firstUseNotice(host: string, { notices }: Paths): string | undefined {
   const stamp = join(notices, `cursor-tools-in-${host.toLowerCase()}`);
   if (existsSync(stamp)) return undefined;
-  attempt(() => {
-    makePrivateFolder(notices);
-    writeAtomically(stamp, "");
-  });
+  attempt(() => writeInPrivateFolder(stamp, ""));
   return `Cursor runs its own tools here. It edits files and runs commands without asking: ${host}'s permissions and tool switches do not apply.`;
 }

@@ -1,8 +1,8 @@
-import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { digestOf } from "../core/history.ts";
 import type { BackendChoice, BackendName } from "../system/sign-in.ts";
-import { attempt, makePrivateFolder, removeIfPossible, writeAtomically } from "../system/files.ts";
+import { attempt, removeIfPossible, writeInPrivateFolder } from "../system/files.ts";
 import { type CatalogModel, contextsOf, SHIPPED_CATALOG, valueOf } from "./catalog.ts";
 
 const VERSION = 1;
@@ -57,10 +57,8 @@ export class CatalogCache {
   write(apiKey: string | undefined, models: CatalogModel[]): void {
     const path = this.#pathOf(apiKey);
     const catalog = { fetchedAt: Date.now(), models };
-    attempt(() => {
-      makePrivateFolder(this.#folder);
-      writeAtomically(path, JSON.stringify({ version: VERSION, digest: digestOf(JSON.stringify(models)), ...catalog }));
-    });
+    const saved = { version: VERSION, digest: shortDigestOf(JSON.stringify(models)), ...catalog };
+    attempt(() => writeInPrivateFolder(path, JSON.stringify(saved)));
     this.#loaded.set(path, { changedAt: changeTime(path), catalog });
   }
 
@@ -73,7 +71,7 @@ export class CatalogCache {
   }
 
   #pathOf(apiKey: string | undefined, backend = this.#backendFor(apiKey)): string {
-    const account = apiKey ? digestOf(apiKey) : "login";
+    const account = apiKey ? shortDigestOf(apiKey) : "login";
     return join(this.#folder, backend === "sdk" ? `${account}.json` : `${backend}-${account}.json`);
   }
 }
@@ -81,12 +79,12 @@ export class CatalogCache {
 /** A digest vouches for the list, since a schema would make every host's start wait for zod to load. */
 function readSaved(path: string): KnownCatalog | undefined {
   const { version, digest, models, fetchedAt } = JSON.parse(readFileSync(path, "utf8"));
-  const isSound = version === VERSION && digest === digestOf(JSON.stringify(models)) && Number.isFinite(fetchedAt);
+  const isSound = version === VERSION && digest === shortDigestOf(JSON.stringify(models)) && Number.isFinite(fetchedAt);
   return isSound ? { models, fetchedAt } : undefined;
 }
 
-function digestOf(text: string): string {
-  return createHash("sha256").update(text).digest("hex").slice(0, 16);
+function shortDigestOf(text: string): string {
+  return digestOf(text).slice(0, 16);
 }
 
 function changeTime(path: string): number | undefined {

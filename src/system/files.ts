@@ -1,4 +1,5 @@
-import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 
 export const OWNER_ONLY = 0o600;
 
@@ -32,6 +33,12 @@ export function writeAtomically(path: string, content: string): void {
   }
 }
 
+/** Writes atomically, after making the file's folder if need be. */
+export function writeInPrivateFolder(path: string, content: string): void {
+  makePrivateFolder(dirname(path));
+  writeAtomically(path, content);
+}
+
 /**
  * For a file that only its writer uses, and whose loss in a crash is harmless. On ext4, renaming over a file or
  * truncating it starts a write to the disk, which takes 25 times as long as this.
@@ -63,6 +70,10 @@ export function valueIn(readText: () => string, ...path: string[]): unknown {
 /** Undefined if the file is missing or damaged. */
 export function readJson(path: string): unknown {
   return attempt((): unknown => JSON.parse(readFileSync(path, "utf8")));
+}
+
+export function isFolder(path: string): boolean {
+  return attempt(() => statSync(path).isDirectory()) ?? false;
 }
 
 export function namesIn(folder: string): string[] {

@@ -1,18 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { z } from "zod";
 import { BridgeError, messageOf } from "../../core/errors.ts";
 import { digestOf } from "../../core/history.ts";
 import type { RunRequest } from "../../core/ports.ts";
-import {
-  attempt,
-  makePrivateFolder,
-  namesIn,
-  readJson,
-  removeIfPossible,
-  writeAtomically,
-} from "../../system/files.ts";
+import { attempt, namesIn, readJson, removeIfPossible, writeInPrivateFolder } from "../../system/files.ts";
 import { type Environment, homeOf } from "../../system/paths.ts";
 import { asRuleFile, composeRule, RULE_PATH } from "../shared/rule.ts";
 import { prepareWorkspace } from "../shared/workspace.ts";
@@ -87,8 +80,9 @@ export class CliFolder {
   }
 
   noteRuleAsKept(): void {
+    if (!this.#rule) return;
     const id = this.readChatId();
-    if (id && this.#rule) this.saveChatId(id, digestOf(this.#rule));
+    if (id) this.saveChatId(id, digestOf(this.#rule));
   }
 
   readChatId(): string | undefined {
@@ -127,8 +121,6 @@ export class CliFolder {
   }
 
   #write(name: string, content: string): void {
-    const path = join(this.#root, name);
-    makePrivateFolder(dirname(path));
-    writeAtomically(path, content);
+    writeInPrivateFolder(join(this.#root, name), content);
   }
 }

@@ -15,7 +15,7 @@ export function agentFolder(env: Environment): string {
 /** The key in pi's own sign-in, unless that only names a variable or a command, which is for pi to evaluate. */
 export function readStoredKey(env: Environment): string | undefined {
   const read = (): string => new TextDecoder().decode(readFileSync(join(agentFolder(env), "auth.json")));
-  const [access, key] = ["access", "key"].map((field) => valueIn(read, "cursor", field));
+  const { access, key }: Record<string, unknown> = Object(valueIn(read, "cursor"));
   if (typeof access === "string") return access;
   return typeof key === "string" && key && !/^!|\$/.test(key) ? key.trim() : undefined;
 }

@@ -76,6 +76,7 @@ export class Agents {
         else opened.agent.close();
         // It may have been built while the network was down, so only a run that finishes keeps it.
         this.#warmed?.then((release) => release?.()).catch(() => {});
+        this.#warmed = undefined;
         this.#open.delete(id);
         this.#removeTranscript(id);
         if (!files.isWhole) report({ type: "log", level: "warn", message: `the state of ${id} is not whole on disk` });

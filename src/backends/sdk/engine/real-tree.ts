@@ -1,10 +1,10 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import type { LocalAgentOptions } from "@cursor/sdk";
 import { digestOf } from "../../../core/history.ts";
 import type { RunRequest } from "../../../core/ports.ts";
-import { attempt, makePrivateFolder, writeAtomically } from "../../../system/files.ts";
+import { attempt, writeInPrivateFolder } from "../../../system/files.ts";
 import { asRuleFile, composeRule, RULE_PATH } from "../../shared/rule.ts";
 import { prepareWorkspace } from "../../shared/workspace.ts";
 import { TOOL_SERVER } from "./read-update.ts";
@@ -20,8 +20,7 @@ export function realTree(request: RunRequest, scratch: string): LocalAgentOption
   const file = join(folder, RULE_PATH);
   if (!existsSync(file)) {
     prepareWorkspace(folder);
-    makePrivateFolder(dirname(file));
-    writeAtomically(file, asRuleFile(rule));
+    writeInPrivateFolder(file, asRuleFile(rule));
   }
   return {
     cwd: request.workspace,
