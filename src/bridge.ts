@@ -1,24 +1,32 @@
 // The composition root: the one place where the core, the backends and the system meet.
 import { isAbsolute } from "node:path";
-import { CliBackend } from "./backends/cli/cli-backend.ts";
+import { CliBackend } from "./backends/cursor-agent/cli-backend.ts";
 import { SdkBackend } from "./backends/sdk/sdk-backend.ts";
-import { checkRequest } from "./core/check-request.ts";
-import type { StepEvent, StepRequest } from "./core/contract.ts";
+import { checkRequest } from "./contract/check-request.ts";
+import type { StepEvent, StepRequest } from "./contract/step.ts";
 import { Core } from "./core/core.ts";
-import { BridgeError, toBridgeError } from "./core/errors.ts";
-import { fold, type StepResult } from "./core/fold.ts";
-import type { Accounts, Backend, Identity, NativeTools, ResolvedRequest, RunEvent, StepOptions } from "./core/ports.ts";
+import { BridgeError, toBridgeError } from "./contract/errors.ts";
+import { fold, type StepResult } from "./contract/fold.ts";
+import type {
+  Accounts,
+  Backend,
+  Identity,
+  NativeTools,
+  ResolvedRequest,
+  RunEvent,
+  StepOptions,
+} from "./contract/ports.ts";
 import { DEFAULT_MODEL } from "./models/catalog.ts";
 import { CatalogCache, type KnownCatalog } from "./models/catalog-cache.ts";
 import { type CatalogChange, LiveCatalog } from "./models/live-catalog.ts";
-import { metered } from "./models/metered-backend.ts";
+import { metered } from "./spend/meter.ts";
 import { listModels, type ModelInfo } from "./models/select.ts";
-import { type BackendChoice, type BackendName, chooseBackend, chooseKey } from "./system/sign-in.ts";
+import { type BackendChoice, type BackendName, chooseBackend, chooseKey } from "./backends/registry.ts";
 import { isFolder } from "./system/files.ts";
 import { createLog } from "./system/log.ts";
 import { type Environment, findPaths } from "./system/paths.ts";
-import { pruneIfDue } from "./system/prune.ts";
-import { FileRecordStore } from "./system/record-store.ts";
+import { pruneIfDue } from "./state/prune.ts";
+import { FileRecordStore } from "./state/record-store.ts";
 import { Redactor } from "./system/redact.ts";
 import type { Settings } from "./system/settings.ts";
 

@@ -2,9 +2,9 @@ import { type Bridge, openBridge } from "./bridge.ts";
 import { loadSettings, type Settings } from "./system/settings.ts";
 
 export type { Bridge } from "./bridge.ts";
-export type { Message, StepEvent, StepRequest, Tool, Usage } from "./core/contract.ts";
-export type { BridgeError, ErrorCode } from "./core/errors.ts";
-export type { StepResult } from "./core/fold.ts";
+export type { Message, StepEvent, StepRequest, Tool, Usage } from "./contract/step.ts";
+export type { BridgeError, ErrorCode } from "./contract/errors.ts";
+export type { StepResult } from "./contract/fold.ts";
 
 export interface BridgeOptions {
   /** Defaults to `CURSOR_API_KEY`, else the login of Cursor's SDK or CLI. */

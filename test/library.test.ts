@@ -53,7 +53,7 @@ test("the manual lists just the public names and methods", () => {
 });
 
 test.each([
-  ["error code", "src/core/errors.ts", /^ {2}"?([a-z-]+)"?: \{/gm, "docs/errors.md", /^\| `([a-z-]+)` \|/gm],
+  ["error code", "src/contract/errors.ts", /^ {2}"?([a-z-]+)"?: \{/gm, "docs/errors.md", /^\| `([a-z-]+)` \|/gm],
   [
     "setting",
     "src/system/settings.ts",
@@ -68,7 +68,7 @@ test.each([
 });
 
 test("the manual lists every field of a request", () => {
-  const [fields] = captures(read("src/core/contract.ts"), /^export interface StepRequest \{(.*?)^\}/gms);
+  const [fields] = captures(read("src/contract/step.ts"), /^export interface StepRequest \{(.*?)^\}/gms);
   const [table] = captures(read("docs/library.md"), /^## Requests(.*?)^## /gms);
   const listed = captures(captures(table, /^\| (.*?) \|/gm).join(), /`(\w+)`/g);
   expect(listed.sort()).toEqual(captures(fields, /^ {2}(\w+)\??:/gm).sort());

@@ -1,5 +1,5 @@
 // One conversation of the soak, as a host would hold it. Its number decides what happens in it.
-import type { ContentPart, Message } from "../../src/core/contract.ts";
+import type { ContentPart, Message } from "../../src/contract/step.ts";
 import type { Door, Reply } from "./doors.ts";
 import { answerTo, type Order, state, toMessage } from "./facts.ts";
 

@@ -1,7 +1,7 @@
 // The two ways into a bridge: as a host with sessions, and as an HTTP client with none.
 import type { Bridge } from "../../src/bridge.ts";
-import type { Message, ToolCall } from "../../src/core/contract.ts";
-import { textOf } from "../../src/core/prompt.ts";
+import type { Message, ToolCall } from "../../src/contract/step.ts";
+import { textOf } from "../../src/contract/step.ts";
 import { type ChatMessage, chat } from "../chat-client.ts";
 import { TOOLS } from "../work.ts";
 

@@ -2,9 +2,9 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
-import { messageOf } from "../../src/core/errors.ts";
+import { messageOf } from "../../src/contract/errors.ts";
 import { findPaths } from "../../src/system/paths.ts";
-import { prune } from "../../src/system/prune.ts";
+import { prune } from "../../src/state/prune.ts";
 import { DEFAULT_SETTINGS } from "../../src/system/settings.ts";
 import { TOKEN } from "../chat-client.ts";
 import { childrenOf, descendantsOf, residentMegabytes } from "../processes.ts";

@@ -1,5 +1,5 @@
 import { styleText } from "node:util";
-import type { StepEvent } from "../core/contract.ts";
+import type { StepEvent } from "../contract/step.ts";
 import { withoutControlCodes } from "../system/redact.ts";
 import { CLEAR_LINE } from "./output.ts";
 

@@ -1,5 +1,5 @@
-import type { StepEvent, ThinkingLevel } from "../core/contract.ts";
-import { fold } from "../core/fold.ts";
+import type { StepEvent, ThinkingLevel } from "../contract/step.ts";
+import { fold } from "../contract/fold.ts";
 import { createBridge } from "../index.ts";
 import { AnswerPrinter } from "./answer-printer.ts";
 import { readPrompt } from "./piped-input.ts";

@@ -1,4 +1,4 @@
-import { BridgeError } from "../core/errors.ts";
+import { BridgeError } from "../contract/errors.ts";
 import type { Mode } from "../delegation/contract.ts";
 import { delegate } from "../delegation/delegate.ts";
 import { describeOutcome } from "../delegation/describe.ts";

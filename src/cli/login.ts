@@ -1,6 +1,6 @@
 import { text as readAll } from "node:stream/consumers";
 import { isCancel, password } from "@clack/prompts";
-import { BridgeError } from "../core/errors.ts";
+import { BridgeError } from "../contract/errors.ts";
 import { loadSettings } from "../system/settings.ts";
 import { INTERRUPTED, print } from "./output.ts";
 import { withBridge } from "./with-bridge.ts";

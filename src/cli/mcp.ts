@@ -1,7 +1,7 @@
 import { type CallToolResult, ProtocolError, Server, type ServerContext } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { Bridge } from "../bridge.ts";
-import { toBridgeError } from "../core/errors.ts";
+import { toBridgeError } from "../contract/errors.ts";
 import { delegate } from "../delegation/delegate.ts";
 import { describeCancellation, describeOutcome } from "../delegation/describe.ts";
 import { TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA } from "../delegation/tool.ts";

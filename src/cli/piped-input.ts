@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { fstatSync } from "node:fs";
 import { text as readAll } from "node:stream/consumers";
-import { BridgeError } from "../core/errors.ts";
+import { BridgeError } from "../contract/errors.ts";
 
 const SILENT_SOCKET_MS = 2000;
 

@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
-import { THINKING_LEVELS } from "../core/contract.ts";
-import { toBridgeError } from "../core/errors.ts";
+import { THINKING_LEVELS } from "../contract/step.ts";
+import { toBridgeError } from "../contract/errors.ts";
 import { addAccountCommands } from "./account-commands.ts";
 import type { AskOptions } from "./ask.ts";
 import { addDelegateCommands } from "./delegate-commands.ts";

@@ -1,13 +1,13 @@
 import { type HostBridge, openBridge } from "../bridge.ts";
-import { messageOf, toBridgeError } from "../core/errors.ts";
+import { messageOf, toBridgeError } from "../contract/errors.ts";
 import { type RunningServer, startServer } from "../hosts/http/server.ts";
 import { errorCode } from "../system/files.ts";
 import { createLog } from "../system/log.ts";
 import { findPaths } from "../system/paths.ts";
 import { Redactor, withoutControlCodes } from "../system/redact.ts";
 import { loadSettings } from "../system/settings.ts";
-import { chooseKey } from "../system/sign-in.ts";
-import { loadToken } from "../system/token.ts";
+import { chooseKey } from "../backends/registry.ts";
+import { loadToken } from "../state/token.ts";
 import { complain } from "./output.ts";
 import { stopSignal } from "./stop-signal.ts";
 

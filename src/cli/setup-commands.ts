@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { DoctorOptions } from "./doctor/doctor.ts";
-import type { SetupOptions } from "./setup/setup.ts";
+import type { DoctorOptions } from "../doctor/doctor.ts";
+import type { SetupOptions } from "../setup/setup.ts";
 
 export function addSetupCommands(program: Command): void {
   program
@@ -12,7 +12,7 @@ export function addSetupCommands(program: Command): void {
     .option("--remove", "take anycursor out of the config")
     .addHelpText("after", "\nExample:\n  anycursor setup opencode --dry-run")
     .action(async (tool: string | undefined, options: SetupOptions) =>
-      (await import("./setup/setup.ts")).setup(tool, options),
+      (await import("../setup/setup.ts")).setup(tool, options),
     );
 
   program
@@ -23,5 +23,5 @@ export function addSetupCommands(program: Command): void {
     .option("-y, --yes", "send those requests without asking")
     .option("--json", "print the report as one JSON object")
     .addHelpText("after", "\nExample:\n  anycursor doctor --live > report.txt")
-    .action(async (options: DoctorOptions) => (await import("./doctor/doctor.ts")).doctor(options));
+    .action(async (options: DoctorOptions) => (await import("../doctor/doctor.ts")).doctor(options));
 }

@@ -1,6 +1,6 @@
 import { findPaths } from "../system/paths.ts";
 import { loadSettings } from "../system/settings.ts";
-import { loadToken } from "../system/token.ts";
+import { loadToken } from "../state/token.ts";
 
 export function printToken({ json = false }: { json?: boolean }): void {
   const token = loadToken(loadSettings(process.env), findPaths(process.env));

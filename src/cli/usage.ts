@@ -1,5 +1,5 @@
 import { findPaths } from "../system/paths.ts";
-import { firstOfLast, readUsage, totalOf, type UsageRow } from "../system/usage-ledger.ts";
+import { firstOfLast, readUsage, totalOf, type UsageRow } from "../state/ledger.ts";
 import { print, printJson, printTable } from "./output.ts";
 
 export function usage({ days, json = false }: { days: number; json?: boolean }): void {

@@ -1,6 +1,6 @@
-import { BridgeError } from "./errors.ts";
+import { BridgeError } from "../contract/errors.ts";
 import { Inbox } from "./inbox.ts";
-import type { RunEvent } from "./ports.ts";
+import type { RunEvent } from "../contract/ports.ts";
 
 /** Room for about 400,000 deltas, which is more than any model writes in one reply. */
 const MAX_MEGABYTES = 32;

@@ -1,14 +1,16 @@
-import type { EndEvent, OutputEvent } from "./contract.ts";
+import type { EndEvent, OutputEvent } from "../contract/step.ts";
 import type { Conversation, Conversations } from "./conversations.ts";
-import { afterChanges, BridgeError, toBridgeError } from "./errors.ts";
+import { afterChanges, BridgeError, toBridgeError } from "../contract/errors.ts";
 import { History } from "./history.ts";
 import { LiveRun, type RunContext } from "./live-run.ts";
 import { constrain, type Plan, planCatchUp } from "./plan.ts";
-import type { Constraints, ConversationRecord, Log, Prompt, ResolvedRequest } from "./ports.ts";
-import { composePrompt, textOf } from "./prompt.ts";
+import type { Constraints, Log, Prompt, ResolvedRequest } from "../contract/ports.ts";
+import type { ConversationRecord } from "../contract/records.ts";
+import { composePrompt } from "./prompt.ts";
+import { textOf } from "../contract/step.ts";
 import type { Reply } from "./reply.ts";
 import { mayBeStaleState, Retries } from "./retries.ts";
-import { estimateRequest, roomForHistory } from "./window.ts";
+import { estimateRequest, roomForHistory } from "../contract/tokens.ts";
 
 export interface StepContext extends RunContext {
   conversations: Conversations;

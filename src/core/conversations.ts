@@ -1,8 +1,9 @@
-import type { OutputEvent } from "./contract.ts";
+import type { OutputEvent } from "../contract/step.ts";
 import type { History } from "./history.ts";
 import type { LiveRun } from "./live-run.ts";
 import { constrain, type ParkedRun, type Plan, planStep } from "./plan.ts";
-import type { Claim, Constraints, ConversationRecord, Log, RecordStore, ResolvedRequest } from "./ports.ts";
+import type { Claim, ConversationRecord, RecordStore } from "../contract/records.ts";
+import type { Constraints, Log, ResolvedRequest } from "../contract/ports.ts";
 
 const PARKED_FOR_MS = 60 * 60 * 1000;
 const MAX_PARKED = 256;

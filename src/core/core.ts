@@ -1,14 +1,15 @@
 import { ChatStep, type StepContext } from "./chat-step.ts";
-import type { EndEvent, OutputEvent, StepEvent } from "./contract.ts";
+import type { EndEvent, OutputEvent, StepEvent } from "../contract/step.ts";
 import { Conversations } from "./conversations.ts";
-import { toBridgeError } from "./errors.ts";
+import { toBridgeError } from "../contract/errors.ts";
 import { sessionKey } from "./history.ts";
-import type { Backend, Log, RecordStore, ResolvedRequest } from "./ports.ts";
+import type { Backend, Log, ResolvedRequest } from "../contract/ports.ts";
+import type { RecordStore } from "../contract/records.ts";
 import { composePrompt } from "./prompt.ts";
 import { Reply } from "./reply.ts";
 import { askAside } from "./side-call.ts";
 import { summarise } from "./summary.ts";
-import { roomForHistory } from "./window.ts";
+import { roomForHistory } from "../contract/tokens.ts";
 
 /** Turns a backend that runs agents into a model that answers steps. */
 export class Core {

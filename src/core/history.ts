@@ -1,12 +1,7 @@
-import { hash } from "node:crypto";
-import type { AssistantMessage, ContentPart, Message, StepRequest, ToolCall, UserMessage } from "./contract.ts";
-import type { ReplyMark } from "./ports.ts";
+import type { AssistantMessage, ContentPart, Message, StepRequest, ToolCall, UserMessage } from "../contract/step.ts";
+import { digestOf, type ReplyMark } from "../contract/records.ts";
 
 const REPLY_START_LENGTH = 48;
-
-export function digestOf(text: string): string {
-  return hash("sha256", text).slice(0, 32);
-}
 
 /** Hosts trim and rejoin a reply's text, so white space does not count. */
 export function digestOfReplyText(text: string): string {

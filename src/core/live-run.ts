@@ -1,9 +1,10 @@
 import { Backlog } from "./backlog.ts";
-import { mayChangeThings, RunningCards } from "./cards.ts";
-import type { OutputEvent, ToolMessage } from "./contract.ts";
-import type { BridgeError } from "./errors.ts";
+import { mayChangeThings, RunningCards } from "../contract/cards.ts";
+import type { OutputEvent, ToolMessage } from "../contract/step.ts";
+import type { BridgeError } from "../contract/errors.ts";
 import type { ParkedRun } from "./plan.ts";
-import type { AgentAddress, Backend, Prompt, ResolvedRequest, Run, RunEvent } from "./ports.ts";
+import type { AgentAddress } from "../contract/records.ts";
+import type { Backend, Prompt, ResolvedRequest, Run, RunEvent } from "../contract/ports.ts";
 import type { Reply } from "./reply.ts";
 import { ToolBatch } from "./tool-batch.ts";
 

@@ -1,7 +1,8 @@
 // Decides what a step does, from the host's history and the record of what an agent was given.
-import type { Message, ToolMessage, UserMessage } from "./contract.ts";
+import type { Message, ToolMessage, UserMessage } from "../contract/step.ts";
 import type { History } from "./history.ts";
-import type { Constraints, ConversationRecord, ReplyMark } from "./ports.ts";
+import type { Constraints } from "../contract/ports.ts";
+import type { ConversationRecord, ReplyMark } from "../contract/records.ts";
 
 export type Plan = { reason: string } & (
   | { action: "repeat" }

@@ -1,9 +1,9 @@
 // Turns messages into the one prompt that a run takes: a labelled record of the past, then what is new.
-import type { ContentPart, ImagePart, Message } from "./contract.ts";
-import { BridgeError } from "./errors.ts";
-import { digestOf } from "./history.ts";
-import type { Prompt } from "./ports.ts";
-import { estimateTokens, TOKENS_PER_IMAGE } from "./window.ts";
+import { type ContentPart, type ImagePart, type Message, textOf } from "../contract/step.ts";
+import { BridgeError } from "../contract/errors.ts";
+import { digestOf } from "../contract/records.ts";
+import type { Prompt } from "../contract/ports.ts";
+import { estimateTokens, TOKENS_PER_IMAGE } from "../contract/tokens.ts";
 
 const LABELS = {
   rebuild: "Below is the record of this conversation so far.",
@@ -34,10 +34,6 @@ export interface PromptOptions {
   /** Tokens that the record may take. New messages are sent whole, whatever their size. */
   room: number;
   hadOwnTools?: boolean;
-}
-
-export function textOf(content: ContentPart[]): string {
-  return content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n\n");
 }
 
 const imagesOf = (content: ContentPart[]): ImagePart[] => content.filter((part) => part.type === "image");

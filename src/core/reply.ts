@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
-import type { CardEvent, EndEvent, OutputEvent, ToolCall, Usage } from "./contract.ts";
+import type { CardEvent, EndEvent, OutputEvent, ToolCall, Usage } from "../contract/step.ts";
 import { digestOfReplyStart, digestOfReplyText } from "./history.ts";
-import type { ReplyMark } from "./ports.ts";
-import { sumOf, usageOf } from "./usage.ts";
+import type { ReplyMark } from "../contract/records.ts";
+import { sumOf, usageOf } from "../contract/usage.ts";
 
 const newCallId = (): string => `call_${randomBytes(9).toString("base64url")}`;
 

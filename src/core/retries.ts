@@ -1,4 +1,4 @@
-import type { ErrorCode } from "./errors.ts";
+import type { ErrorCode } from "../contract/errors.ts";
 import { Inbox } from "./inbox.ts";
 
 /** Pauses before each retry. They are brief: a host has its own longer back-off, and shows it to the user. */

@@ -1,6 +1,6 @@
-import type { EndEvent, OutputEvent } from "./contract.ts";
+import type { EndEvent, OutputEvent } from "../contract/step.ts";
 import { LiveRun, type RunContext } from "./live-run.ts";
-import type { Prompt, ResolvedRequest } from "./ports.ts";
+import type { Prompt, ResolvedRequest } from "../contract/ports.ts";
 import type { Reply } from "./reply.ts";
 import { Retries } from "./retries.ts";
 

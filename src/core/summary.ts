@@ -1,10 +1,10 @@
 // A summary must work whatever the history's size, or the host can never compact and the session is stuck.
-import type { EndEvent, OutputEvent } from "./contract.ts";
-import { BridgeError } from "./errors.ts";
-import type { Prompt } from "./ports.ts";
+import type { EndEvent, OutputEvent } from "../contract/step.ts";
+import { BridgeError } from "../contract/errors.ts";
+import type { Prompt } from "../contract/ports.ts";
 import { Reply } from "./reply.ts";
 import { askAside, type SideCall } from "./side-call.ts";
-import { estimateTokens, roomForHistory } from "./window.ts";
+import { estimateTokens, roomForHistory } from "../contract/tokens.ts";
 
 const OPEN = "<conversation>";
 const CLOSE = "</conversation>";

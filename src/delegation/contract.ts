@@ -1,5 +1,5 @@
-import type { StepEvent, StepRequest, Usage } from "../core/contract.ts";
-import type { ErrorCode } from "../core/errors.ts";
+import type { StepEvent, StepRequest, Usage } from "../contract/step.ts";
+import type { ErrorCode } from "../contract/errors.ts";
 import type { Environment } from "../system/paths.ts";
 
 export const MODES = ["agent", "plan"] as const;

@@ -1,6 +1,6 @@
 // Hands Cursor a whole task. Every front loads this on first use.
 import { realpathSync } from "node:fs";
-import { messageOf, toBridgeError } from "../core/errors.ts";
+import { messageOf, toBridgeError } from "../contract/errors.ts";
 import { attempt, isFolder, removeIfPossible } from "../system/files.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import { withoutControlCodes } from "../system/redact.ts";

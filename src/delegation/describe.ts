@@ -1,4 +1,4 @@
-import type { Usage } from "../core/contract.ts";
+import type { Usage } from "../contract/step.ts";
 import { withoutControlCodes } from "../system/redact.ts";
 import type { Changes, Outcome } from "./contract.ts";
 

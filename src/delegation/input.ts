@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { BridgeError } from "../core/errors.ts";
+import { BridgeError } from "../contract/errors.ts";
 import { MODES } from "./contract.ts";
 
 const NO_TASK = "say what Cursor is to do";

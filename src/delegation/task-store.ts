@@ -2,8 +2,8 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { z } from "zod";
-import { BridgeError, messageOf } from "../core/errors.ts";
-import { ClaimableFile } from "../system/claimable-file.ts";
+import { BridgeError, messageOf } from "../contract/errors.ts";
+import { ClaimableFile } from "../state/claims.ts";
 import { namesIn, readJson, writeInPrivateFolder } from "../system/files.ts";
 import { MODES } from "./contract.ts";
 

@@ -1,5 +1,5 @@
-import type { AssistantMessage, Message } from "../core/contract.ts";
-import { type BridgeError, toBridgeError } from "../core/errors.ts";
+import type { AssistantMessage, Message } from "../contract/step.ts";
+import { type BridgeError, toBridgeError } from "../contract/errors.ts";
 import { withoutControlCodes } from "../system/redact.ts";
 import type { Front, Job, Outcome, Workplace } from "./contract.ts";
 import type { HeldTask, TaskRecord } from "./task-store.ts";

@@ -1,7 +1,7 @@
 import { copyFileSync, existsSync, renameSync, rmSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
-import { BridgeError, messageOf } from "../core/errors.ts";
+import { BridgeError, messageOf } from "../contract/errors.ts";
 import { makePrivateFolder, writeAtomically } from "../system/files.ts";
 import type { Environment } from "../system/paths.ts";
 import type { Changes, Workplace } from "./contract.ts";

@@ -1,4 +1,4 @@
-import type { ContentPart } from "../core/contract.ts";
+import type { ContentPart } from "../contract/step.ts";
 
 const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp)$/;
 const TEXT_TYPE = /^text\/|[/+](json|xml|yaml)$/;

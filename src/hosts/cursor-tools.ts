@@ -1,7 +1,7 @@
 // What every host does when Cursor works with its own tools.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { StepEvent, StepRequest } from "../core/contract.ts";
+import type { StepEvent, StepRequest } from "../contract/step.ts";
 import { attempt, writeInPrivateFolder } from "../system/files.ts";
 import type { Paths } from "../system/paths.ts";
 

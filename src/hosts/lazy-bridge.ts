@@ -1,11 +1,11 @@
 import type { HostBridge } from "../bridge.ts";
-import type { StepEvent, StepRequest } from "../core/contract.ts";
-import { BridgeError, toBridgeError } from "../core/errors.ts";
-import type { StepOptions } from "../core/ports.ts";
+import type { StepEvent, StepRequest } from "../contract/step.ts";
+import { BridgeError, toBridgeError } from "../contract/errors.ts";
+import type { StepOptions } from "../contract/ports.ts";
 import { CatalogCache, type KnownCatalog } from "../models/catalog-cache.ts";
 import { type Environment, findPaths, type Paths } from "../system/paths.ts";
 import { DEFAULT_SETTINGS, loadSettings, type SettingsLayer } from "../system/settings.ts";
-import { type BackendName, chooseBackend, chooseKey } from "../system/sign-in.ts";
+import { type BackendName, chooseBackend, chooseKey } from "../backends/registry.ts";
 
 /** A plugin's bridge. It is loaded once Cursor is chosen or used, so that the host's start does not pay for it. */
 export abstract class LazyBridge {

@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { digestOf } from "../core/history.ts";
-import type { BackendChoice, BackendName } from "../system/sign-in.ts";
+import { digestOf } from "../contract/records.ts";
+import type { BackendChoice, BackendName } from "../backends/registry.ts";
 import { attempt, removeIfPossible, writeInPrivateFolder } from "../system/files.ts";
 import { type CatalogModel, contextsOf, SHIPPED_CATALOG, valueOf } from "./catalog.ts";
 

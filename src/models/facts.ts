@@ -1,6 +1,6 @@
 // What Cursor's catalog does not say about a model: its prices, its real window, and its quirks.
-import type { Usage } from "../core/contract.ts";
-import type { ModelSelection } from "../core/ports.ts";
+import type { Usage } from "../contract/step.ts";
+import type { ModelSelection } from "../contract/ports.ts";
 import { tokensIn, valueOf } from "./catalog.ts";
 import facts from "./facts.json" with { type: "json" };
 

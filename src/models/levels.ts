@@ -1,5 +1,5 @@
 // One scale of thinking levels over the four parameters in which Cursor's models spell theirs.
-import { THINKING_LEVELS, type ThinkingLevel } from "../core/contract.ts";
+import { THINKING_LEVELS, type ThinkingLevel } from "../contract/step.ts";
 import { type Variant, valueOf } from "./catalog.ts";
 
 const PARAMETERS = ["reasoning", "effort", "reasoning_effort", "thinking"];

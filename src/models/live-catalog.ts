@@ -1,5 +1,5 @@
-import { BridgeError } from "../core/errors.ts";
-import type { Accounts, ModelSelection } from "../core/ports.ts";
+import { BridgeError } from "../contract/errors.ts";
+import type { Accounts, ModelSelection } from "../contract/ports.ts";
 import type { CatalogModel } from "./catalog.ts";
 import { type CatalogCache, isStale } from "./catalog-cache.ts";
 import { readCatalog } from "./read-catalog.ts";

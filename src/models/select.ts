@@ -1,7 +1,7 @@
 import { distance } from "fastest-levenshtein";
-import type { ThinkingLevel } from "../core/contract.ts";
-import { BridgeError } from "../core/errors.ts";
-import type { ModelSelection } from "../core/ports.ts";
+import type { ThinkingLevel } from "../contract/step.ts";
+import { BridgeError } from "../contract/errors.ts";
+import type { ModelSelection } from "../contract/ports.ts";
 import { type CatalogModel, contextsOf, type Variant, valueOf } from "./catalog.ts";
 import { billedAs, type Price, priceOf, rejectsDefaultOf, windowOf } from "./facts.ts";
 import { levelsIn, nearestLevel } from "./levels.ts";

@@ -2,7 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { readFileSync } from "node:fs";
 import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
-import { messageOf } from "../core/errors.ts";
+import { messageOf } from "../contract/errors.ts";
 import { errorCode } from "./files.ts";
 
 /** A config file that cannot be read or changed. The message never quotes the file, which may hold keys. */

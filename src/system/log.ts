@@ -1,6 +1,6 @@
 import { appendFileSync, renameSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import type { Log, LogLevel } from "../core/ports.ts";
+import type { Log, LogLevel } from "../contract/ports.ts";
 import { attempt, makePrivateFolder, OWNER_ONLY } from "./files.ts";
 import type { Redactor } from "./redact.ts";
 

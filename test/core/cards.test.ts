@@ -1,6 +1,6 @@
 // Cursor's own tools: how they are shown, and that their work is never done twice.
 import { expect, test } from "vitest";
-import { CARD_ID_PREFIX, didNotComplete, NOTE_START, noteOn, noticeCard } from "../../src/core/cards.ts";
+import { CARD_ID_PREFIX, didNotComplete, NOTE_START, noteOn, noticeCard } from "../../src/contract/cards.ts";
 import { answers, calls, card, ends, fails, finishes, image, NATIVE, says } from "./support/parts.ts";
 import { starts, thinks, user } from "./support/parts.ts";
 import { Rig } from "./support/rig.ts";

@@ -1,9 +1,9 @@
 // What the library's callers meet: the check of a request, a folded reply and an error.
 import { expect, test } from "vitest";
-import { checkRequest } from "../../src/core/check-request.ts";
-import { THINKING_LEVELS } from "../../src/core/contract.ts";
-import { BridgeError } from "../../src/core/errors.ts";
-import { fold } from "../../src/core/fold.ts";
+import { checkRequest } from "../../src/contract/check-request.ts";
+import { THINKING_LEVELS } from "../../src/contract/step.ts";
+import { BridgeError } from "../../src/contract/errors.ts";
+import { fold } from "../../src/contract/fold.ts";
 import { assistant, fails, image, result, says, text, thinks, tool, toolCall } from "./support/parts.ts";
 import { transient, usage, user } from "./support/parts.ts";
 

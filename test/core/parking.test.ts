@@ -1,7 +1,7 @@
 // The core's clocks and caps, on a fake clock and a backend that does only what each test makes it do.
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { Core } from "../../src/core/core.ts";
-import { fold } from "../../src/core/fold.ts";
+import { fold } from "../../src/contract/fold.ts";
 import { composePrompt } from "../../src/core/prompt.ts";
 
 beforeEach(() => vi.useFakeTimers());

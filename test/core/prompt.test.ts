@@ -1,7 +1,7 @@
 // What Cursor is sent when history is restated, and what gives way when that does not fit.
 import { expect, test } from "vitest";
 import { composePrompt } from "../../src/core/prompt.ts";
-import { estimateRequest, estimateTokens, roomForHistory } from "../../src/core/window.ts";
+import { estimateRequest, estimateTokens, roomForHistory } from "../../src/contract/tokens.ts";
 import { answers, assistant, image, model, NATIVE, result, says, tool } from "./support/parts.ts";
 import { fails, toolCall, transient, user } from "./support/parts.ts";
 import { readPrompt } from "./support/record.ts";

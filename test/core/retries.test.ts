@@ -1,6 +1,6 @@
 // The table of retries in docs/conversations.md, and what a failure tells the host and the log.
 import { expect, test } from "vitest";
-import { BridgeError } from "../../src/core/errors.ts";
+import { BridgeError } from "../../src/contract/errors.ts";
 import { answers, assistant, calls, fails, names, says, thinks, user } from "./support/parts.ts";
 import { readPrompt } from "./support/record.ts";
 import { pass, Rig } from "./support/rig.ts";

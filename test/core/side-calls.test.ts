@@ -1,6 +1,6 @@
 // Titles and summaries, which go to throw-away agents.
 import { expect, test } from "vitest";
-import { estimateTokens } from "../../src/core/window.ts";
+import { estimateTokens } from "../../src/contract/tokens.ts";
 import { answers, assistant, fails, finishes, image, model, says, thinks } from "./support/parts.ts";
 import { usage, user, uses } from "./support/parts.ts";
 import { readPrompt } from "./support/record.ts";

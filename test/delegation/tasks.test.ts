@@ -5,7 +5,7 @@ import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { delegate } from "../../dist/delegation/delegate.js";
 import { describeOutcome } from "../../dist/delegation/describe.js";
 import { findPaths } from "../../dist/system/paths.js";
-import { prune } from "../../dist/system/prune.js";
+import { prune } from "../../dist/state/prune.js";
 import { promptScript } from "../stand-in/index.ts";
 import { setUp } from "../support/bridge.ts";
 import { filesUnder, isAlive, ruleOf, writeFiles } from "../support/world.ts";

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { chmodSync, mkdirSync } from "node:fs";
 import { text as readAll } from "node:stream/consumers";
 import { expect, test } from "vitest";
-import { checkRuntime } from "../../src/cli/doctor/local-checks.ts";
+import { checkRuntime } from "../../src/doctor/local-checks.ts";
 import { CLI, homeWith } from "../setup/support.ts";
 import { PLUGIN_URL } from "../support/opencode-home.ts";
 import { openTerminal } from "../support/terminal.ts";

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { compactionCheck } from "../../dist/cli/doctor/compaction-check.js";
-import { parkCheck, QUICK_CHECKS } from "../../dist/cli/doctor/live-checks.js";
-import { LiveSession, runLiveChecks } from "../../dist/cli/doctor/live-session.js";
+import { compactionCheck } from "../../dist/doctor/compaction-check.js";
+import { parkCheck, QUICK_CHECKS } from "../../dist/doctor/live-checks.js";
+import { LiveSession, runLiveChecks } from "../../dist/doctor/live-session.js";
 import { DEFAULT_SETTINGS } from "../../dist/system/settings.js";
 import { createWorld } from "../support/world.ts";
 import { booking, CITIES, codesIn, goodModel } from "./model.ts";

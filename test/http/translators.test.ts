@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { checkRequest } from "../../src/core/check-request.ts";
+import { checkRequest } from "../../src/contract/check-request.ts";
 import { chatBody } from "../../src/hosts/http/chat/schema.ts";
 import { toChatJob } from "../../src/hosts/http/chat/to-request.ts";
 import { toHttpError } from "../../src/hosts/http/errors.ts";

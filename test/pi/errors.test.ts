@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { isContextOverflow, isRetryableAssistantError } from "@earendil-works/pi-ai";
 import { expect, test } from "vitest";
-import { BridgeError } from "../../src/core/errors.ts";
+import { BridgeError } from "../../src/contract/errors.ts";
 import { toErrorMessage } from "../../src/hosts/pi/to-error.ts";
 import { HELPER, setUpPi } from "../support/pi.ts";
 import { writeFiles } from "../support/world.ts";

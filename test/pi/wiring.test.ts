@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { pi } from "../../src/hosts/pi/wiring.ts";
+import { pi } from "../../src/setup/pi.ts";
 import { PACKAGE_ROOT } from "../support/opencode-home.ts";
 import { setUpPi } from "../support/pi.ts";
 import { writeFiles } from "../support/world.ts";

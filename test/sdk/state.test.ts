@@ -2,7 +2,7 @@ import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, utimes
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { findPaths } from "../../src/system/paths.ts";
-import { prune } from "../../src/system/prune.ts";
+import { prune } from "../../src/state/prune.ts";
 import { chat, result, setUp, user } from "../support/bridge.ts";
 import { startHost } from "../support/host-process.ts";
 import { filesUnder, isAlive, KEY, writeFiles } from "../support/world.ts";

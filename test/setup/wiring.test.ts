@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { openCode } from "../../src/hosts/opencode/wiring.ts";
+import { openCode } from "../../src/setup/opencode.ts";
 import { PACKAGE_ROOT, PLUGIN_URL } from "../support/opencode-home.ts";
 import { writeFiles } from "../support/world.ts";
 import { homeWith } from "./support.ts";

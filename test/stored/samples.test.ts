@@ -2,10 +2,10 @@
 import { dirname, join } from "node:path";
 import { initTheme } from "@earendil-works/pi-coding-agent";
 import { expect, test } from "vitest";
-import { CliFolder } from "../../dist/backends/cli/cli-folder.js";
+import { CliFolder } from "../../dist/backends/cursor-agent/cli-folder.js";
 import { asNote } from "../../dist/hosts/opencode/stored-cards.js";
 import { drawCard } from "../../dist/hosts/pi/card-view.js";
-import { readUsage } from "../../dist/system/usage-ledger.js";
+import { readUsage } from "../../dist/state/ledger.js";
 import { assistant, chat, setUp, user } from "../support/bridge.ts";
 import { runCommand } from "../support/command.ts";
 import { writeFiles } from "../support/world.ts";

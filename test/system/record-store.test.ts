@@ -2,7 +2,7 @@ import { mkdtempSync, readdirSync, rmSync, utimesSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { FileRecordStore } from "../../src/system/record-store.ts";
+import { FileRecordStore } from "../../src/state/record-store.ts";
 
 test("a key keeps the 100 agents that were used last, and any that is claimed", () => {
   const root = mkdtempSync(join(tmpdir(), "anycursor-"));

@@ -1,4 +1,4 @@
-import type { ErrorCode } from "../../core/errors.ts";
+import type { ErrorCode } from "../../contract/errors.ts";
 import { codeByWording } from "../shared/wording.ts";
 import type { Failure } from "./protocol.ts";
 

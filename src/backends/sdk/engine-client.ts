@@ -1,5 +1,5 @@
-import { BridgeError, type ErrorCode } from "../../core/errors.ts";
-import type { Run, RunEvent, RunRequest } from "../../core/ports.ts";
+import { BridgeError, type ErrorCode } from "../../contract/errors.ts";
+import type { Run, RunEvent, RunRequest } from "../../contract/ports.ts";
 import type { Redactor } from "../../system/redact.ts";
 import { toDetail } from "../shared/wording.ts";
 import { classifyFailure } from "./classify-failure.ts";

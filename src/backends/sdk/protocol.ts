@@ -1,6 +1,6 @@
 // What the host process and the engine say to each other: a JSON object per line, on the engine's stdin and stdout.
-import type { ErrorCode } from "../../core/errors.ts";
-import type { LogLevel, RunEvent, RunRequest, ToolResult } from "../../core/ports.ts";
+import type { ErrorCode } from "../../contract/errors.ts";
+import type { LogLevel, RunEvent, RunRequest, ToolResult } from "../../contract/ports.ts";
 
 /** An error as it can cross a process boundary. */
 export interface Failure {

@@ -1,5 +1,5 @@
-import { BridgeError, toBridgeError } from "../../core/errors.ts";
-import type { Accounts, Backend, Constraints, Identity, Run, RunEvent, RunRequest } from "../../core/ports.ts";
+import { BridgeError, toBridgeError } from "../../contract/errors.ts";
+import type { Accounts, Backend, Constraints, Identity, Run, RunEvent, RunRequest } from "../../contract/ports.ts";
 import { attempt } from "../../system/files.ts";
 import type { Redactor } from "../../system/redact.ts";
 import { admitKey } from "../shared/key.ts";

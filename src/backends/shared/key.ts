@@ -1,4 +1,4 @@
-import { BridgeError } from "../../core/errors.ts";
+import { BridgeError } from "../../contract/errors.ts";
 import type { Redactor } from "../../system/redact.ts";
 
 /** To be called before a key leaves this process. */

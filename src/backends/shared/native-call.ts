@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Card } from "../../core/contract.ts";
+import type { Card } from "../../contract/step.ts";
 
 /** A report of one of Cursor's own tools. `result` is what it gave, or why it failed. */
 export interface NativeCall extends Pick<Card, "id" | "tool" | "state"> {

@@ -1,4 +1,4 @@
-import type { RunRequest } from "../../core/ports.ts";
+import type { RunRequest } from "../../contract/ports.ts";
 
 export const RULE_PATH = ".cursor/rules/host.mdc";
 

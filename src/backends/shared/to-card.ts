@@ -1,6 +1,6 @@
 // Turns a report of one of Cursor's own tools into a card. Cursor's payloads drift, so every field may be missing.
 import { z } from "zod";
-import type { Card } from "../../core/contract.ts";
+import type { Card } from "../../contract/step.ts";
 import { type Redactor, withoutControlCodes } from "../../system/redact.ts";
 import { additionOf, soundDiff } from "./card-diff.ts";
 import type { NativeCall } from "./native-call.ts";

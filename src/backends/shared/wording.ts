@@ -1,5 +1,5 @@
 // Cursor's failures reach both backends as text.
-import type { ErrorCode } from "../../core/errors.ts";
+import type { ErrorCode } from "../../contract/errors.ts";
 import { type Redactor, withoutControlCodes } from "../../system/redact.ts";
 
 const MAX_DETAIL_LENGTH = 600;

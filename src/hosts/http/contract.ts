@@ -1,5 +1,5 @@
 // What the three protocols' translators have in common. Each turns a body into a Job, and ReplyEvents into a reply.
-import type { StepRequest, ToolCall, Usage } from "../../core/contract.ts";
+import type { StepRequest, ToolCall, Usage } from "../../contract/step.ts";
 import type { HttpError } from "./errors.ts";
 
 export interface ToolChoice {

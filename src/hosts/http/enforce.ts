@@ -1,9 +1,9 @@
 // Holds a step's events to the client's rules. A reply that breaks one is a failure, never an answer.
 import { z } from "zod";
-import type { StepEvent, ToolCall, Usage } from "../../core/contract.ts";
-import { BridgeError } from "../../core/errors.ts";
-import { NO_USAGE } from "../../core/usage.ts";
-import { estimateRequest, estimateTokens } from "../../core/window.ts";
+import type { StepEvent, ToolCall, Usage } from "../../contract/step.ts";
+import { BridgeError } from "../../contract/errors.ts";
+import { NO_USAGE } from "../../contract/usage.ts";
+import { estimateRequest, estimateTokens } from "../../contract/tokens.ts";
 import { attempt } from "../../system/files.ts";
 import type { Job, ReplyEvent, ReplyRules } from "./contract.ts";
 import { HttpError } from "./errors.ts";

@@ -1,4 +1,4 @@
-import { type ErrorCode, toBridgeError } from "../../core/errors.ts";
+import { type ErrorCode, toBridgeError } from "../../contract/errors.ts";
 
 /** A new error code does not compile until it has a status. */
 const BRIDGE_STATUS = {

@@ -1,6 +1,6 @@
 // Pieces of the request schemas that the protocols share.
 import { z } from "zod";
-import type { ImagePart } from "../../core/contract.ts";
+import type { ImagePart } from "../../contract/step.ts";
 import { attachmentPart } from "../attachment.ts";
 import { invalidField } from "./errors.ts";
 

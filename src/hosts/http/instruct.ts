@@ -1,5 +1,5 @@
 // Tells the model a reply's rules. enforce.ts checks that it kept them.
-import type { Message, StepRequest, Tool } from "../../core/contract.ts";
+import type { Message, StepRequest, Tool } from "../../contract/step.ts";
 import type { Job, ReplyRules } from "./contract.ts";
 import { invalidField } from "./errors.ts";
 

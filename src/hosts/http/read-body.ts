@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf } from "../../contract/errors.ts";
 import { HttpError } from "./errors.ts";
 
 const MAX_MEGABYTES = 64;

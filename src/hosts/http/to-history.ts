@@ -1,6 +1,6 @@
 // Puts a client's messages into the form in which the core can recognise them from one request to the next.
-import type { ContentPart, Message, StepRequest } from "../../core/contract.ts";
-import { textOf } from "../../core/prompt.ts";
+import type { ContentPart, Message, StepRequest } from "../../contract/step.ts";
+import { textOf } from "../../contract/step.ts";
 import { invalidField } from "./errors.ts";
 import { textPart } from "./fields.ts";
 

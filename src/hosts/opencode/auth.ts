@@ -1,5 +1,5 @@
 import type { AuthHook } from "@opencode-ai/plugin";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf } from "../../contract/errors.ts";
 import { PROVIDER_ID, SIGN_IN } from "../provider.ts";
 import type { Project } from "./project.ts";
 

@@ -1,6 +1,6 @@
 // Cards as OpenCode's tool parts. Marked as the provider's own work, they are drawn and stored, and never run.
 import type { LanguageModelV3StreamPart } from "@ai-sdk/provider";
-import type { Card } from "../../core/contract.ts";
+import type { Card } from "../../contract/step.ts";
 
 type Look = [toolName: string, input: object];
 

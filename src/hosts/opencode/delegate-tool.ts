@@ -1,5 +1,5 @@
 import type { Config, Hooks, ToolContext, ToolDefinition, ToolResult } from "@opencode-ai/plugin";
-import { BridgeError } from "../../core/errors.ts";
+import { BridgeError } from "../../contract/errors.ts";
 import type { Job } from "../../delegation/contract.ts";
 import { describeCancellation, describeOutcome } from "../../delegation/describe.ts";
 import { TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA } from "../../delegation/tool.ts";

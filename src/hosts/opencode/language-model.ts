@@ -4,9 +4,9 @@ import type {
   LanguageModelV3Content,
   LanguageModelV3StreamPart,
 } from "@ai-sdk/provider";
-import type { StepEvent } from "../../core/contract.ts";
-import { toBridgeError } from "../../core/errors.ts";
-import { fold } from "../../core/fold.ts";
+import type { StepEvent } from "../../contract/step.ts";
+import { toBridgeError } from "../../contract/errors.ts";
+import { fold } from "../../contract/fold.ts";
 import type { Project } from "./project.ts";
 import { toOpenCodeError } from "./to-error.ts";
 import { toRequest } from "./to-request.ts";

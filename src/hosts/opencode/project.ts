@@ -1,6 +1,6 @@
 import type { HostBridge } from "../../bridge.ts";
-import { noticeCard } from "../../core/cards.ts";
-import type { StepEvent, StepRequest } from "../../core/contract.ts";
+import { noticeCard } from "../../contract/cards.ts";
+import type { StepEvent, StepRequest } from "../../contract/step.ts";
 import { describeChange } from "../../models/changes.ts";
 import { firstUseNotice, offeringTools } from "../cursor-tools.ts";
 import { LazyBridge } from "../lazy-bridge.ts";

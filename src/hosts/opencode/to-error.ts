@@ -1,5 +1,5 @@
 import { APICallError } from "@ai-sdk/provider";
-import type { BridgeError, ErrorCode } from "../../core/errors.ts";
+import type { BridgeError, ErrorCode } from "../../contract/errors.ts";
 import { reword } from "../reword.ts";
 
 /** 413 makes OpenCode compact and try again. It retries anything from 500 up, so no other status is that high. */

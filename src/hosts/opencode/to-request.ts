@@ -4,7 +4,7 @@ import type {
   LanguageModelV3Message,
   LanguageModelV3ToolResultOutput,
 } from "@ai-sdk/provider";
-import { NOTE_START } from "../../core/cards.ts";
+import { NOTE_START } from "../../contract/cards.ts";
 import {
   type AssistantMessage,
   type ContentPart,
@@ -13,7 +13,7 @@ import {
   THINKING_LEVELS,
   type Tool,
   type ToolMessage,
-} from "../../core/contract.ts";
+} from "../../contract/step.ts";
 import { attachmentPart } from "../attachment.ts";
 
 type PartsOf<Role> = Extract<LanguageModelV3Message, { role: Role }>["content"];

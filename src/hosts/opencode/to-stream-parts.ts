@@ -1,6 +1,6 @@
 import type { LanguageModelV3StreamPart, LanguageModelV3ToolCall } from "@ai-sdk/provider";
-import type { EndEvent, StepEvent, ToolCall } from "../../core/contract.ts";
-import { uncachedInput } from "../../core/usage.ts";
+import type { EndEvent, StepEvent, ToolCall } from "../../contract/step.ts";
+import { uncachedInput } from "../../contract/usage.ts";
 import { CardWriter } from "./cards.ts";
 import { toOpenCodeError } from "./to-error.ts";
 

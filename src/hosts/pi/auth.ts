@@ -1,6 +1,6 @@
 import type { ApiKeyAuth, Credential, OAuthAuth, ProviderAuth } from "@earendil-works/pi-ai";
-import { BridgeError } from "../../core/errors.ts";
-import { chooseKey, hasSdkLogin } from "../../system/sign-in.ts";
+import { BridgeError } from "../../contract/errors.ts";
+import { chooseKey, hasSdkLogin } from "../../backends/registry.ts";
 import { SIGN_IN } from "../provider.ts";
 import type { Session } from "./session.ts";
 

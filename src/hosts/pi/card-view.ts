@@ -9,7 +9,7 @@ import {
   createWriteToolDefinition,
   ToolExecutionComponent,
 } from "@earendil-works/pi-coding-agent";
-import type { Card } from "../../core/contract.ts";
+import type { Card } from "../../contract/step.ts";
 
 type Arguments = ConstructorParameters<typeof ToolExecutionComponent>;
 type Look = [name: string, args: object, renderers: Arguments[4]];

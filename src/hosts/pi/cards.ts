@@ -1,8 +1,8 @@
 // pi runs every tool call in a reply, so a card cannot be part of one. The reply pauses, the card follows, and pi asks for more.
 import { contentText, type TextContent } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, TurnEndEvent } from "@earendil-works/pi-coding-agent";
-import { noteOn, unfinished } from "../../core/cards.ts";
-import type { Card, CardEvent } from "../../core/contract.ts";
+import { noteOn, unfinished } from "../../contract/cards.ts";
+import type { Card, CardEvent } from "../../contract/step.ts";
 import { drawCard } from "./card-view.ts";
 
 const TYPE = "cursor-card";

@@ -1,6 +1,6 @@
 // The `/cursor` command, and the note in pi's footer.
 import type { ExtensionContext, RegisteredCommand } from "@earendil-works/pi-coding-agent";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf } from "../../contract/errors.ts";
 import { describeChange } from "../../models/changes.ts";
 import { withoutControlCodes } from "../../system/redact.ts";
 import { PROVIDER_ID } from "../provider.ts";

@@ -1,5 +1,5 @@
 import type { Model } from "@earendil-works/pi-ai";
-import { THINKING_LEVELS } from "../../core/contract.ts";
+import { THINKING_LEVELS } from "../../contract/step.ts";
 import type { ModelInfo } from "../../models/select.ts";
 import { withoutControlCodes } from "../../system/redact.ts";
 import { OUTPUT_LIMIT, PROVIDER_ID } from "../provider.ts";

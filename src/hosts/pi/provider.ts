@@ -8,9 +8,9 @@ import {
   type TranscriptContext,
 } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { EndEvent, StepRequest } from "../../core/contract.ts";
-import { toBridgeError } from "../../core/errors.ts";
-import { NO_USAGE } from "../../core/usage.ts";
+import type { EndEvent, StepRequest } from "../../contract/step.ts";
+import { toBridgeError } from "../../contract/errors.ts";
+import { NO_USAGE } from "../../contract/usage.ts";
 import { isStale } from "../../models/catalog-cache.ts";
 import { PROVIDER_ID } from "../provider.ts";
 import { authMethods, keyOf } from "./auth.ts";

@@ -1,7 +1,7 @@
 // What `/cursor status` and `/cursor usage` say.
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { messageOf } from "../../core/errors.ts";
-import { dayOf, firstOfLast, readUsage, totalOf, type UsageRow } from "../../system/usage-ledger.ts";
+import { messageOf } from "../../contract/errors.ts";
+import { dayOf, firstOfLast, readUsage, totalOf, type UsageRow } from "../../state/ledger.ts";
 import { PROVIDER_ID } from "../provider.ts";
 import type { Session } from "./session.ts";
 

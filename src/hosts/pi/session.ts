@@ -1,5 +1,5 @@
 import type { HostBridge } from "../../bridge.ts";
-import type { StepEvent, StepRequest } from "../../core/contract.ts";
+import type { StepEvent, StepRequest } from "../../contract/step.ts";
 import { DEFAULT_MODEL } from "../../models/catalog.ts";
 import { listModels, type ModelInfo } from "../../models/select.ts";
 import type { Environment } from "../../system/paths.ts";

@@ -1,5 +1,5 @@
 import { type AssistantMessage, isContextOverflow, isRetryableAssistantError } from "@earendil-works/pi-ai";
-import type { BridgeError } from "../../core/errors.ts";
+import type { BridgeError } from "../../contract/errors.ts";
 import { reword } from "../reword.ts";
 
 // pi goes by an error's wording alone. These are phrases that it knows.

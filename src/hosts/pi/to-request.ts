@@ -9,7 +9,7 @@ import {
   type TranscriptContext,
   type UserMessage,
 } from "@earendil-works/pi-ai";
-import type { AssistantMessage, ContentPart, Message, StepRequest } from "../../core/contract.ts";
+import type { AssistantMessage, ContentPart, Message, StepRequest } from "../../contract/step.ts";
 import type { CardNote } from "./cards.ts";
 
 export function toRequest(

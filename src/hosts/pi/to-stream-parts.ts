@@ -7,9 +7,9 @@ import type {
   TextContent,
   ThinkingContent,
 } from "@earendil-works/pi-ai";
-import type { EndEvent, StepEvent, ToolCall } from "../../core/contract.ts";
-import type { BridgeError } from "../../core/errors.ts";
-import { NO_USAGE } from "../../core/usage.ts";
+import type { EndEvent, StepEvent, ToolCall } from "../../contract/step.ts";
+import type { BridgeError } from "../../contract/errors.ts";
+import { NO_USAGE } from "../../contract/usage.ts";
 import { toErrorMessage } from "./to-error.ts";
 import { toUsage } from "./to-usage.ts";
 

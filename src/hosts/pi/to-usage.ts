@@ -1,6 +1,6 @@
 import type { Api, Model, Usage as PiUsage } from "@earendil-works/pi-ai";
-import type { Usage } from "../../core/contract.ts";
-import { uncachedInput, usageOf } from "../../core/usage.ts";
+import type { Usage } from "../../contract/step.ts";
+import { uncachedInput, usageOf } from "../../contract/usage.ts";
 
 /** pi's `input` leaves out the cached tokens. */
 export function toUsage({ cost: price }: Model<Api>, usage: Usage): PiUsage {

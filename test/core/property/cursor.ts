@@ -1,4 +1,4 @@
-import { BridgeError } from "../../../src/core/errors.ts";
+import { BridgeError } from "../../../src/contract/errors.ts";
 import { tokensIn, tokensOfParts, tokensOfPrompt } from "./tokens.ts";
 
 const USAGE = { input: 10, output: 1, cacheRead: 0, cacheWrite: 0, reasoning: 0 };

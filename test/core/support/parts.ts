@@ -1,5 +1,5 @@
 // Short forms of what a host sends and what a backend reports.
-import { BridgeError } from "../../../src/core/errors.ts";
+import { BridgeError } from "../../../src/contract/errors.ts";
 
 export const text = (value) => ({ type: "text", text: value });
 export const transient = (value) => ({ ...text(value), transient: true });

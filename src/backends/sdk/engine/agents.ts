@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { Agent, type AgentMessage, type AgentOptions, createAgentPlatform, type SDKAgent } from "@cursor/sdk";
-import type { RunRequest } from "../../../core/ports.ts";
+import type { RunRequest } from "../../../contract/ports.ts";
 import { namesIn, removeIfPossible } from "../../../system/files.ts";
 import { requireSignIn } from "./account-task.ts";
 import { AgentFiles } from "./agent-files.ts";

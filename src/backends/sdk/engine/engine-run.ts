@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { InteractionUpdate, Run, SDKAgent, SDKCustomTool, SDKCustomToolResult } from "@cursor/sdk";
-import type { Card } from "../../../core/contract.ts";
-import type { ErrorCode } from "../../../core/errors.ts";
-import type { RunRequest, ToolResult } from "../../../core/ports.ts";
+import type { Card } from "../../../contract/step.ts";
+import type { ErrorCode } from "../../../contract/errors.ts";
+import type { RunRequest, ToolResult } from "../../../contract/ports.ts";
 import { Redactor } from "../../../system/redact.ts";
 import { toCard, toCardEvents } from "../../shared/to-card.ts";
 import type { EngineEvent } from "../protocol.ts";

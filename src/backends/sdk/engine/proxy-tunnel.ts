@@ -5,7 +5,7 @@ import type { Duplex } from "node:stream";
 import { connect as connectTls } from "node:tls";
 // Bun answers a bare "undici" with stubs of its own.
 import { buildConnector, Client } from "undici/index.js";
-import { messageOf } from "../../../core/errors.ts";
+import { messageOf } from "../../../contract/errors.ts";
 import { errorCode } from "../../../system/files.ts";
 import { hostOf, type ProxySetting, portOf } from "./proxy-rules.ts";
 

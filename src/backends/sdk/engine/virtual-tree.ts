@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { type LocalAgentOptions, readOnlyFs, tempFs } from "@cursor/sdk";
-import type { RunRequest } from "../../../core/ports.ts";
+import type { RunRequest } from "../../../contract/ports.ts";
 import { asRuleFile, composeRule, RULE_PATH } from "../../shared/rule.ts";
 import { TOOL_SERVER } from "./read-update.ts";
 

@@ -1,4 +1,4 @@
-import type { Usage } from "../../../core/contract.ts";
+import type { Usage } from "../../../contract/step.ts";
 import type { ReplyEnd, ReplyEvent, ReplyWriter } from "../contract.ts";
 import { type HttpError, toOpenAiError } from "../errors.ts";
 import { dataEvent, newId, nowInSeconds } from "../wire.ts";

@@ -1,4 +1,4 @@
-import type { ToolCall } from "../../../core/contract.ts";
+import type { ToolCall } from "../../../contract/step.ts";
 import type { Job, ReplyRules } from "../contract.ts";
 import { parseBody } from "../fields.ts";
 import { checkTools } from "../instruct.ts";

@@ -1,4 +1,4 @@
-import type { Tool } from "../../../core/contract.ts";
+import type { Tool } from "../../../contract/step.ts";
 import type { ToolChoice } from "../contract.ts";
 import { NO_PARAMETERS } from "../fields.ts";
 import type { ChatBody } from "./schema.ts";

@@ -1,5 +1,5 @@
-import type { ToolCall, Usage } from "../../../core/contract.ts";
-import { NO_USAGE, uncachedInput } from "../../../core/usage.ts";
+import type { ToolCall, Usage } from "../../../contract/step.ts";
+import { NO_USAGE, uncachedInput } from "../../../contract/usage.ts";
 import type { ReplyEnd, ReplyEvent, ReplyWriter } from "../contract.ts";
 import { type HttpError, toAnthropicError } from "../errors.ts";
 import { namedEvent, newId } from "../wire.ts";

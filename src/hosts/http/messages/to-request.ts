@@ -1,4 +1,4 @@
-import type { AssistantMessage, ContentPart, ThinkingLevel } from "../../../core/contract.ts";
+import type { AssistantMessage, ContentPart, ThinkingLevel } from "../../../contract/step.ts";
 import type { Job, ReplyRules } from "../contract.ts";
 import { invalidField } from "../errors.ts";
 import { parseBody, textPart } from "../fields.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { ToolCall, Usage } from "../../../core/contract.ts";
+import type { ToolCall, Usage } from "../../../contract/step.ts";
 import type { ReplyEnd, ReplyEvent, ReplyWriter } from "../contract.ts";
 import { type HttpError, toOpenAiError } from "../errors.ts";
 import { namedEvent, newId, nowInSeconds } from "../wire.ts";

@@ -1,5 +1,5 @@
 // Cursor knows one kind of tool, with a flat name and a JSON Schema. This protocol has namespaces and freeform text.
-import type { Tool } from "../../../core/contract.ts";
+import type { Tool } from "../../../contract/step.ts";
 import type { ToolChoice } from "../contract.ts";
 import { NO_PARAMETERS } from "../fields.ts";
 import type { DeclaredTool, MemberTool, ResponsesBody } from "./schema.ts";

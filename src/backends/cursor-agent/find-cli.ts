@@ -1,0 +1,61 @@
+// Finds Cursor's CLI without a shell, and without running anything.
+import { accessSync, constants, statSync } from "node:fs";
+import { delimiter, dirname, isAbsolute, join } from "node:path";
+import { attempt, namesIn } from "../../system/files.ts";
+import { type Environment, homeOf } from "../../system/paths.ts";
+
+export interface Program {
+  command: string;
+  args: string[];
+}
+
+/** Its other name, `agent`, is too common to be trusted. */
+const NAME = "cursor-agent";
+const VERSION_FOLDER = /^(\d{4})\.(\d\d?)\.(\d\d?)(?:-(\d\d-\d\d-\d\d))?-[0-9a-f]+$/;
+
+const isFile = (path: string): boolean => attempt(() => statSync(path).isFile()) ?? false;
+
+export function findCli(
+  cliPath: string | undefined,
+  env: Environment,
+  platform = process.platform,
+): Program | undefined {
+  const named = cliPath?.startsWith("~/") ? join(homeOf(env), cliPath.slice(2)) : cliPath;
+  const candidates = named ? [named] : usualPlaces(env, platform);
+  for (const path of candidates) {
+    const program = platform === "win32" ? behindShim(path) : executable(path);
+    if (program) return program;
+  }
+  return undefined;
+}
+
+function usualPlaces(env: Environment, platform: NodeJS.Platform): string[] {
+  // A relative entry would let a project supply the program.
+  const folders = (env.PATH ?? env.Path ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
+  if (platform !== "win32") return folders.map((folder) => join(folder, NAME));
+  const installed = env.LOCALAPPDATA ? [join(env.LOCALAPPDATA, NAME)] : [];
+  return [...folders.map((folder) => join(folder, `${NAME}.cmd`)).filter(isFile), ...installed];
+}
+
+function executable(path: string): Program | undefined {
+  return attempt(() => {
+    accessSync(path, constants.X_OK);
+    return isFile(path) ? { command: path, args: [] } : undefined;
+  });
+}
+
+/** On Windows the CLI is a script that needs a shell. This does what that script does: it runs the newest version. */
+function behindShim(path: string): Program | undefined {
+  if (/\.exe$/i.test(path)) return executable(path);
+  const versions = join(isFile(path) ? dirname(path) : path, "versions");
+  return namesIn(versions)
+    .filter((name) => VERSION_FOLDER.test(name))
+    .sort((a, b) => releaseOf(b).localeCompare(releaseOf(a)))
+    .map((name) => ({ command: join(versions, name, "node.exe"), args: [join(versions, name, "index.js")] }))
+    .find(({ command, args }) => [command, ...args].every(isFile));
+}
+
+function releaseOf(folder: string): string {
+  const [, year = "", month = "", day = "", time = "00-00-00"] = VERSION_FOLDER.exec(folder) ?? [];
+  return [year, month.padStart(2, "0"), day.padStart(2, "0"), time].join("-");
+}

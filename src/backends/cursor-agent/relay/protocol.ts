@@ -1,0 +1,16 @@
+// What the bridge and the relay say to each other over loopback: the run's secret, then a JSON object per line.
+import type { Tool } from "../../../contract/step.ts";
+import type { ToolResult } from "../../../contract/ports.ts";
+
+export const SERVER_NAME = "anycursor";
+/** Holds `<port>:<secret>`. */
+export const TICKET_VARIABLE = "ANYCURSOR_RELAY_TICKET";
+
+export type ToRelay =
+  /** `cli` is the process to stop should the bridge vanish. */
+  { type: "welcome"; tools: Tool[]; cli?: number } | { type: "result"; id: string; result: ToolResult };
+
+export type FromRelay =
+  | { type: "call"; id: string; name: string; input: unknown }
+  /** The CLI no longer waits for that call. */
+  | { type: "given-up"; id: string };

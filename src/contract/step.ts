@@ -1,0 +1,169 @@
+import type { BridgeError } from "./errors.ts";
+
+interface TextPart {
+  type: "text";
+  text: string;
+  /**
+   * Its coming or going is not an edit of the history. In a user's message it is a reminder that the host moves or drops
+   * later. In a reply it is a note of what Cursor did with its own tools, sent only when the history is restated.
+   */
+  transient?: boolean;
+}
+
+export interface ImagePart {
+  type: "image";
+  mediaType: string;
+  /** Base64. */
+  data: string;
+}
+
+export type ContentPart = TextPart | ImagePart;
+
+export function textOf(content: ContentPart[]): string {
+  return content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n\n");
+}
+
+export interface ToolCall {
+  type: "tool-call";
+  id: string;
+  name: string;
+  input: unknown;
+}
+
+export interface UserMessage {
+  role: "user";
+  content: ContentPart[];
+}
+
+/** One step's reply. Thinking is left out: Cursor keeps its own. */
+export interface AssistantMessage {
+  role: "assistant";
+  content: (TextPart | ToolCall)[];
+}
+
+export interface ToolMessage {
+  role: "tool";
+  callId: string;
+  content: ContentPart[];
+  isError?: boolean;
+}
+
+export type Message = UserMessage | AssistantMessage | ToolMessage;
+
+export interface Tool {
+  name: string;
+  description?: string;
+  /** A JSON Schema, passed on unchanged. */
+  inputSchema: Record<string, unknown>;
+}
+
+/** Cheapest first. */
+export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
+export type ThinkingLevel = (typeof THINKING_LEVELS)[number];
+
+export interface StepRequest {
+  /** The whole history, oldest first. */
+  messages: Message[];
+  /** Such as `composer-2.5` or `gpt-5.5@1m`. Defaults to the `model` setting. */
+  model?: string;
+  /** A level that the model lacks becomes the next higher one that it has, else its highest. */
+  thinking?: ThinkingLevel;
+  instructions?: string;
+  tools?: Tool[];
+  /** The absolute path of the project. Unless Cursor has its own tools, it is told the path and never touches it. */
+  workspace?: string;
+  /** Lets Cursor run its own tools in `workspace`, in this mode, without asking. */
+  cursorTools?: "agent" | "plan";
+  /** Names the conversation. Without it, the conversation is found by its history. */
+  sessionId?: string;
+  /**
+   * An `aside` (a title, a one-off question) and a `summary` go to a throw-away agent that has no tools.
+   * A summary's text may be larger than the model's window.
+   */
+  purpose?: "chat" | "aside" | "summary";
+  /** Overrides the bridge's own sign-in. */
+  apiKey?: string;
+}
+
+/** Token counts. `input` includes cache reads and writes; `output` includes reasoning. */
+export interface Usage {
+  input: number;
+  output: number;
+  cacheRead: number;
+  cacheWrite: number;
+  reasoning: number;
+  /** The list price in US dollars. Absent unless all of it is known. */
+  cost?: number;
+}
+
+/** One use of one of Cursor's own tools. Its text is capped in size, and free of keys and terminal control codes. */
+export interface Card {
+  id: string;
+  kind:
+    | "read"
+    | "shell"
+    | "edit"
+    | "write"
+    | "delete"
+    | "ls"
+    | "glob"
+    | "grep"
+    | "code-search"
+    | "web-search"
+    | "web-fetch"
+    | "todos"
+    | "plan"
+    | "subagent"
+    | "mcp"
+    | "other";
+  /** Cursor's name for the tool. */
+  tool: string;
+  /** The path, command, pattern, query or address that it works on. */
+  subject: string;
+  state: "running" | "done" | "failed";
+  /** What it gave, or why it failed. For `write`, the file's content. */
+  output: string;
+  /** Unified. */
+  diff?: string;
+  exitCode?: number;
+  /** How many files or matches it found. */
+  count?: number;
+  todos?: { content: string; status: "pending" | "in_progress" | "completed" | "cancelled" }[];
+}
+
+/** A card that came as `running` comes once more, with the same id, perhaps in a later step of the turn. */
+export interface CardEvent {
+  type: "activity";
+  kind: "card";
+  text: string;
+  card: Card;
+}
+
+export type OutputEvent =
+  | { type: "text"; delta: string }
+  | { type: "thinking"; delta: string }
+  /** The model has begun a call. A `tool-call` with this id follows, unless the model abandons it. */
+  | { type: "tool-start"; id: string; name: string }
+  | ToolCall
+  /** Something Cursor did by itself, or a warning of something that it could not be given. For display only. */
+  | { type: "activity"; kind: "compaction" | "warning"; text: string }
+  | CardEvent;
+
+export interface EndEvent {
+  type: "end";
+  reason: "stop" | "tool-calls" | "aborted";
+  /** The latest model call not yet reported, so a measure of the context's size. An estimate where only totals are known. */
+  usage?: Usage;
+  /** The sum of all model calls not yet reported. */
+  spend?: Usage;
+}
+
+interface FailedEvent {
+  type: "failed";
+  error: BridgeError;
+  /** The sum of the model calls that ended before the failure, and were not yet reported. */
+  spend?: Usage;
+}
+
+/** Every step closes with exactly one `end` or `failed`, also when aborted. It never throws. */
+export type StepEvent = OutputEvent | EndEvent | FailedEvent;

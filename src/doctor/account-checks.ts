@@ -1,0 +1,145 @@
+// The checks that ask Cursor who is signed in and which models there are. They cost nothing.
+import { type HostBridge, openBridge } from "../bridge.ts";
+import { type BridgeError, type ErrorCode, toBridgeError } from "../contract/errors.ts";
+import type { ModelSelection } from "../contract/ports.ts";
+import { DEFAULT_MODEL } from "../models/catalog.ts";
+import { selectModel } from "../models/select.ts";
+import { type BackendName, chooseKey } from "../backends/registry.ts";
+import type { Environment } from "../system/paths.ts";
+import type { Settings } from "../system/settings.ts";
+import type { Finding, Host } from "../setup/host.ts";
+import { count, failed, failureOf, ok, type Result, skipped, warning } from "./findings.ts";
+
+/** A sign-in and a model that Cursor has accepted. */
+export interface Access {
+  source: string;
+  apiKey?: string;
+  backend: BackendName;
+  model: ModelSelection;
+}
+
+interface SignIn {
+  source: string;
+  apiKey?: string;
+  /** What to do if Cursor rejects it. */
+  remedy: string;
+}
+
+interface Attempt extends SignIn {
+  backend: BackendName;
+  error?: BridgeError;
+  model?: { finding: Finding; selection?: ModelSelection };
+}
+
+const OF_BACKEND = new Set<ErrorCode>([
+  "engine-stopped",
+  "cli-stopped",
+  "cli-unusable",
+  "state-unwritable",
+  "closed",
+  "bug",
+]);
+const OF_SIGN_IN = new Set<ErrorCode>(["not-signed-in", "key-rejected", "access-denied"]);
+const CLI_LOGIN = { source: "the login of Cursor's CLI", remedy: "Run cursor-agent login again." };
+const STARTS = { sdk: "Cursor's SDK starts in its own process", cli: "Cursor's CLI starts" };
+const CLI_ISOLATION = warning(
+  "The CLI's own tools are held back by deny rules, not removed. One that starts anyway is stopped, but may have acted by then. Your own Cursor hooks, plugins and MCP servers still load",
+  "The SDK has no shell and no files to act on. To use it, run anycursor login with backend set to auto.",
+);
+const AGAIN = "Then run anycursor doctor again.";
+/** The errors' own remedies speak of sending a message again. */
+const REMEDIES: Partial<Record<ErrorCode, string>> = {
+  "engine-stopped": "Reinstall anycursor. If that does not help, report it with the log in the state folder.",
+  "cli-stopped": "Run cursor-agent update, and see whether cursor-agent works by itself.",
+  "connection-lost": "Check your network, HTTPS_PROXY and, if TLS is inspected, NODE_EXTRA_CA_CERTS.",
+  "proxy-failed": AGAIN,
+  stalled: "Check your network and proxy.",
+  "rate-limited": `Wait a moment. ${AGAIN}`,
+  "service-failed": "Check Cursor's status page, and try again later.",
+};
+
+export async function checkAccount(
+  settings: Settings,
+  env: Environment,
+  hosts: Host[],
+): Promise<{ results: Result[]; access?: Access }> {
+  const attempts = await Promise.all(signInsOf(env, hosts).map((signIn) => tryOut(signIn, settings, env)));
+  const present = attempts.filter(({ error }) => error?.code !== "not-signed-in");
+  const working = attempts.find(({ model }) => model?.selection) ?? attempts.find(({ model }) => model);
+  const backendFault = attempts.find(({ error }) => error && OF_BACKEND.has(error.code))?.error;
+  const signIns = present.length > 0 ? attempts.map(judgeSignIn) : [failureOf(attempts[0]?.error)];
+  const backends = [...new Set((present.length > 0 ? present : attempts).map(({ backend }) => backend))];
+  const starts = ok(backends.map((backend) => STARTS[backend]).join("; "));
+  const selection = working?.model?.selection;
+  return {
+    access: selection && { source: working.source, apiKey: working.apiKey, backend: working.backend, model: selection },
+    results: [
+      { check: "Backend", ...(backendFault ? explain(backendFault) : starts) },
+      ...(backends.includes("cli") && !backendFault ? [{ check: "Isolation", ...CLI_ISOLATION }] : []),
+      { check: "Connection", ...(backendFault ? skipped("needs the backend") : judgeConnection(present, env)) },
+      ...signIns.map((finding) => ({ check: "Sign-in", ...finding })),
+      { check: "Model", ...(working?.model?.finding ?? skipped("needs a working sign-in")) },
+    ],
+  };
+}
+
+/** The command's own, then each host's, which that host uses in its place. */
+function signInsOf(env: Environment, hosts: Host[]): SignIn[] {
+  const own = chooseKey(env)
+    ? { source: "CURSOR_API_KEY", remedy: "Put a new key in it, or unset it and run anycursor login." }
+    : { source: "anycursor's login", remedy: "Run anycursor login again." };
+  const stored = hosts.flatMap((host) => {
+    const apiKey = host.storedKey(env);
+    const remedy = `Sign in to Cursor again in ${host.name}, which prefers that key to any other.`;
+    return apiKey ? { source: `the key stored in ${host.name}`, apiKey, remedy } : [];
+  });
+  return [own, ...stored];
+}
+
+async function tryOut(signIn: SignIn, settings: Settings, env: Environment): Promise<Attempt> {
+  const bridge = openBridge(settings, env, { apiKey: signIn.apiKey });
+  const backend = bridge.backend();
+  const usesCliLogin = backend === "cli" && !chooseKey(env, signIn.apiKey);
+  const tried = { ...signIn, ...(usesCliLogin && CLI_LOGIN), backend };
+  try {
+    await bridge.account.identify();
+    return { ...tried, model: await checkModel(bridge, settings) };
+  } catch (error) {
+    return { ...tried, error: toBridgeError(error) };
+  } finally {
+    await bridge.close();
+  }
+}
+
+async function checkModel(bridge: HostBridge, { model = DEFAULT_MODEL, fast }: Settings): Promise<Attempt["model"]> {
+  try {
+    const { after: models } = await bridge.catalog.refresh();
+    const selection = selectModel(models, model, { fast });
+    return { selection, finding: ok(`${model} is among your account's ${count(models.length, "model")}`) };
+  } catch (error) {
+    return { finding: explain(toBridgeError(error)) };
+  }
+}
+
+function judgeConnection(present: Attempt[], env: Environment): Finding {
+  const fault = present.find(({ error }) => error && !OF_SIGN_IN.has(error.code))?.error;
+  if (fault) return explain(fault);
+  // A key can be refused for its form alone, before anything is sent.
+  if (present.every(({ error }) => error)) return skipped("needs a working sign-in");
+  return ok(env.CURSOR_BACKEND_URL ? "the service in CURSOR_BACKEND_URL answers" : "Cursor answers");
+}
+
+function judgeSignIn({ source, error, remedy }: Attempt): Finding {
+  if (!error) return ok(`${source} is accepted`);
+  if (error.code === "not-signed-in") {
+    return warning("anycursor's own commands are not signed in", "To use them as well, run anycursor login.");
+  }
+  if (!OF_SIGN_IN.has(error.code)) return skipped(`${source} could not be tried`);
+  const failure = failureOf(error);
+  return failed(`${source}: ${failure.detail}`, error.code === "key-rejected" ? remedy : failure.remedy);
+}
+
+function explain(error: BridgeError): Finding {
+  const { detail, remedy } = failureOf(error);
+  return failed(detail, REMEDIES[error.code] ?? remedy);
+}

@@ -1,0 +1,74 @@
+import type { Environment } from "../system/paths.ts";
+import type { Settings } from "../system/settings.ts";
+import { complain } from "../cli/output.ts";
+import { canAsk, confirm } from "../setup/confirm.ts";
+import { HOSTS } from "../setup/hosts.ts";
+import { findSurroundings } from "../setup/surroundings.ts";
+import { abortOnInterrupt } from "../cli/stop-signal.ts";
+import { type Access, checkAccount } from "./account-checks.ts";
+import { cliChecks } from "./cli-checks.ts";
+import { compactionCheck, estimateCompactionInput } from "./compaction-check.ts";
+import { skipped } from "./findings.ts";
+import { parkCheck, QUICK_CHECKS } from "./live-checks.ts";
+import { runLiveChecks } from "./live-session.ts";
+import { checkHost, checkRuntime, checkSettings, checkStateFolder } from "./local-checks.ts";
+import { Report } from "./report.ts";
+
+export interface DoctorOptions {
+  live?: boolean;
+  compaction?: boolean;
+  yes?: boolean;
+  json?: boolean;
+}
+
+const PARK_MS = 90_000;
+
+export async function doctor(options: DoctorOptions): Promise<void> {
+  const isLive = options.live === true || options.compaction === true;
+  if (isLive && !options.yes && !canAsk()) {
+    return complain("The live checks spend from your Cursor account, and there is no terminal to ask in. Add --yes.");
+  }
+  const surroundings = findSurroundings();
+  const { env } = surroundings;
+  const { settings, finding } = checkSettings(env);
+  const secrets = [env.CURSOR_API_KEY, settings.token, ...HOSTS.map((host) => host.storedKey(env))];
+  const report = new Report(env, secrets, options.json === true);
+
+  report.add({ check: "Runtime", ...checkRuntime(process) });
+  report.add({ check: "Settings", ...finding });
+  report.add({ check: "State folder", ...checkStateFolder(env) });
+  if (process.stderr.isTTY) report.progress("Asking Cursor");
+  const { results, access } = await checkAccount(settings, env, HOSTS);
+  for (const result of results) report.add(result);
+  for (const host of HOSTS) {
+    for (const found of checkHost(host, surroundings)) report.add({ check: host.name, ...found });
+  }
+
+  // With broken settings, the requests might go to a model that the user did not choose.
+  if (isLive && access && finding.status === "ok") await goLive(report, { settings, env, access }, options);
+  else if (isLive)
+    report.add({ check: "Live checks", ...skipped("need valid settings, a working sign-in and a model") });
+  if (!report.finish()) process.exitCode ??= 1;
+}
+
+async function goLive(
+  report: Report,
+  target: { settings: Settings; env: Environment; access: Access },
+  { compaction, yes }: DoctorOptions,
+): Promise<void> {
+  const { source, backend, model } = target.access;
+  const tokens = estimateCompactionInput(model.window).toLocaleString("en");
+  const extra = compaction && backend === "sdk" ? ` Filling its context window adds up to ${tokens} input tokens.` : "";
+  const question = `Send about a dozen small requests to ${model.id}, with ${source}?${extra}`;
+  if (!yes && !(await confirm(question, false))) return report.add({ check: "Live checks", ...skipped("declined") });
+
+  const stop = abortOnInterrupt();
+  await runLiveChecks(
+    backend === "cli"
+      ? cliChecks(PARK_MS, compaction)
+      : [...QUICK_CHECKS, parkCheck(PARK_MS), ...(compaction ? [compactionCheck] : [])],
+    target,
+    report,
+    stop.signal,
+  );
+}

@@ -1,0 +1,26 @@
+import { readlinkSync, realpathSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { attempt } from "../system/files.ts";
+import type { Surroundings } from "./host.ts";
+
+export function findSurroundings(): Surroundings {
+  return { env: process.env, cwd: process.cwd(), installation: findInstallation(process.argv[1]) };
+}
+
+/**
+ * The package's folder, by the path that the command was started through. The real path may hold a version number,
+ * as under pnpm, while the link to it is what an upgrade keeps.
+ */
+function findInstallation(command: string | undefined): string {
+  const real = realpathSync(join(import.meta.dirname, "..", ".."));
+  for (let path = command; path !== undefined; path = linkTarget(path)) {
+    const folder = resolve(path, "..", "..", "..");
+    if (attempt(() => realpathSync(folder)) === real) return folder;
+  }
+  return real;
+}
+
+/** One link onward. Undefined for anything but a link. */
+export function linkTarget(path: string): string | undefined {
+  return attempt(() => resolve(realpathSync(dirname(path)), readlinkSync(path)));
+}
