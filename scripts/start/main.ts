@@ -5,7 +5,7 @@ import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { startStandIn } from "../../test/stand-in/index.ts";
-import { OPENCODE, prepareOpenCode, scratchEnvironment } from "../../test/support/opencode-home.ts";
+import { OPENCODE_1, prepareOpenCode, scratchEnvironment } from "../../test/support/opencode-home.ts";
 import { createDemoProject, demoScript, TASK } from "./demo.ts";
 import { isSignedIn, signedInEnvironment } from "./signed-in.ts";
 
@@ -18,7 +18,7 @@ const DEMO_CONFIG = {
 const hasTerminal = process.stdin.isTTY && process.stdout.isTTY;
 
 async function openCode(args: string[], cwd: string, env: NodeJS.ProcessEnv, input?: string): Promise<number> {
-  const child = spawn(OPENCODE, args, {
+  const child = spawn(OPENCODE_1, args, {
     cwd,
     env: { ...env, PWD: cwd },
     stdio: [input ? "pipe" : "inherit", "inherit", "inherit"],

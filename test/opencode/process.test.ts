@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, utimesSync, writeFileSync } from
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { promptScript } from "../stand-in/index.ts";
-import { OPENCODE, PLUGIN_URL, prepareOpenCode } from "../support/opencode-home.ts";
+import { OPENCODE_1, PLUGIN_URL, prepareOpenCode } from "../support/opencode-home.ts";
 import { isTitle, runOpenCode, serveOpenCode } from "../support/opencode.ts";
 import { openTerminal } from "../support/terminal.ts";
 import { filesUnder, isAlive, worldForTest, writeFiles } from "../support/world.ts";
@@ -149,7 +149,7 @@ test("in the terminal UI, a tool asks for permission and runs, and nothing of th
     ...prepareOpenCode(world.home, { model: "cursor/composer-2.5", permission: { bash: "ask" } }),
   };
   const prompt = 'CALL bash {"command":"echo $((6*7)) | tee made.txt","description":"Sum"}';
-  const terminal = openTerminal(OPENCODE, ["--prompt", prompt], { cwd: project.folder, env });
+  const terminal = openTerminal(OPENCODE_1, ["--prompt", prompt], { cwd: project.folder, env });
   await terminal.shows("Allow once");
   terminal.type("\r");
   await terminal.shows("bash returned: 42");

@@ -5,7 +5,15 @@ import { pathToFileURL } from "node:url";
 
 export const PACKAGE_ROOT = join(import.meta.dirname, "..", "..");
 export const PLUGIN_URL = pathToFileURL(PACKAGE_ROOT).href;
-export const OPENCODE = join(PACKAGE_ROOT, "node_modules", "opencode-ai", "bin", "opencode.exe");
+
+// Both OpenCodes claim `node_modules/.bin/opencode`, so each is started by its full path.
+export const OPENCODE_1 = join(PACKAGE_ROOT, "node_modules", "opencode-ai", "bin", "opencode.exe");
+/** OpenCode 2's install script is switched off, so its program stays in the package for this platform. */
+export const OPENCODE_2 =
+  process.platform === "win32"
+    ? join(PACKAGE_ROOT, "node_modules", "@opencode", `cli-windows-${process.arch}`, "bin", "opencode.exe")
+    : join(PACKAGE_ROOT, "node_modules", "@opencode", `cli-${process.platform}-${process.arch}`, "bin", "opencode");
+export const OPENCODE = OPENCODE_1;
 
 /** OpenCode downloads ripgrep unless it is on PATH, and Cursor's SDK ships a copy. */
 const RIPGREP_FOLDER = join(PACKAGE_ROOT, "node_modules", "@cursor", `sdk-${process.platform}-${process.arch}`, "bin");

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { afterAll, beforeAll, beforeEach, expect } from "vitest";
 import { promptScript } from "../stand-in/index.ts";
 import { finish } from "./command.ts";
-import { OPENCODE, prepareOpenCode } from "./opencode-home.ts";
+import { OPENCODE_1, prepareOpenCode } from "./opencode-home.ts";
 import { createWorld } from "./world.ts";
 
 /** A project's own config. OpenCode would add `$schema` to the file if it were missing. */
@@ -16,7 +16,7 @@ export const isTitle = (run) => run.prompt.includes("Generate a title");
 export const isSummary = (run) => run.prompt.includes("<conversation>") || run.prompt.includes("<part>");
 
 function launch(world, args, { config, env, cwd = world.root } = {}) {
-  return spawn(OPENCODE, args, {
+  return spawn(OPENCODE_1, args, {
     cwd,
     env: { ...world.env, ...prepareOpenCode(world.home, config), PWD: cwd, ...env },
   });
