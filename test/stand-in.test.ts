@@ -1,12 +1,12 @@
 // Drives the bare SDK, so a failure here is the stand-in's or the SDK's and never the bridge's.
-import { mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { promptScript, startStandIn } from "./stand-in/index.ts";
 
 const home = mkdtempSync(join(tmpdir(), "anycursor-stand-in-"));
-const standIn = await startStandIn({ http2: (apiKey) => apiKey === "key-http/2.0" });
+const standIn = await startStandIn({ spillOverBytes: 40_000, http2: (apiKey) => apiKey === "key-http/2.0" });
 
 // The SDK reads its backend's address as it loads.
 vi.stubEnv("CURSOR_BACKEND_URL", standIn.url);
@@ -14,7 +14,7 @@ vi.stubEnv("CURSOR_WEBSITE_URL", standIn.url);
 vi.stubEnv("CURSOR_DATA_DIR", join(home, "data"));
 vi.stubEnv("HOME", home);
 vi.stubEnv("USERPROFILE", home);
-const { Agent } = await import("@cursor/sdk");
+const { Agent, readOnlyFs, tempFs } = await import("@cursor/sdk");
 
 afterAll(async () => {
   await standIn.close();
@@ -53,6 +53,20 @@ describe.each(["http/1.1", "http/2.0"])("the bare SDK over %s", { timeout: 30_00
         { role: "assistant", text: "[echo returned: heard hi]" },
       ],
     });
+  });
+
+  test.each(["real", "virtual"])("hides a result of over 40,000 bytes in a file of the %s tree", async (tree) => {
+    const repeat = { inputSchema: { type: "object" }, execute: ({ times }) => "é".repeat(times) };
+    const fs = tree === "virtual" ? readOnlyFs(tempFs({})) : undefined;
+    let fits, spills;
+    const script = async (run) =>
+      ([fits, spills] = await run.callTools([20_000, 20_001].map((times) => ({ name: "repeat", args: { times } }))));
+    const { ask } = await start(script, { customTools: { repeat }, fs });
+
+    expect((await ask("go")).status).toBe("finished");
+    expect(fits.text).toBe("é".repeat(20_000));
+    expect(spills.text).toMatch(/^Large output has been written to: \S+agent-tools\S+ \(39.1 KB, 1 lines\)$/);
+    if (!fs) expect(readFileSync(spills.spilledTo.path, "utf8")).toBe("é".repeat(20_001));
   });
 
   test("receives 1 MB of text in one piece", async () => {

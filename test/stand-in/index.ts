@@ -21,6 +21,8 @@ interface Options {
   tls?: Tls;
   hang?: StandIn["hang"];
   heartbeatMs?: number;
+  /** A tool result with more text than this is hidden from the script, as Cursor hides it from the model. */
+  spillOverBytes?: number;
   acceptKey?: (key: string) => boolean;
   onRunEnd?: (run: Run) => void;
 }
@@ -56,6 +58,7 @@ export async function startStandIn({
   tls,
   hang = () => false,
   heartbeatMs = 5000,
+  spillOverBytes = Infinity,
   acceptKey = (key) => key !== "" && !key.includes("invalid"),
   onRunEnd,
 }: Options = {}): Promise<StandIn> {
@@ -83,7 +86,7 @@ export async function startStandIn({
     });
     standIn.requests.push(run);
     if (grant?.expired) run.fail("unauthenticated", "stand-in: the access token has expired");
-    else void run.play(startScript, heartbeatMs);
+    else void run.play(startScript, { heartbeatMs, spillOverBytes });
     await run.ended;
     onRunEnd?.(run);
   }

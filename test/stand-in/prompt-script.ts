@@ -1,15 +1,17 @@
 // The default script: carries out the commands found in the prompt, one per line, in order.
 //   SAY <n> [gap ms]   THINK <n>   TEXT <words>   SLEEP <ms>   HISTORY   TOOLS
 //   CALL <tool> <json>             (adjacent CALL lines form one parallel batch)
+//   READALL <tool> <json>          (one call, then every further page of its result)
 //   NATIVE shell <cmd> | NATIVE read <path> | NATIVE write <path> <text>
 //   OWN shell <cmd> | OWN read <path> | OWN write <path> <text>   (NATIVE, and reported as Cursor's own tool)
 //   FAIL <connect code> [message]  DROP   STALL
 // Text up to the last closing record tag is restated history, and its commands have been carried out before.
 import type { NativeKind } from "./native.ts";
+import { describeWhole } from "./paging.ts";
 import type { Run } from "./run.ts";
 import type { ToolArgs, ToolCall } from "./tools.ts";
 
-const COMMAND = /\b(SAY|THINK|TEXT|SLEEP|HISTORY|TOOLS|CALL|NATIVE|OWN|FAIL|DROP|STALL)\b[ \t]*(.*)/g;
+const COMMAND = /\b(SAY|THINK|TEXT|SLEEP|HISTORY|TOOLS|CALL|READALL|NATIVE|OWN|FAIL|DROP|STALL)\b[ \t]*(.*)/g;
 const END_OF_RECORD = /^<\/record-\w+>$/m;
 const NATIVE_KINDS: NativeKind[] = [
   "shell",
@@ -60,6 +62,10 @@ const COMMANDS: Record<string, (run: Run, rest: string) => void | Promise<void>>
   SLEEP: (run, rest) => run.sleep(Number.parseInt(rest)),
   HISTORY: (run) => run.text(JSON.stringify(run.history)),
   TOOLS: (run) => run.text(run.tools.map((tool) => tool.name).join(",")),
+  async READALL(run, rest) {
+    const [tool, json] = splitWord(rest);
+    run.text(describeWhole(tool, await run.readAll(tool, leadingJson(json))));
+  },
   async NATIVE(run, rest) {
     const [name, argument] = splitWord(rest);
     const [path, text] = splitWord(argument);

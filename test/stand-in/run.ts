@@ -9,6 +9,7 @@ import { Conversation } from "./conversation.ts";
 import type { Action, ClientMessage, RunRequest, Update, Usage } from "./messages.ts";
 import { type NativeArgs, type NativeKind, type NativeResult, requestNative } from "./native.ts";
 import { OwnTools } from "./own-tools.ts";
+import { READ_MORE, readToEnd, type WholeResult } from "./paging.ts";
 import { type Origin, RunRecord } from "./run-record.ts";
 import { type CallRecord, type Tool, type ToolArgs, type ToolCall, ToolCaller, type ToolResult } from "./tools.ts";
 
@@ -17,6 +18,8 @@ export type Script = (run: Run) => unknown;
 
 type Outcome = "running" | "finished" | "cancelled" | "client-closed" | "dropped" | `failed:${string}`;
 type Steer = { id: string; text: string; messageId?: string; taken?: boolean };
+
+type Habits = { heartbeatMs: number; spillOverBytes: number };
 
 interface BatchOptions {
   /** Spaces the calls out. */
@@ -103,6 +106,12 @@ export class Run extends RunRecord {
     const [result] = await this.callTools([{ name, args, id: options?.id }], options);
     if (!result) throw new Error(`no result for ${name}`);
     return result;
+  }
+
+  /** Calls a tool as a model that follows anycursor's paging notes to the end of the result. */
+  async readAll(name: string, args?: ToolArgs): Promise<WholeResult> {
+    const { text } = await this.callTool(name, args);
+    return readToEnd(text, async (next) => (await this.callTool(READ_MORE, next)).text);
   }
 
   /** Ends the current model call with tool calls and resolves with their results. */
@@ -199,11 +208,12 @@ export class Run extends RunRecord {
     return this.sleep(2 ** 31 - 1);
   }
 
-  async play(script: Script, heartbeatMs: number): Promise<void> {
+  async play(script: Script, { heartbeatMs, spillOverBytes }: Habits): Promise<void> {
     if (this.signal.aborted) return;
     this.#heartbeat = setInterval(() => this.update({ heartbeat: {} }), heartbeatMs);
     try {
       await this.#prepare();
+      this.#caller.spill = { overBytes: spillOverBytes, projectFolder: this.context.env?.projectFolder ?? "" };
       await script(this);
       if (!this.signal.aborted) await this.#finish();
     } catch (error) {

@@ -3,7 +3,8 @@ import { randomUUID } from "node:crypto";
 import type { Channel } from "./channel.ts";
 import type { Conversation, Image } from "./conversation.ts";
 import type { ExecReply, McpArgs, McpResult, Spill, WireTool, WireToolCall } from "./messages.ts";
-import { type NativeKind, shellArgs } from "./native.ts";
+import { type NativeKind, requestNative, shellArgs } from "./native.ts";
+import { spillNotice } from "./paging.ts";
 import { fromEntries, toEntries } from "./protobuf.ts";
 
 const PROVIDER = "custom-user-tools";
@@ -33,12 +34,14 @@ const describeTool = (tool: WireTool): Tool => ({
   inputSchema: tool.inputSchemaJson ? JSON.parse(tool.inputSchemaJson) : tool.inputSchema,
 });
 
+const textsOf = (mcp?: McpResult) => mcp?.success?.content?.flatMap((part) => part.text?.text ?? []) ?? [];
+
 function describeResult({ mcp, thrown }: Partial<ExecReply> = {}): ToolResult {
   const content = mcp?.success?.content ?? [];
   const problem =
     thrown ?? mcp?.error?.text ?? mcp?.rejected?.text ?? (mcp?.notFound && `no such tool: ${mcp.notFound.text}`);
   return {
-    text: problem ?? content.flatMap((part) => part.text?.text ?? []).join("\n"),
+    text: problem ?? textsOf(mcp).join("\n"),
     isError: !mcp?.success || mcp.success.isError === true,
     images: content.flatMap(({ image }) =>
       image ? { mimeType: image.mimeType, data: image.data?.toString("base64") } : [],
@@ -52,6 +55,8 @@ export class ToolCaller {
   readonly tools: Tool[];
   readonly records: CallRecord[] = [];
   modelCallId: string = randomUUID();
+  /** A result with more text than `overBytes` is written to a file in the client's folder for the project. */
+  spill?: { overBytes: number; projectFolder: string };
   readonly #channel: Channel;
   readonly #conversation: Conversation;
 
@@ -103,8 +108,8 @@ export class ToolCaller {
       update: { toolPartial: { ...event, call: { mcp: { args: target } }, argsDelta: JSON.stringify(args) } },
     });
     this.#channel.send({ update: { toolStarted: event } });
-    const answer = this.#channel.request("exec", { mcp }).then(([reply]) => {
-      record.result = describeResult(reply);
+    const answer = this.#channel.request("exec", { mcp }).then(async ([reply]) => {
+      record.result = { ...describeResult(reply), ...(await this.#spillIfLarge(reply?.mcp)) };
       return { result: record.result, mcp: reply?.mcp };
     });
     const complete = (text: string, result: McpResult = { error: { text } }) => {
@@ -112,6 +117,16 @@ export class ToolCaller {
       this.#conversation.messages.push({ role: "tool", id, name, args, text });
     };
     return { answer, complete };
+  }
+
+  /** The service measures all text parts together, and leaves the text inline if the client refuses the write. */
+  async #spillIfLarge(mcp?: McpResult): Promise<Partial<ToolResult>> {
+    const text = textsOf(mcp).join("\n\n");
+    const bytes = Buffer.byteLength(text);
+    if (!this.spill || bytes <= this.spill.overBytes) return {};
+    const path = `${this.spill.projectFolder}/agent-tools/${randomUUID()}.txt`;
+    const written = await requestNative(this.#channel, "write", { path, text });
+    return written?.success ? { text: spillNotice(path, text), spilledTo: { path, bytes } } : {};
   }
 
   /** A script may name a tool that the client never offered, as a model can. */
