@@ -84,7 +84,7 @@ export class ChatStep {
     let run = await this.#begin(plan);
     if (parked && parked !== run) yield* parked.leftoverCards();
     while (run) {
-      const outcome = yield* run.read(this.#reply, this.#stop.signal);
+      const outcome = yield* run.read(this.#reply, this.#stop.signal, this.#request.messages);
       const conversation = this.#conversation;
       this.#hasChangedThings = run.hasChangedThings;
       if (!conversation || outcome.type === "aborted") break;
@@ -112,7 +112,8 @@ export class ChatStep {
     if (held?.run && plan.action === "continue") {
       this.#logPlan(plan, held);
       this.#save(held, { reply: undefined });
-      held.run.unpark(plan.results, textOf(plan.additions.flatMap((message) => message.content)));
+      const steer = textOf(plan.additions.flatMap((message) => message.content));
+      held.run.unpark(plan.results, steer, !this.#constraints.deafInMidRun);
       return held.run;
     }
 
@@ -121,6 +122,7 @@ export class ChatStep {
       kind: held ? "catch-up" : "rebuild",
       firstUnsent: held ? this.#history.slice(from, this.#sentBefore).length : 0,
       room: roomForHistory(this.#request),
+      canReadMore: (this.#request.tools ?? []).length > 0,
       hadOwnTools: this.#request.native !== undefined,
     });
     const conversation = held ?? this.#context.conversations.create(this.#history, this.#constraints);

@@ -1,7 +1,8 @@
 import { Backlog } from "./backlog.ts";
 import { mayChangeThings, RunningCards } from "../contract/cards.ts";
-import type { OutputEvent, ToolMessage } from "../contract/step.ts";
+import type { Message, OutputEvent, ToolMessage } from "../contract/step.ts";
 import type { BridgeError } from "../contract/errors.ts";
+import { firstPage, READ_MORE, readMore, withReadMore } from "./pages.ts";
 import type { ParkedRun } from "./plan.ts";
 import type { AgentAddress } from "../contract/records.ts";
 import type { Backend, Prompt, ResolvedRequest, Run, RunEvent } from "../contract/ports.ts";
@@ -51,7 +52,7 @@ export class LiveRun {
     this.#request = { model, tools, instructions, native, pauseAtCards };
     this.#countingModels = countingModels;
     this.#isThrowAway = !agent;
-    const request = { agent, prompt, model, tools, instructions, workspace, native, apiKey };
+    const request = { agent, prompt, model, tools: withReadMore(tools), instructions, workspace, native, apiKey };
     this.#run = backend.start(request, (event) => this.#receive(event));
   }
 
@@ -71,14 +72,15 @@ export class LiveRun {
   }
 
   /** The steer goes first, so that Cursor has it when the results let the model go on. */
-  unpark(results: ToolMessage[], steer: string): void {
+  unpark(results: ToolMessage[], steer: string, canSteer: boolean): void {
     this.#tookResults = true;
     if (steer && this.#state === "going") this.#run.steer(steer);
     else if (steer) this.#lateSteers.push(steer);
     for (const { callId, content, isError = false } of results) {
       const id = this.#openCalls.get(callId);
       this.#openCalls.delete(callId);
-      if (id !== undefined) this.#run.answer(id, { content, isError });
+      // A backend that cannot steer adds the text to a result.
+      if (id !== undefined) this.#run.answer(id, { content: firstPage(content, canSteer ? "" : steer), isError });
     }
   }
 
@@ -87,13 +89,18 @@ export class LiveRun {
     return this.#run.cancel();
   }
 
-  async *read(reply: Reply, signal: AbortSignal): AsyncGenerator<OutputEvent, Outcome> {
+  /** `messages` is the host's history, from which further pages of large results are read. */
+  async *read(reply: Reply, signal: AbortSignal, messages: Message[] = []): AsyncGenerator<OutputEvent, Outcome> {
     this.#isPaused = false;
     while (!signal.aborted) {
       const event = this.#backlog.take();
       if (event?.type === "finished" || event?.type === "failed") return yield* this.#conclude(event, reply);
       const name = this.#batch.nextName;
-      const output = event ? this.#apply(event, reply) : name === undefined ? undefined : reply.announce(name);
+      const output = event
+        ? this.#apply(event, reply, messages)
+        : name === undefined
+          ? undefined
+          : reply.announce(name);
       if (output) yield output;
       else if (!event && !(await this.#awaitMore(reply, signal))) return { type: "parked" };
       const isFinishedCard = event?.type === "card" && event.card.state !== "running";
@@ -148,13 +155,18 @@ export class LiveRun {
     return this.#backlog.wait(signal, this.#batch.patienceMs(this.#countingModels.has(this.#request.model.id)));
   }
 
-  #apply(event: Exclude<RunEvent, Ending>, reply: Reply): OutputEvent | undefined {
+  #apply(event: Exclude<RunEvent, Ending>, reply: Reply, messages: Message[]): OutputEvent | undefined {
     switch (event.type) {
       case "text":
       case "thinking":
         return event.delta ? reply.delta(event.type, event.delta) : undefined;
       case "call": {
         this.#batch.add(event);
+        if (event.name === READ_MORE.name) {
+          this.#run.answer(event.id, readMore(event.input, messages));
+          reply.startParagraph();
+          break;
+        }
         const call = reply.call(event.name, event.input);
         this.#openCalls.set(call.id, event.id);
         return call;
@@ -172,7 +184,7 @@ export class LiveRun {
         reply.addTotal(event.usage);
         break;
       case "call-named":
-        this.#batch.name(event.id, event.name);
+        if (event.name !== READ_MORE.name) this.#batch.name(event.id, event.name);
         break;
       case "call-elsewhere":
         this.#batch.add();

@@ -3,6 +3,7 @@ import { type ContentPart, type ImagePart, type Message, textOf } from "../contr
 import { BridgeError } from "../contract/errors.ts";
 import { digestOf } from "../contract/records.ts";
 import type { Prompt } from "../contract/ports.ts";
+import { howToReadOn, outputOf } from "./pages.ts";
 import { estimateTokens, TOKENS_PER_IMAGE } from "../contract/tokens.ts";
 
 const LABELS = {
@@ -24,7 +25,8 @@ interface Entry {
   heading: string;
   text: string;
   images: ImagePart[];
-  isToolOutput?: boolean;
+  /** For a tool's result, its text as `anycursor_read_more` knows it. */
+  output?: string;
 }
 
 export interface PromptOptions {
@@ -34,6 +36,8 @@ export interface PromptOptions {
   /** Tokens that the record may take. New messages are sent whole, whatever their size. */
   room: number;
   hadOwnTools?: boolean;
+  /** The run has `anycursor_read_more`, so shortened output can say how to read the rest. */
+  canReadMore?: boolean;
 }
 
 const imagesOf = (content: ContentPart[]): ImagePart[] => content.filter((part) => part.type === "image");
@@ -47,7 +51,7 @@ export function composePrompt(messages: Message[], options: PromptOptions): Prom
   if (split === 0) return { text: freshText, images: imagesOf(fresh) };
 
   const entries = toEntries(messages.slice(0, split));
-  shortenToFit(entries, room);
+  shortenToFit(entries, room, options.canReadMore);
   return {
     text: `${render(entries, hadOwnTools ? `${LABELS[kind]} ${OWN_TOOLS}` : LABELS[kind])}\n\n${freshText}`,
     images: [...entries.flatMap((entry) => entry.images), ...imagesOf(fresh)],
@@ -69,7 +73,7 @@ function toEntries(messages: Message[]): Entry[] {
     const content = { text: textOf(message.content), images: imagesOf(message.content) };
     if (message.role === "user") return [{ heading: "user", ...content }];
     const heading = `${message.isError ? "error from" : "result of"} call ${message.callId}`;
-    return [{ heading, ...content, isToolOutput: true }];
+    return [{ heading, ...content, output: outputOf(message.content) }];
   });
 }
 
@@ -79,15 +83,18 @@ function sizeOf({ heading, text, images }: Entry): number {
 }
 
 /** Shortens tool output, oldest first, until the entries fit. */
-function shortenToFit(entries: Entry[], room: number): void {
+function shortenToFit(entries: Entry[], room: number, canReadMore = false): void {
   let size = entries.reduce((sum, entry) => sum + sizeOf(entry), 0);
   for (const entry of entries) {
     if (size <= room) return;
-    if (!entry.isToolOutput || (entry.text.length <= 2 * SHORTENED_TO && entry.images.length === 0)) continue;
+    const { output } = entry;
+    if (output === undefined || (entry.text.length <= 2 * SHORTENED_TO && entry.images.length === 0)) continue;
     size -= sizeOf(entry);
     const start = entry.text.slice(0, SHORTENED_TO).toWellFormed();
     const omitted = `${entry.text.length - start.length} characters and ${entry.images.length} images`;
-    entry.text = `${start}\n[Shortened to fit the context window: ${omitted} left out.]`;
+    const hasMore = canReadMore && start.length < output.length;
+    const advice = hasMore ? ` ${howToReadOn(output, Buffer.byteLength(start))}` : "";
+    entry.text = `${start}\n[Shortened to fit the context window: ${omitted} left out.]${advice}`;
     entry.images = [];
     size += sizeOf(entry);
   }

@@ -175,7 +175,7 @@ test("a run outlasts changed instructions and a removed tool, but an added tool 
   talk.request.tools = [...talk.request.tools, { name: "found", inputSchema: {} }];
   await talk.step(result(second.calls[0], "Two"));
   expect(world.actions("session")).toEqual(["start", "continue", "catch-up"]);
-  expect(standIn.requests[1].tools.map(({ name }) => name)).toEqual(["read", "found"]);
+  expect(standIn.requests[1].tools.map(({ name }) => name)).toEqual(["read", "found", "anycursor_read_more"]);
 });
 
 test("a message after the results steers the run", async () => {

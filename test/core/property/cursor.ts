@@ -161,7 +161,7 @@ class SimulatedRun {
   async #call(beat) {
     // Cursor's ids are unique only within a run.
     const id = `tool-${this.said.length}${beat === "name-only" ? "-never" : ""}`;
-    const { name } = this.request.tools[this.said.length % this.request.tools.length];
+    const { name } = this.request.tools[this.said.length % (this.request.tools.length - 1)];
     if (beat !== "call") {
       this.#emit({ type: "call-named", id, name });
       await this.#sleep(beat === "slow-named-call" ? 2000 : 1);

@@ -48,7 +48,7 @@ export class Oracle {
     if (isSideCall(step)) return this.expect(!request.agent && request.tools.length === 0, "a side call has an agent");
     this.expect(store.holder(store.entries.get(agent.id)) === process, `${agent.id} runs without a claim`);
     this.expect(!agent.hasState || agent.session === step.request.sessionId, `${agent.id} changed sessions`);
-    this.expect(same(request.tools, step.request.tools), "a run started with other tools than the host's");
+    this.expect(same(request.tools.slice(0, -1), step.request.tools), "a run started with other tools than the host's");
     this.expect(request.instructions === step.request.instructions, "a run started with other instructions");
   }
 
@@ -213,7 +213,7 @@ export class Oracle {
       const isLeast = prompts.length === 1 && same(prompts[0].toSorted(byName), added.toSorted(byName));
       return this.expect(isLeast, `a follow-up sent ${prompts.join(" and ")} for ${added.join()}`);
     }
-    if (step.request.tools.length > run.request.tools.length) {
+    if (step.request.tools.length > run.request.tools.length - 1) {
       return this.expect(!runs.includes(run), "a run went on without a tool that was added");
     }
     const typed = added.filter((token) => /^<[ui]/.test(token));

@@ -1,0 +1,105 @@
+// Cursor writes a tool result of more than 40,000 bytes to a file that the model cannot read. So a large result is
+// handed over a page at a time, and the model asks for the next page with a tool of ours that the host never sees.
+import { BridgeError } from "../contract/errors.ts";
+import type { ToolResult } from "../contract/ports.ts";
+import { digestOf } from "../contract/records.ts";
+import { type ContentPart, type Message, type Tool, textOf } from "../contract/step.ts";
+
+const MAX_RESULT_BYTES = 40_000;
+/** Enough for the closing note, and for whatever a backend puts between a result's parts. */
+const NOTE_BYTES = 500;
+const MIN_PAGE_BYTES = 4000;
+const LINE_FEED = 0x0a;
+
+export const READ_MORE: Tool = {
+  name: "anycursor_read_more",
+  description:
+    "Returns the next page of a tool result that was too large to show at once. The note at the end of each page " +
+    "has the arguments to pass. The tool that made the result does not run again.",
+  inputSchema: {
+    type: "object",
+    properties: {
+      id: { type: "string", description: "Identifies the result." },
+      offset: { type: "integer", minimum: 0, description: "The byte at which the page starts." },
+    },
+    required: ["id", "offset"],
+  },
+};
+
+const isReminder = (part: ContentPart): boolean => part.type === "text" && part.transient === true;
+
+/** The tools that a run is given. Without host tools there is no result to page. */
+export function withReadMore(hostTools: Tool[]): Tool[] {
+  if (hostTools.some(({ name }) => name === READ_MORE.name)) {
+    throw new BridgeError("invalid-request", `the tool name ${READ_MORE.name} is reserved`);
+  }
+  return hostTools.length > 0 ? [...hostTools, READ_MORE] : hostTools;
+}
+
+/**
+ * A result as the model gets it: unchanged if it fits, else its first page and its images.
+ * `appended` is text that the backend will add to the result, and that counts toward the limit.
+ */
+export function firstPage(content: ContentPart[], appended = ""): ContentPart[] {
+  const limit = appended ? MAX_RESULT_BYTES - Buffer.byteLength(appended) - NOTE_BYTES : MAX_RESULT_BYTES;
+  if (Buffer.byteLength(textOf(content)) <= Math.max(limit, MIN_PAGE_BYTES)) return content;
+  // A reminder inside a result is meant for now, and will be gone when a later page is asked for.
+  const reminders = content.filter(isReminder);
+  const pageBytes = Math.max(limit - Buffer.byteLength(textOf(reminders)) - NOTE_BYTES, MIN_PAGE_BYTES);
+  const page = pageOf(outputOf(content), 0, pageBytes);
+  return [...reminders, { type: "text", text: page }, ...content.filter((part) => part.type === "image")];
+}
+
+/** The text of a result that is paged. */
+export function outputOf(content: ContentPart[]): string {
+  return textOf(content.filter((part) => !isReminder(part)));
+}
+
+/** Answers a call of `anycursor_read_more` from the host's history. Nothing is stored, so it also works after a restart. */
+export function readMore(input: unknown, messages: Message[]): ToolResult {
+  const { id, offset: given } = (input ?? {}) as { id?: unknown; offset?: unknown };
+  const offset = typeof given === "string" && /^\d+$/.test(given) ? Number(given) : given;
+  if (typeof id !== "string" || typeof offset !== "number" || !Number.isInteger(offset) || offset < 0) {
+    return refusal("Pass `id` and `offset` exactly as the note at the end of the last page gives them.");
+  }
+  const result = messages.findLast((message) => message.role === "tool" && idOf(outputOf(message.content)) === id);
+  if (result?.role !== "tool") {
+    return refusal("The conversation no longer holds a result with this id. Call the original tool again.");
+  }
+  const text = outputOf(result.content);
+  const size = Buffer.byteLength(text);
+  if (offset >= size) return refusal(`There is nothing at this offset: the result has ${size} bytes.`);
+  return { content: [{ type: "text", text: pageOf(text, offset, MAX_RESULT_BYTES - NOTE_BYTES) }], isError: false };
+}
+
+/** The words that tell the model how to read `text` from a byte on. They end with the arguments. */
+export function howToReadOn(text: string, offset: number): string {
+  return `To read on, call ${READ_MORE.name} with ${JSON.stringify({ id: idOf(text), offset })}`;
+}
+
+/** A result is known by its content, so an offset can never point into text that the host has changed since. */
+function idOf(text: string): string {
+  return digestOf(text).slice(0, 12);
+}
+
+function pageOf(text: string, offset: number, pageBytes: number): string {
+  const bytes = Buffer.from(text);
+  const start = startOfCharacter(bytes, offset);
+  if (bytes.length - start <= pageBytes) return bytes.toString("utf8", start);
+  const wholeLines = bytes.subarray(start, start + pageBytes).lastIndexOf(LINE_FEED) + 1;
+  const end = wholeLines > 0 ? start + wholeLines : startOfCharacter(bytes, start + pageBytes);
+  const place = wholeLines > 0 ? "here" : "in the middle of a line";
+  const note = `[This result is cut ${place}: ${bytes.length - end} of its ${bytes.length} bytes are left.]`;
+  return `${bytes.toString("utf8", start, end)}\n\n${note} ${howToReadOn(text, end)}`;
+}
+
+/** In UTF-8, every byte of a character but its first starts with the bits 10. */
+function startOfCharacter(bytes: Buffer, offset: number): number {
+  let start = offset;
+  while (start > 0 && bytes.readUInt8(start) >> 6 === 0b10) start--;
+  return start;
+}
+
+function refusal(text: string): ToolResult {
+  return { content: [{ type: "text", text }], isError: true };
+}
