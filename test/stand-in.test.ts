@@ -6,7 +6,7 @@ import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { promptScript, startStandIn } from "./stand-in/index.ts";
 
 const home = mkdtempSync(join(tmpdir(), "anycursor-stand-in-"));
-const standIn = await startStandIn({ spillOverBytes: 40_000, http2: (apiKey) => apiKey === "key-http/2.0" });
+const standIn = await startStandIn({ http2: (apiKey) => apiKey === "key-http/2.0" });
 
 // The SDK reads its backend's address as it loads.
 vi.stubEnv("CURSOR_BACKEND_URL", standIn.url);

@@ -5,6 +5,7 @@ import { Channel } from "./channel.ts";
 import { frameReader, type HttpRequest, type HttpResponse, readBody } from "./connect.ts";
 import { listen, type Tls } from "./listener.ts";
 import { Logins } from "./logins.ts";
+import { SPILL_OVER_BYTES } from "./paging.ts";
 import { promptScript } from "./prompt-script.ts";
 import { Run, type Script } from "./run.ts";
 import { Tunnels } from "./tunnels.ts";
@@ -58,7 +59,7 @@ export async function startStandIn({
   tls,
   hang = () => false,
   heartbeatMs = 5000,
-  spillOverBytes = Infinity,
+  spillOverBytes = SPILL_OVER_BYTES,
   acceptKey = (key) => key !== "" && !key.includes("invalid"),
   onRunEnd,
 }: Options = {}): Promise<StandIn> {
