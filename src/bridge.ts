@@ -1,32 +1,23 @@
-// The composition root: the one place where the core, the backends and the system meet.
+// The composition root: the one place where the core, the backends and the stored state meet.
 import { isAbsolute } from "node:path";
-import { CliBackend } from "./backends/cursor-agent/cli-backend.ts";
-import { SdkBackend } from "./backends/sdk/sdk-backend.ts";
+import { type BackendName, chooseKey } from "./backends/registry.ts";
+import { BackendRouter } from "./backends/router.ts";
 import { checkRequest } from "./contract/check-request.ts";
-import type { StepEvent, StepRequest } from "./contract/step.ts";
-import { Core } from "./core/core.ts";
 import { BridgeError, toBridgeError } from "./contract/errors.ts";
 import { fold, type StepResult } from "./contract/fold.ts";
-import type {
-  Accounts,
-  Backend,
-  Identity,
-  NativeTools,
-  ResolvedRequest,
-  RunEvent,
-  StepOptions,
-} from "./contract/ports.ts";
+import type { Accounts, Identity, Log, NativeTools, ResolvedRequest, RunEvent, StepOptions } from "./contract/ports.ts";
+import type { StepEvent, StepRequest } from "./contract/step.ts";
+import { Core } from "./core/core.ts";
 import { DEFAULT_MODEL } from "./models/catalog.ts";
 import { CatalogCache, type KnownCatalog } from "./models/catalog-cache.ts";
 import { type CatalogChange, LiveCatalog } from "./models/live-catalog.ts";
-import { metered } from "./spend/meter.ts";
 import { listModels, type ModelInfo } from "./models/select.ts";
-import { type BackendChoice, type BackendName, chooseBackend, chooseKey } from "./backends/registry.ts";
+import { metered } from "./spend/meter.ts";
+import { pruneIfDue } from "./state/prune.ts";
+import { FileRecordStore } from "./state/record-store.ts";
 import { isFolder } from "./system/files.ts";
 import { createLog } from "./system/log.ts";
 import { type Environment, findPaths } from "./system/paths.ts";
-import { pruneIfDue } from "./state/prune.ts";
-import { FileRecordStore } from "./state/record-store.ts";
 import { Redactor } from "./system/redact.ts";
 import type { Settings } from "./system/settings.ts";
 
@@ -47,51 +38,53 @@ export interface Bridge {
   close(): Promise<void>;
 }
 
-interface Backends {
-  sdk: SdkBackend;
-  cli: CliBackend;
-}
-
-interface Logins extends Pick<Accounts, "login" | "loginByKey" | "logout"> {
+interface Account extends Pick<Accounts, "login" | "loginByKey" | "logout"> {
+  /** Asks Cursor whose the bridge's own sign-in is, or whose another key is. */
+  identify(signal?: AbortSignal, apiKey?: string): Promise<Identity>;
   /** Makes a key for a host to store. */
-  loginByBrowser(onUrl: (url: string) => void, options: { remember: false }): Promise<Identity & { apiKey: string }>;
+  loginByBrowser(
+    onUrl: (url: string) => void,
+    options: { remember: false; signal?: AbortSignal },
+  ): Promise<Identity & { apiKey: string }>;
 }
 
 /** What this package's own hosts and commands have beyond the public bridge. */
 export interface HostBridge extends Bridge {
   step(request: StepRequest, signal?: AbortSignal, options?: StepOptions): AsyncIterable<StepEvent>;
-  /** The backend that the bridge's own sign-in leads to just now. */
+  /** The backend that the bridge's own sign-in leads to just now. Look up its label and traits in `BACKENDS`. */
   backend: () => BackendName;
-  account: Logins & { identify(): Promise<Identity> };
+  account: Account;
+  /** Each call is about the bridge's own sign-in, unless it is given another key. */
   catalog: {
-    read(): KnownCatalog;
-    refresh(): Promise<CatalogChange>;
-    refreshIfStale(): Promise<CatalogChange | undefined>;
+    read(apiKey?: string): KnownCatalog;
+    refresh(signal?: AbortSignal, apiKey?: string): Promise<CatalogChange>;
+    refreshIfStale(apiKey?: string): Promise<CatalogChange | undefined>;
   };
+  /** It removes the Cursor key and the server's token from all that it writes. */
+  log: Log;
 }
 
 interface OpenOptions {
   apiKey?: string;
+  /** Who is asking, for the ledger, unless a step names someone else. */
+  client?: string;
+  /** Further values to keep out of the log, such as the server's token. */
+  secrets?: string[];
   /** Sees what the backend reports, before the core does. */
   onRunEvent?: (event: RunEvent) => void;
 }
 
 export function openBridge(settings: Settings, env: Environment, options: OpenOptions = {}): HostBridge {
   const paths = findPaths(env);
-  const redactor = new Redactor();
-  const log = createLog(paths.log, settings.logLevel, redactor);
-  const { http1, cliPath } = settings;
-  const backends = {
-    sdk: new SdkBackend({ env, paths, log, http1 }, redactor),
-    cli: new CliBackend({ env, paths, log, http1, cliPath, redactor }),
-  };
-  const backendFor = chooseBackend(settings, env);
-  const accountsFor = (apiKey: string | undefined): Accounts => backends[backendFor(apiKey)];
-  const records = new FileRecordStore(paths.conversations, log);
-  const core = new Core(metered(routed(backends, backendFor), paths.usage, log, options.onRunEvent), records, log);
-  const cache = new CatalogCache(paths.catalogs, backendFor);
-  const catalog = new LiveCatalog(cache, accountsFor);
   const ownKey = chooseKey(env, options.apiKey);
+  const redactor = new Redactor();
+  for (const secret of [ownKey, settings.token, ...(options.secrets ?? [])]) redactor.add(secret);
+  const log = createLog(paths.log, settings.logLevel, redactor);
+  const backends = new BackendRouter(settings, { env, paths, log, redactor });
+  const records = new FileRecordStore(paths.conversations, log);
+  const core = new Core(metered(backends, paths.usage, log, options.onRunEvent), records, log);
+  const cache = new CatalogCache(paths.catalogs, backends.backendFor);
+  const catalog = new LiveCatalog(cache, (apiKey) => backends.of(apiKey));
   let pruning: Promise<void> | undefined;
 
   async function resolve(unchecked: StepRequest): Promise<ResolvedRequest> {
@@ -104,15 +97,18 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
     return { ...request, apiKey, native, model: selection };
   }
 
-  async function* step(request: StepRequest, signal?: AbortSignal, options?: StepOptions): AsyncGenerator<StepEvent> {
+  async function* step(request: StepRequest, signal?: AbortSignal, extra?: StepOptions): AsyncGenerator<StepEvent> {
     let resolved: ResolvedRequest;
     try {
-      resolved = await resolve(request);
+      resolved = await resolve(extra?.kind === "title" ? asTitle(request) : request);
     } catch (error) {
-      return yield { type: "failed", error: toBridgeError(error) };
+      return yield signal?.aborted
+        ? { type: "end", reason: "aborted" }
+        : { type: "failed", error: toBridgeError(error) };
     }
     try {
-      yield* core.step({ ...resolved, ...options }, signal ?? new AbortController().signal);
+      const client = extra?.client ?? options.client;
+      yield* core.step({ ...resolved, ...extra, client }, signal ?? new AbortController().signal);
     } finally {
       // After the step, so that the conversation in hand is never the oldest.
       pruning ??= pruneIfDue(paths).finally(() => (pruning = undefined));
@@ -122,22 +118,25 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
   return {
     step,
     complete: (request, signal) => fold(step(request, signal)),
-    warmUp: (apiKey = ownKey) => (backendFor(apiKey) === "sdk" ? backends.sdk.warmUp(apiKey) : undefined),
+    warmUp: (apiKey = ownKey) => backends.warmUp(apiKey),
     models: () => listModels(cache.read(ownKey).models, { fast: settings.fast }),
     release: (sessionId) => core.release(sessionId),
     forget: (sessionId) => core.forget(sessionId),
     close: () => core.close().then(() => pruning),
-    backend: () => backendFor(ownKey),
-    account: {
-      ...loginsOf(backends, settings, () => cache.forgetLogin()),
-      identify: () => accountsFor(ownKey).identify(ownKey),
-    },
+    backend: () => backends.backendFor(ownKey),
+    account: accountOf(backends, ownKey, cache),
     catalog: {
-      read: () => cache.read(ownKey),
-      refresh: () => catalog.refresh(ownKey),
-      refreshIfStale: () => catalog.refreshIfStale(ownKey),
+      read: (apiKey = ownKey) => cache.read(apiKey),
+      refresh: (signal, apiKey = ownKey) => catalog.refresh(apiKey, { background: false, ...(signal && { signal }) }),
+      refreshIfStale: (apiKey = ownKey) => catalog.refreshIfStale(apiKey),
     },
+    log,
   };
+}
+
+/** A title needs no tools, no memory and no thinking, so it gets the cheapest level of a throw-away agent. */
+function asTitle(request: StepRequest): StepRequest {
+  return { ...request, purpose: "aside", thinking: "off" };
 }
 
 function nativeToolsFor(request: StepRequest, { sandbox }: Settings): NativeTools | undefined {
@@ -147,30 +146,17 @@ function nativeToolsFor(request: StepRequest, { sandbox }: Settings): NativeTool
   throw new BridgeError("invalid-request", "Cursor's own tools need the absolute path of a folder as `workspace`");
 }
 
-/** Hands each run to the backend that its key calls for. */
-function routed(backends: Backends, backendFor: BackendChoice): Backend {
-  const of = ({ apiKey }: { apiKey?: string }): Backend => backends[backendFor(apiKey)];
-  return {
-    constraintsOn: (request) => of(request).constraintsOn?.(request) ?? {},
-    start: (request, listener) => of(request).start(request, listener),
-    close: async () => {
-      await Promise.all([backends.sdk.close(), backends.cli.close()]);
-    },
-  };
-}
-
-function loginsOf({ sdk, cli }: Backends, { backend }: Settings, onChange: () => void): Logins {
-  // With `auto`, signing in is the way to the SDK, and signing out leaves the user's own CLI as it is.
-  const accounts: Accounts = backend === "cli" ? cli : sdk;
-  const changing = <Result>(result: Result): Result => {
-    onChange();
+function accountOf(backends: BackendRouter, ownKey: string | undefined, cache: CatalogCache): Account {
+  // The stored login may now be another account's, which has other models.
+  const forgetModels = <Result>(result: Result): Result => {
+    cache.forgetLogin();
     return result;
   };
   return {
-    login: (onUrl) => accounts.login(onUrl).then(changing),
-    // Only the SDK can make a key, which then serves either backend.
-    loginByBrowser: (onUrl, options) => sdk.loginByBrowser(onUrl, options),
-    loginByKey: (key) => accounts.loginByKey(key).then(changing),
-    logout: () => accounts.logout().then(changing),
+    identify: (signal, apiKey = ownKey) => backends.of(apiKey).identify(apiKey, signal),
+    login: (onUrl, signal) => backends.logins.login(onUrl, signal).then(forgetModels),
+    loginByBrowser: (onUrl, { signal }) => backends.createKey(onUrl, signal),
+    loginByKey: (key, signal) => backends.logins.loginByKey(key, signal).then(forgetModels),
+    logout: () => backends.logins.logout().then(forgetModels),
   };
 }

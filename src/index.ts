@@ -18,6 +18,15 @@ export interface BridgeOptions {
 /** Starts nothing until the first step. Throws a `BridgeError` if the settings are not valid. */
 export function createBridge({ apiKey, settings = {}, env = process.env }: BridgeOptions = {}): Bridge {
   const loaded = loadSettings(env, [{ source: "createBridge", values: settings }]);
-  const { backend: _backend, account: _account, catalog: _catalog, ...bridge } = openBridge(loaded, env, { apiKey });
-  return bridge;
+  const bridge = openBridge(loaded, env, { apiKey, client: "library" });
+  // Listed one by one, so that nothing which our own hosts use becomes public by accident.
+  return {
+    step: (request, signal) => bridge.step(request, signal),
+    complete: (request, signal) => bridge.complete(request, signal),
+    warmUp: (key) => bridge.warmUp(key),
+    models: () => bridge.models(),
+    release: (sessionId) => bridge.release(sessionId),
+    forget: (sessionId) => bridge.forget(sessionId),
+    close: () => bridge.close(),
+  };
 }

@@ -1,5 +1,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { stepRequest } from "../dist/contract/check-request.js";
+import { ERRORS } from "../dist/contract/errors.js";
+import { SETTING_TYPES } from "../dist/system/settings.js";
 import { captures, read } from "./support/manual.ts";
 import { runNode } from "./support/command.ts";
 import { PACKAGE_ROOT } from "./support/opencode-home.ts";
@@ -53,23 +56,14 @@ test("the manual lists just the public names and methods", () => {
 });
 
 test.each([
-  ["error code", "src/contract/errors.ts", /^ {2}"?([a-z-]+)"?: \{/gm, "docs/errors.md", /^\| `([a-z-]+)` \|/gm],
-  [
-    "setting",
-    "src/system/settings.ts",
-    /^ {2}(\w+): (?:\[|"text")/gm,
-    "docs/settings.md",
-    /^\| `(\w+)` \| `ANYCURSOR/gm,
-  ],
-])("the manual lists every %s", (_, source, inSource, page, inPage) => {
-  const names = (path, pattern) => new Set(captures(read(path), pattern));
-  expect(names(source, inSource).size).toBeGreaterThan(5);
-  expect(names(page, inPage)).toEqual(names(source, inSource));
+  ["error code", ERRORS, "docs/errors.md", /^\| `([a-z-]+)` \|/gm],
+  ["setting", SETTING_TYPES, "docs/settings.md", /^\| `(\w+)` \| `ANYCURSOR/gm],
+])("the manual lists every %s", (_, table, page, pattern) => {
+  expect(new Set(captures(read(page), pattern))).toEqual(new Set(Object.keys(table)));
 });
 
 test("the manual lists every field of a request", () => {
-  const [fields] = captures(read("src/contract/step.ts"), /^export interface StepRequest \{(.*?)^\}/gms);
   const [table] = captures(read("docs/library.md"), /^## Requests(.*?)^## /gms);
   const listed = captures(captures(table, /^\| (.*?) \|/gm).join(), /`(\w+)`/g);
-  expect(listed.sort()).toEqual(captures(fields, /^ {2}(\w+)\??:/gm).sort());
+  expect(listed.sort()).toEqual(Object.keys(stepRequest.shape).sort());
 });

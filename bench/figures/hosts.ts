@@ -4,7 +4,7 @@ import { cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import manifest from "../../package.json" with { type: "json" };
-import { OPENCODE, PACKAGE_ROOT, prepareOpenCode } from "../../test/support/opencode-home.ts";
+import { OPENCODE_1, PACKAGE_ROOT, prepareOpenCode } from "../../test/support/opencode-home.ts";
 import { startInstantProvider } from "../instant-provider.ts";
 import { type Figure, interleave, type Samples, timed } from "../measure.ts";
 import { DIST, type Env, printed, type Rig, stop } from "../rig.ts";
@@ -81,7 +81,7 @@ const inBoth = (homes: Homes, rounds: number, sample: (env: Env) => Promise<numb
 
 /** Starts OpenCode's server. The result plays a turn in a new session, and gives its time. */
 async function serveOpenCode(rig: Rig, env: Env): Promise<(turn: Turn) => Promise<number>> {
-  const child = rig.spawn(OPENCODE, ["serve", "--hostname", "127.0.0.1", "--port", "0"], env, makeProject(rig));
+  const child = rig.spawn(OPENCODE_1, ["serve", "--hostname", "127.0.0.1", "--port", "0"], env, makeProject(rig));
   const url = await printed(child, /http:[\d./:]+(?=\s)/);
   async function call<Answer>(path: string, body?: object): Promise<Answer> {
     const post = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
@@ -147,7 +147,7 @@ export const HOST_FIGURES: Record<string, Figure> = {
     async measure(rig) {
       const env = { ...(await usedHome(rig)), BUN_BE_BUN: "1" };
       const load = async (what: string): Promise<number> => {
-        const child = rig.spawn(OPENCODE, [join(import.meta.dirname, "..", "load.mjs"), what], env);
+        const child = rig.spawn(OPENCODE_1, [join(import.meta.dirname, "..", "load.mjs"), what], env);
         return Number(await printed(child, /(?<=took )[\d.]+(?= ms)/));
       };
       const plugin = join(DIST, "hosts", "opencode", "plugin.js");
@@ -159,7 +159,7 @@ export const HOST_FIGURES: Record<string, Figure> = {
     floor: INSTANT,
     unit: "ms",
     measure: async (rig) =>
-      inBoth(await openCodeHomes(rig), 5, (env) => firstAnswer(rig, OPENCODE, ["run", "--title", "Bench"], env)),
+      inBoth(await openCodeHomes(rig), 5, (env) => firstAnswer(rig, OPENCODE_1, ["run", "--title", "Bench"], env)),
   },
   "pi-load": {
     title: "pi, start to ready",

@@ -1,3 +1,1 @@
-import { createRequire } from "node:module";
-
-export const { version: VERSION } = createRequire(import.meta.url)("../../package.json") as { version: string };
+export { VERSION } from "../system/installation.ts";

@@ -19,7 +19,7 @@ const tool = z.object({
   inputSchema: z.record(z.string(), z.unknown()),
 });
 
-const stepRequest = z.strictObject({
+export const stepRequest = z.strictObject({
   messages: z.array(message).min(1),
   model: z.string().optional(),
   thinking: z.enum(THINKING_LEVELS).optional(),

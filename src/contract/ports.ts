@@ -1,4 +1,4 @@
-// What the core needs from the layers around it.
+// What a backend offers, and what it is given.
 import type { Card, ContentPart, ImagePart, StepRequest, Tool, Usage } from "./step.ts";
 import type { BridgeError } from "./errors.ts";
 import type { AgentAddress } from "./records.ts";
@@ -8,6 +8,8 @@ export interface ModelSelection {
   params: { id: string; value: string }[];
   /** The context window, in tokens. */
   window: number;
+  /** Asks for Max Mode, without which Cursor does not grant a model's larger window. It can cost more. */
+  maxMode?: boolean;
 }
 
 /** How Cursor runs its own tools, in the real workspace. */
@@ -16,9 +18,35 @@ export interface NativeTools {
   sandbox: boolean;
 }
 
+/** What this package's own hosts can say about a step, beyond the public request. */
 export interface StepOptions {
   /** For a host that can show a card only between replies: a finished card ends the step as `tool-calls`, with no call. */
   pauseAtCards?: boolean;
+  /** Who is asking, for the ledger: `opencode`, `pi`, `claude`, `codex`, `ask`, `delegate` and so on. */
+  client?: string;
+  /**
+   * What the host says that the step is for. A `title` is a side call at the cheapest level. A `side` request sees the
+   * conversation but must not become part of it. A `task` is delegated work.
+   */
+  kind?: "title" | "side" | "task";
+  /** A session as an HTTP client names it. Unlike `sessionId` it does not promise one history, since subagents share it. */
+  sessionLabel?: string;
+  /** Lets Cursor use its own web search in this run, and none of its other tools. */
+  webSearch?: boolean;
+}
+
+/** Why a run's model calls are made, for the ledger. It holds none of the user's text. */
+export interface Origin {
+  client?: string;
+  /** The project's folder. */
+  project?: string;
+  session?: string;
+  purpose: "turn" | "title" | "summary" | "side request" | "task";
+  /** The same for all runs of one turn. */
+  turn: string;
+  /** The log's `action` for the step that started the run, and the reason for it in plain words. */
+  action: string;
+  reason: string;
 }
 
 /** A request whose model has been looked up, and whose settings have been applied. */
@@ -41,7 +69,9 @@ export interface RunRequest {
   instructions?: string;
   workspace?: string;
   native?: NativeTools;
+  webSearch?: boolean;
   apiKey?: string;
+  origin?: Origin;
 }
 
 /** Unless it is cancelled, a run closes with exactly one `finished` or `failed`. Its agent is free from then on. */
@@ -83,29 +113,43 @@ export interface Constraints {
   binding?: string;
   /** `steer` can pass a reminder, but not a message from the user. */
   deafInMidRun?: boolean;
+  /** False if `steer` can pass only a reminder, and not a message from the user. */
+  canSteer?: boolean;
 }
 
 export interface Backend {
   /** Without this, anything may change between sends. */
   constraintsOn?(request: Pick<ResolvedRequest, "model" | "tools" | "native" | "apiKey">): Constraints;
+  /**
+   * To be called before anything that leads to another model call. It throws a `BridgeError` if that call must not be
+   * made, and otherwise returns any warnings that the user is owed.
+   */
+  admit?(request: Pick<ResolvedRequest, "model" | "client">): string[];
   start(request: RunRequest, listener: (event: RunEvent) => void): Run;
+  /** Gets ready for a first run, where that takes time. */
+  warmUp?(apiKey: string | undefined): void;
   /** Fails every run, present and future, as `closed`. */
   close(): Promise<void>;
 }
 
 export interface Identity {
   email?: string;
+  /** When the stored login runs out, in milliseconds since 1970, where that is known. */
+  expiresAt?: number;
 }
 
-/** A backend's sign-in and list of models. No key means its own stored login. Failures are `BridgeError`s. */
+/**
+ * A backend's sign-in and list of models. No key means its own stored login.
+ * Failures are `BridgeError`s, and an abort rejects with the signal's reason.
+ */
 export interface Accounts {
-  identify(apiKey: string | undefined): Promise<Identity>;
+  identify(apiKey: string | undefined, signal?: AbortSignal): Promise<Identity>;
   /** In the background, the request keeps no process alive. */
-  listModels(apiKey: string | undefined, options: { background: boolean }): Promise<unknown>;
+  listModels(apiKey: string | undefined, options: { background: boolean; signal?: AbortSignal }): Promise<unknown>;
   /** Signs in with the browser, and stores the login. */
-  login(onUrl: (url: string) => void): Promise<Identity>;
+  login(onUrl: (url: string) => void, signal?: AbortSignal): Promise<Identity>;
   /** Stores the key only if Cursor accepts it. */
-  loginByKey(apiKey: string): Promise<Identity>;
+  loginByKey(apiKey: string, signal?: AbortSignal): Promise<Identity>;
   /** Resolves with whether there was a login. */
   logout(): Promise<boolean>;
 }

@@ -128,6 +128,8 @@ export interface Card {
   exitCode?: number;
   /** How many files or matches it found. */
   count?: number;
+  /** The pages that a web search found. */
+  sources?: { title: string; url: string }[];
   todos?: { content: string; status: "pending" | "in_progress" | "completed" | "cancelled" }[];
 }
 

@@ -6,7 +6,7 @@ import { makePrivateFolder, OWNER_ONLY } from "../system/files.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import { DEFAULT_SETTINGS, loadSettings, type Settings } from "../system/settings.ts";
 import type { Finding, Host, Surroundings } from "../setup/host.ts";
-import { VERSION } from "../cli/version.ts";
+import { VERSION } from "../system/installation.ts";
 import { failed, failureOf, ok, skipped, warning } from "./findings.ts";
 
 const OTHERS_BITS = 0o077;

@@ -2,14 +2,17 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, linkSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { z } from "zod";
 import { BridgeError, messageOf } from "../contract/errors.ts";
-import { errorCode, makePrivateFolder, OWNER_ONLY, readJson, removeIfPossible } from "../system/files.ts";
+import { errorCode, makePrivateFolder, OWNER_ONLY, removeIfPossible } from "../system/files.ts";
 import type { Paths } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
+import { readStored, type StoredFormat, toStoredText } from "./files.ts";
 
 const FITS_A_HEADER = /^[!-~]+$/;
-const tokenFile = z.object({ version: z.literal(1), token: z.string().regex(FITS_A_HEADER) });
+const TOKEN_FILE: StoredFormat<{ token: string }> = {
+  version: 1,
+  parse: ({ token }) => (typeof token === "string" && FITS_A_HEADER.test(token) ? { token } : undefined),
+};
 
 /** The `token` setting, or else the stored token, which is generated on first use. */
 export function loadToken({ token }: Settings, { token: path }: Paths): string {
@@ -19,7 +22,7 @@ export function loadToken({ token }: Settings, { token: path }: Paths): string {
     throw new BridgeError("invalid-settings", '"token" holds a character that no header can carry', { remedy });
   }
   if (!existsSync(path)) generate(path);
-  const stored = tokenFile.safeParse(readJson(path)).data;
+  const stored = readStored(path, TOKEN_FILE).value;
   if (stored) return stored.token;
   // Not replaced unasked, since every client that has the old token would be locked out.
   const remedy = "Delete it to get a new token, or set ANYCURSOR_TOKEN.";
@@ -32,7 +35,7 @@ function generate(path: string): void {
   const token = `anycursor-${randomBytes(24).toString("hex")}`;
   try {
     makePrivateFolder(dirname(path));
-    writeFileSync(temporary, `${JSON.stringify({ version: 1, token })}\n`, { mode: OWNER_ONLY });
+    writeFileSync(temporary, `${toStoredText(TOKEN_FILE, { token })}\n`, { mode: OWNER_ONLY });
     linkSync(temporary, path);
   } catch (error) {
     const lostTheRace = errorCode(error) === "EEXIST" && existsSync(path);

@@ -62,9 +62,19 @@ export function removeIfPossible(path: string): void {
   attempt(() => rmSync(path, { recursive: true, force: true }));
 }
 
+/** Undefined if the text is not JSON. */
+export function parseJson(text: string): unknown {
+  return attempt((): unknown => JSON.parse(text));
+}
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
 /** A value in another program's JSON, if it is there. A schema would make the host's start wait for zod to load. */
 export function valueIn(readText: () => string, ...path: string[]): unknown {
-  return attempt(() => path.reduce((value, key) => value[key], JSON.parse(readText())));
+  const json = parseJson(attempt(readText) ?? "");
+  return path.reduce((value, key) => (typeof value === "object" && value ? Reflect.get(value, key) : undefined), json);
 }
 
 /** Undefined if the file is missing or damaged. */

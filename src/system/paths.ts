@@ -20,6 +20,10 @@ export interface Paths {
   scratch: string;
   /** An empty file for each notice that has been shown. */
   notices: string;
+  /** A file for each running `anycursor serve`. */
+  servers: string;
+  /** A folder for each running `anycursor launch`. */
+  launches: string;
   /** The empty folder that the SDK takes for its working directory. */
   workspace: string;
 }
@@ -49,6 +53,8 @@ export function findPaths(env: Environment): Paths {
     usage: join(state, "usage"),
     scratch: join(state, "scratch"),
     notices: join(state, "notices"),
+    servers: join(state, "servers"),
+    launches: join(state, "launches"),
     workspace: join(state, "workspace"),
   };
 }

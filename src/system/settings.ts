@@ -16,13 +16,19 @@ export interface Settings {
   sandbox: boolean;
   /** The model to use when a request names none. */
   model?: string;
-  /** Use a model's dearer fast tier wherever it has one. */
+  /** Use a model's more expensive fast tier wherever it has one. */
   fast: boolean;
   /** Let the host compact when its own threshold is reached. */
   autoCompaction: boolean;
   http1: boolean;
   /** The HTTP server's bearer token, in place of the generated one. */
   token?: string;
+  /** The HTTP server's port, in place of the usual one. */
+  port?: number;
+  /** The id of the Cursor team to bill, for a user who is in several. */
+  team?: number;
+  /** The most to spend in a day, in US dollars at list price. */
+  budget?: number;
   logLevel: "debug" | "info" | "warn" | "error";
 }
 
@@ -45,27 +51,71 @@ export const DEFAULT_SETTINGS: Settings = {
   logLevel: "info",
 };
 
-const ALLOWED: { [Key in keyof Settings]-?: Settings[Key][] | "text" } = {
-  backend: ["auto", "sdk", "cli"],
-  cliPath: "text",
-  tools: ["host", "cursor"],
-  exposeBuiltinTools: [true, false],
-  sandbox: [true, false],
-  model: "text",
-  fast: [true, false],
-  autoCompaction: [true, false],
-  http1: [true, false],
-  token: "text",
-  logLevel: ["debug", "info", "warn", "error"],
+/** The values that a setting takes. */
+interface ValueType {
+  accepts: (value: unknown) => boolean;
+  /** Completes the sentence "Use …". */
+  expected: string;
+  /** Set where the values are few enough to suggest one. */
+  choices?: unknown[];
+  /** Reads the text of an environment variable. Text that it cannot read is returned as it is, to be refused. */
+  fromText?(text: string): unknown;
+}
+
+function oneOf(...choices: unknown[]): ValueType {
+  const expected = choices.map((choice) => JSON.stringify(choice)).join(" or ");
+  return { accepts: (value) => choices.includes(value), expected, choices };
+}
+
+function number(expected: string, isInRange: (value: number) => boolean): ValueType {
+  return {
+    accepts: (value) => typeof value === "number" && isInRange(value),
+    expected,
+    fromText: (text) => (/^\d*\.?\d+$/.test(text) ? Number(text) : text),
+  };
+}
+
+const SWITCH_SPELLINGS = new Map(Object.entries({ true: true, 1: true, false: false, 0: false }));
+const SWITCH: ValueType = {
+  ...oneOf(true, false),
+  fromText: (text) => SWITCH_SPELLINGS.get(text.toLowerCase()) ?? text,
 };
-const KEYS = Object.keys(ALLOWED) as (keyof Settings)[];
-const SWITCHES: Record<string, boolean> = { true: true, 1: true, false: false, 0: false };
-/** Words whose spelling says nothing of the value that they mean. */
-const SYNONYMS = new Map<string, unknown>([
-  ...["1", "y", "yes", "on", "enable", "enabled", "always"].map((word) => [word, true] as const),
-  ...["0", "n", "no", "off", "disable", "disabled", "never", "none"].map((word) => [word, false] as const),
-  ...["verbose", "trace", "all"].map((word) => [word, "debug"] as const),
-]);
+const TEXT: ValueType = {
+  accepts: (value) => typeof value === "string" && value.trim() !== "",
+  expected: "text in quotes",
+};
+
+export const SETTING_TYPES: Record<keyof Settings, ValueType> = {
+  backend: oneOf("auto", "sdk", "cli"),
+  cliPath: {
+    // A relative path would let the folder that a host is started in choose the program.
+    accepts: (value) => typeof value === "string" && (isAbsolute(value) || value.startsWith("~/")),
+    expected: "an absolute path, or one from ~/",
+  },
+  tools: oneOf("host", "cursor"),
+  exposeBuiltinTools: SWITCH,
+  sandbox: SWITCH,
+  model: TEXT,
+  fast: SWITCH,
+  autoCompaction: SWITCH,
+  http1: SWITCH,
+  token: TEXT,
+  port: number(
+    "a whole number from 0 to 65535, without quotes",
+    (port) => Number.isInteger(port) && port >= 0 && port <= 65_535,
+  ),
+  team: number(
+    "the team's id from Cursor's dashboard, a whole number without quotes",
+    (id) => Number.isSafeInteger(id) && id > 0,
+  ),
+  budget: number(
+    "a number of dollars, such as 5 or 2.50, without quotes or a currency sign",
+    (dollars) => dollars >= 0,
+  ),
+  logLevel: oneOf("debug", "info", "warn", "error"),
+};
+
+const KEYS = Object.keys(SETTING_TYPES) as (keyof Settings)[];
 
 /** Later sources win: the settings file, the given layers, the environment. */
 export function loadSettings(env: Environment, layers: SettingsLayer[] = []): Settings {
@@ -90,7 +140,7 @@ function invalid(source: string, problem: string, remedy: string): BridgeError {
 
 function check(source: string, name: string, value: unknown, keys: (keyof Settings)[]): void {
   const key = keys.find((candidate) => candidate === name);
-  if (!key && Object.hasOwn(ALLOWED, name)) {
+  if (!key && Object.hasOwn(SETTING_TYPES, name)) {
     throw invalid(source, `"${name}" cannot be set there`, "Move it to anycursor's own config.jsonc.");
   }
   if (!key) {
@@ -100,38 +150,28 @@ function check(source: string, name: string, value: unknown, keys: (keyof Settin
       : `Did you mean "${nearest(name, keys)}"? The settings are ${keys.join(", ")}.`;
     throw invalid(source, `there is no setting ${JSON.stringify(name)}`, remedy);
   }
-  // A relative path would let the folder that a host is started in choose the program.
-  if (key === "cliPath" && typeof value === "string" && !isAbsolute(value) && !value.startsWith("~/")) {
-    throw invalid(source, `"cliPath" cannot be ${JSON.stringify(value)}`, "Give an absolute path, or one from ~/.");
-  }
-  const allowed: unknown[] | "text" = ALLOWED[key];
-  if (allowed === "text" ? typeof value === "string" && value.trim() : allowed.includes(value)) return;
+  const { accepts, expected, choices = [] } = SETTING_TYPES[key];
+  if (accepts(value)) return;
   const shown = key === "token" ? "what it is now" : JSON.stringify(value);
-  throw invalid(
-    source,
-    `"${key}" cannot be ${shown}`,
-    allowed === "text" ? "Use text in quotes." : advise(value, allowed),
-  );
+  const meant = typeof value === "string" ? choices.find((choice) => isSlipFor(value, String(choice))) : undefined;
+  const guess = meant === undefined ? "" : `Did you mean ${JSON.stringify(meant)}? `;
+  throw invalid(source, `"${key}" cannot be ${shown}`, `${guess}Use ${expected}.`);
 }
 
-function advise(value: unknown, allowed: unknown[]): string {
-  const choices = `Use ${allowed.map((item) => JSON.stringify(item)).join(" or ")}.`;
-  if (typeof value === "object" || value === "") return choices;
-  const typed = JSON.stringify(value).replaceAll('"', "").toLowerCase();
-  const synonym = SYNONYMS.get(typed);
-  const meant = allowed.includes(synonym) ? synonym : nearest(typed, allowed);
-  return `Did you mean ${JSON.stringify(meant)}? ${choices}`;
+const plain = (text: string): string => text.toLowerCase().replace(/[^a-z0-9]/g, "");
+
+function isSlipFor(typed: string, choice: string): boolean {
+  return plain(typed).includes(choice) || distance(plain(typed), choice) <= 2;
 }
 
-/** A choice that holds what was typed, or is held in it, goes first: `log` means `logLevel`, though `tools` is closer. */
-function nearest<Choice>(typed: string, choices: Choice[]): Choice | undefined {
-  const plain = (text: string): string => text.toLowerCase().replace(/[^a-z0-9]/g, "");
-  const remoteness = (choice: Choice): number => {
-    const [ours, theirs] = [plain(String(choice)), plain(typed)];
+/** A name that holds what was typed, or is held in it, comes first: `log` means `logLevel`, though `tools` is closer. */
+function nearest(typed: string, names: string[]): string | undefined {
+  const remoteness = (name: string): number => {
+    const [ours, theirs] = [plain(name), plain(typed)];
     const overlaps = ours.includes(theirs) || theirs.includes(ours);
     return distance(ours, theirs) / Math.max(ours.length, theirs.length) - Number(overlaps);
   };
-  return choices.toSorted((a, b) => remoteness(a) - remoteness(b))[0];
+  return names.toSorted((a, b) => remoteness(a) - remoteness(b))[0];
 }
 
 function readFile(path: string): SettingsLayer {
@@ -149,7 +189,7 @@ function readEnvironment(env: Environment): SettingsLayer[] {
     const source = names.find((name) => env[name]?.trim());
     const text = source && env[source]?.trim();
     if (!source || !text) return [];
-    const value = typeof DEFAULT_SETTINGS[key] === "boolean" ? (SWITCHES[text.toLowerCase()] ?? text) : text;
+    const value = SETTING_TYPES[key].fromText?.(text) ?? text;
     return [{ source, values: { [key]: value } }];
   });
 }

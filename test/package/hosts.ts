@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { poster, ROUTES, TOKEN } from "../http/server.ts";
 import { finish } from "../support/command.ts";
-import { OPENCODE, prepareOpenCode } from "../support/opencode-home.ts";
+import { OPENCODE_1, prepareOpenCode } from "../support/opencode-home.ts";
 import { setUpPi } from "../support/pi.ts";
 import { filesUnder, worldForTest } from "../support/world.ts";
 import { NPM, shell } from "./source.ts";
@@ -49,7 +49,7 @@ export function testEveryHost(machine) {
     expect(readFileSync(join(world.home, ".config/opencode/opencode.json"), "utf8")).toContain(machine.installed);
     const cwd = world.project().folder;
     const env = { ...world.env, ...offline, PWD: cwd };
-    const outcome = await finish(spawn(OPENCODE, ["run", "--title", "Test", ...MODEL], { cwd, env }), TOOL_CALL);
+    const outcome = await finish(spawn(OPENCODE_1, ["run", "--title", "Test", ...MODEL], { cwd, env }), TOOL_CALL);
     expect(outcome).toMatchObject({ code: 0, stdout: expect.stringContaining(ANSWER) });
   });
 

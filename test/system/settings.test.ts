@@ -33,13 +33,15 @@ test.each([
   await expect(load(undefined, {}, [{ source: "host", values, keys: ["model", "fast"] }])).rejects.toThrow(message);
 });
 
-test("a host's options go before the file, and the environment before both", async () => {
+test("a host's options override the file, and the environment overrides both", async () => {
   const layers = [{ source: "host", values: { model: "host", logLevel: "warn", fast: undefined } }];
   const env = {
     ANYCURSOR_LOG_LEVEL: "debug",
     ANYCURSOR_AUTOCOMPACTION: "1",
     ANYCURSOR_HTTP1: "FALSE",
     ANYCURSOR_MODEL: "",
+    ANYCURSOR_BUDGET: " 2.50 ",
+    ANYCURSOR_TEAM: "42",
   };
   expect(await load('{"model":"file","fast":true,"http1":true,"logLevel":"error"}', env, layers)).toMatchObject({
     model: "host",
@@ -47,6 +49,8 @@ test("a host's options go before the file, and the environment before both", asy
     http1: false,
     logLevel: "debug",
     autoCompaction: true,
+    budget: 2.5,
+    team: 42,
   });
 });
 
@@ -54,8 +58,12 @@ test.each([
   ['{"autoCompact": true}', /config\.jsonc: there is no setting "autoCompact"\. Did you mean "autoCompaction"/],
   ['{"constructor": 1}', /no setting "constructor"/],
   ['{"fast": "true"}', /"fast" cannot be "true"\. Did you mean true\? Use true or false/],
-  ['{"fast": "off"}', /Did you mean false\?/],
-  ['{"fast": 1}', /Did you mean true\?/],
+  ['{"fast": "off"}', /cannot be "off"\. Use true or false/],
+  ['{"fast": 1}', /cannot be 1\. Use true or false/],
+  ['{"port": 70000}', /"port" cannot be 70000\. Use a whole number from 0 to 65535/],
+  ['{"team": "Acme"}', /"team" cannot be "Acme"\. Use the team's id/],
+  ['{"budget": "$5"}', /"budget" cannot be "\$5"\. Use a number of dollars/],
+  ['{"budget": -1}', /"budget" cannot be -1/],
   ['{"http1": "flase"}', /Did you mean false\?/],
   ['{"fast": null}', /cannot be null\. Use true or false/],
   ['{"logLevel": "WARNING"}', /Did you mean "warn"\?/],
@@ -66,7 +74,7 @@ test.each([
   ['{"modle": "x"}', /Did you mean "model"\?/],
   [Buffer.from("\uFEFF{}", "utf16le"), /not UTF-8.*Save it as UTF-8/],
   ['{"model": 5}', /"model" cannot be 5/],
-  ['{"logLevel": "verbose"}', /Did you mean "debug"\? Use "debug" or "info"/],
+  ['{"logLevel": "verbose"}', /cannot be "verbose"\. Use "debug" or "info"/],
   ['{\r\n  "fast": true\r\n  "http1": true\r\n}', /comma expected at line 3, column 3/],
   ["[]", /does not hold an object/],
   ["null", /does not hold an object/],

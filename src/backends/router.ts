@@ -1,0 +1,58 @@
+import type { Accounts, Backend, Constraints, Identity, Log, Run, RunEvent, RunRequest } from "../contract/ports.ts";
+import type { Environment, Paths } from "../system/paths.ts";
+import type { Redactor } from "../system/redact.ts";
+import type { Settings } from "../system/settings.ts";
+import { CliBackend } from "./cursor-agent/cli-backend.ts";
+import { type BackendChoice, backendForLogin, type BackendName, chooseBackend } from "./registry.ts";
+import { SdkBackend } from "./sdk/sdk-backend.ts";
+
+interface RouterOptions {
+  env: Environment;
+  paths: Paths;
+  log: Log;
+  redactor: Redactor;
+}
+
+/** Holds every backend, and hands each run or question to the one that its key calls for. */
+export class BackendRouter implements Backend {
+  readonly backendFor: BackendChoice;
+  /** The backend whose login `anycursor login` and `logout` change. */
+  readonly logins: Pick<Accounts, "login" | "loginByKey" | "logout">;
+  readonly #sdk: SdkBackend;
+  readonly #all: Record<BackendName, Backend & Accounts>;
+
+  constructor(settings: Settings, surroundings: RouterOptions) {
+    const { http1, cliPath, team } = settings;
+    const options = { ...surroundings, http1, cliPath, team };
+    this.#sdk = new SdkBackend(options, options.redactor);
+    this.#all = { sdk: this.#sdk, cli: new CliBackend(options) };
+    this.backendFor = chooseBackend(settings, options.env);
+    this.logins = this.#all[backendForLogin(settings)];
+  }
+
+  of(apiKey: string | undefined): Backend & Accounts {
+    return this.#all[this.backendFor(apiKey)];
+  }
+
+  /** Makes a key for a host to store. Only the SDK can do that, and the key then serves either backend. */
+  createKey(onUrl: (url: string) => void, signal?: AbortSignal): Promise<Identity & { apiKey: string }> {
+    const options = { remember: false, signal };
+    return this.#sdk.loginByBrowser(onUrl, options);
+  }
+
+  constraintsOn(request: Parameters<NonNullable<Backend["constraintsOn"]>>[0]): Constraints {
+    return this.of(request.apiKey).constraintsOn?.(request) ?? {};
+  }
+
+  start(request: RunRequest, listener: (event: RunEvent) => void): Run {
+    return this.of(request.apiKey).start(request, listener);
+  }
+
+  warmUp(apiKey: string | undefined): void {
+    this.of(apiKey).warmUp?.(apiKey);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(Object.values(this.#all).map((backend) => backend.close()));
+  }
+}

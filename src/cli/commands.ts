@@ -1,0 +1,150 @@
+// Every command, in the order of `--help`. Each one's code is loaded only when it runs, so that none waits for the others.
+import { InvalidArgumentError, Option } from "commander";
+import { THINKING_LEVELS } from "../contract/step.ts";
+import { MODES } from "../delegation/contract.ts";
+
+export interface CommandDescription {
+  /** Its name, followed by its arguments in commander's notation. */
+  usage: string;
+  description: string;
+  /** What each argument means, in order. */
+  arguments?: string[];
+  /** Its last argument is a list, rather than words to be joined into one text. */
+  keepsWordsApart?: boolean;
+  options?: Option[];
+  example: string;
+  /** Gives a function that takes the arguments, and then the options. */
+  load(): Promise<(...input: never[]) => Promise<void> | void>;
+}
+
+const option = (flags: string, description: string): Option => new Option(flags, description);
+const json = (description = "print JSON"): Option => option("--json", description);
+const model = (): Option => option("-m, --model <id>", "the model, such as composer-2.5 or gpt-5.5@1m");
+const cwd = (): Option => option("--cwd <folder>", "the folder that Cursor works in").default(".");
+
+function wholeNumber(min: number, max: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from ${min} to ${max}.`);
+  };
+}
+
+export const COMMANDS: CommandDescription[] = [
+  {
+    usage: "login",
+    description: "sign in to Cursor with your browser, or with an API key",
+    options: [option("--key", "read an API key instead: from a hidden prompt, or from a pipe")],
+    example: "anycursor login --key < key.txt",
+    load: async () => (await import("./login.ts")).login,
+  },
+  {
+    usage: "logout",
+    description: "remove the stored login",
+    example: "anycursor logout",
+    load: async () => (await import("./login.ts")).logout,
+  },
+  {
+    usage: "setup [host]",
+    description: "add anycursor to a coding tool's config, after showing the change",
+    arguments: ["opencode, kilo or pi; by default, each of them that is installed"],
+    options: [
+      option("-y, --yes", "make the change without asking"),
+      option("--dry-run", "show the change and write nothing"),
+      option("--remove", "take anycursor out of the config"),
+    ],
+    example: "anycursor setup opencode --dry-run",
+    load: async () => (await import("../setup/setup.ts")).setup,
+  },
+  {
+    usage: "ask [prompt...]",
+    description: "ask a model one question; it has no tools and sees no files",
+    arguments: ["the question; anything piped in is added to it"],
+    options: [
+      model(),
+      option("--thinking <level>", "how hard the model thinks").choices(THINKING_LEVELS),
+      json("print the answer and its token usage as one JSON object"),
+    ],
+    example: 'git diff | anycursor ask "Write a commit message for this change"',
+    load: async () => (await import("./ask.ts")).ask,
+  },
+  {
+    usage: "delegate [task...]",
+    description: "hand Cursor a task; it edits files and runs commands without asking",
+    arguments: ["what to do; anything piped in is added to it"],
+    options: [
+      model(),
+      option("--mode <mode>", "make changes, or only propose a plan").choices(MODES),
+      option("--isolate", "work in a temporary copy of the git repository, and return a patch"),
+      option("--handle <handle>", "follow up the task that gave this handle"),
+      cwd(),
+      json("print the outcome as one JSON object"),
+    ],
+    example: 'anycursor delegate --isolate "Add tests for src/parse.ts"',
+    load: async () => (await import("./delegate.ts")).delegateTask,
+  },
+  {
+    usage: "mcp",
+    description: "offer the cursor_delegate tool to an MCP client, over stdio",
+    options: [cwd()],
+    example: "claude mcp add cursor -- anycursor mcp",
+    load: async () => {
+      const { serveMcp } = await import("./mcp.ts");
+      return (options: { cwd: string }) => serveMcp(options.cwd);
+    },
+  },
+  {
+    usage: "serve",
+    description: "serve Cursor's models to OpenAI and Anthropic clients on this machine",
+    options: [
+      option("-p, --port <number>", "the port on 127.0.0.1; 0 takes any free one").argParser(wholeNumber(0, 65_535)),
+    ],
+    example: "anycursor serve --port 8080",
+    load: async () => {
+      const { serve } = await import("./serve.ts");
+      return ({ port = 32_124 }: { port?: number }) => serve(port);
+    },
+  },
+  {
+    usage: "token",
+    description: "print the token that the server's clients use as their API key",
+    options: [json("print it as a JSON object")],
+    example: 'export OPENAI_API_KEY="$(anycursor token)"',
+    load: async () => (await import("./token.ts")).printToken,
+  },
+  {
+    usage: "models",
+    description: "list the models, with their context, prices and thinking levels",
+    options: [json()],
+    example: "anycursor models | grep claude",
+    load: async () => (await import("./models.ts")).models,
+  },
+  {
+    usage: "sync-models",
+    description: "fetch your account's models now, and show what changed",
+    options: [json()],
+    example: "anycursor sync-models",
+    load: async () => (await import("./models.ts")).syncModels,
+  },
+  {
+    usage: "usage",
+    description: "show tokens and their list price, by day and model",
+    options: [
+      option("--days <n>", "how many days to show, today included").argParser(wholeNumber(1, 400)).default(30),
+      json(),
+    ],
+    example: "anycursor usage --days 7",
+    load: async () => (await import("./usage.ts")).usage,
+  },
+  {
+    usage: "doctor",
+    description: "check this installation, and say how to mend what is wrong",
+    options: [
+      option("--live", "also try tools, images and more on your account, with a few small requests"),
+      option("--compaction", "as --live, and also fill a context window to see Cursor compact it; costs far more"),
+      option("-y, --yes", "send those requests without asking"),
+      json("print the report as one JSON object"),
+    ],
+    example: "anycursor doctor --live > report.txt",
+    load: async () => (await import("../doctor/doctor.ts")).doctor,
+  },
+];
