@@ -58,6 +58,13 @@ const BRIDGE_ERRORS = {
     source: "account",
     openAiCode: "insufficient_quota",
   },
+  "budget-spent": {
+    problem: "Today's budget is spent",
+    remedy: "Raise the `budget` setting or wait until tomorrow, then send the message again.",
+    status: 402,
+    source: "account",
+    openAiCode: "insufficient_quota",
+  },
   "rate-limited": {
     problem: "Cursor is throttling requests",
     remedy: "Wait a moment, then send the message again.",
@@ -75,6 +82,12 @@ const BRIDGE_ERRORS = {
     problem: "Cursor refused the request",
     remedy: "Change the message or choose another model.",
     status: 400,
+  },
+  "outdated-client": {
+    problem: "Cursor no longer accepts this version of its client",
+    remedy: "Update anycursor, which brings a newer version of Cursor's SDK.",
+    status: 400,
+    source: "installation",
   },
   "service-failed": {
     problem: "Cursor's service could not finish the request",
@@ -223,24 +236,32 @@ export type HttpErrorCode = ErrorCode | keyof typeof SERVER_ERRORS;
 
 export const ERRORS: Record<HttpErrorCode, ErrorKind> = { ...BRIDGE_ERRORS, ...SERVER_ERRORS };
 
+/**
+ * What a refused request held that may have caused the refusal, so that the request could succeed without it: the saved
+ * state of the agent, or an image that is too large for the model's provider.
+ */
+export type Suspect = "agent-state" | "image";
+
 /** The one error type. Recognise it by `code`: a host may load a second copy of this package. */
 export class BridgeError extends Error {
   override readonly name = "BridgeError";
   readonly code: ErrorCode;
   /** Whether the same request may succeed later with nothing changed. */
   readonly retryable: boolean;
-  /** The two halves of the message. */
+  /** The two halves of the message. The remedy is empty where only Cursor's own words can say what to do. */
   readonly problem: string;
   readonly remedy: string;
+  readonly suspect?: Suspect;
 
   /** `detail` is the specific cause, such as Cursor's own words. */
-  constructor(code: ErrorCode, detail?: string, options: ErrorOptions & { remedy?: string } = {}) {
+  constructor(code: ErrorCode, detail?: string, options: ErrorOptions & { remedy?: string; suspect?: Suspect } = {}) {
     const kind = ERRORS[code];
     const problem = detail ? `${kind.problem}: ${detail.replace(/[.\s]+$/, "")}` : kind.problem;
     const remedy = options.remedy ?? kind.remedy;
-    super(`${problem}. ${remedy}`, options);
+    super(`${problem}. ${remedy}`.trimEnd(), options);
     this.problem = problem;
     this.remedy = remedy;
+    this.suspect = options.suspect;
     this.code = code;
     this.retryable = kind.retryable ?? false;
   }
@@ -248,7 +269,7 @@ export class BridgeError extends Error {
 
 /** The same failure in a form that nobody retries, and that no host answers by compacting and asking again. */
 export function afterChanges(error: BridgeError): BridgeError {
-  const remedy = `${error.retryable ? "" : `${error.remedy} `}${ERRORS["work-interrupted"].remedy}`;
+  const remedy = `${error.retryable ? "" : error.remedy} ${ERRORS["work-interrupted"].remedy}`.trimStart();
   return new BridgeError("work-interrupted", error.problem, { cause: error, remedy });
 }
 

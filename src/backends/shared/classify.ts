@@ -1,0 +1,174 @@
+// Turns a failure of Cursor's into one of our errors. Both backends get little more than text, in one of two forms:
+//   "[status] words"   a Connect or REST status. Cursor's own explanation, if there was one, has been dropped.
+//   "Title Detail"     an explanation that Cursor wrote for the user, of a refusal that it has marked as final.
+// The CLI puts the class of the error in front of either. What the structure says overrides what the words suggest.
+import { BridgeError, ERRORS, type ErrorCode } from "../../contract/errors.ts";
+import { type Redactor, withoutControlCodes } from "../../system/redact.ts";
+import { KNOWN_CLI_FAILURES, KNOWN_FAILURES, type KnownFailure } from "./known-failures.ts";
+
+export interface CursorFailure {
+  message: string;
+  /** The SDK's error class, its code and the HTTP status, where it gave them. */
+  name?: string;
+  code?: string;
+  httpStatus?: number;
+  /** The code for a failure that has no structure and no words that we know. The default is `request-rejected`. */
+  fallback?: ErrorCode;
+}
+
+export interface FailureContext {
+  backend: "sdk" | "cli";
+  /** False if the request relied on the backend's stored login. */
+  hasKey: boolean;
+  redactor: Redactor;
+}
+
+type Diagnosis = Pick<KnownFailure, "code" | "remedy" | "suspect">;
+
+interface ParsedFailure {
+  /** The CLI's class for the error. */
+  mark?: string;
+  status?: string;
+  words: string;
+}
+
+const MAX_READ_LENGTH = 8000;
+const MAX_DETAIL_LENGTH = 600;
+const CLI_MARK = /\b(Retriable|NonRetriable|ActionRequired)Error: */;
+const STATUS = /^(?:\w*Error: *)?\[([a-z_]+)\] */m;
+/** The CLI lists hundreds of ids here, any of which could be mistaken for a cause. */
+const CLI_MODEL_LIST = /\s*Available models:.*/s;
+const SDK_HINT = /\s*Use Cursor\.models\.list\(\).*/;
+
+/** With no title, nothing says what was wrong, so it may have been the state that the agent sent. */
+const UNEXPLAINED_REFUSAL: Diagnosis = { code: "request-rejected", remedy: "", suspect: "agent-state" };
+/** Cursor has explained itself, and any advice of ours would be a guess. */
+const UNKNOWN_REFUSAL: Diagnosis = { code: "request-rejected", remedy: "" };
+const SERVICE_FAILED: Diagnosis = { code: "service-failed" };
+
+const BY_STATUS = new Map<string | undefined, Diagnosis>([
+  ["unauthenticated", { code: "key-rejected" }],
+  ["permission_denied", { code: "access-denied" }],
+  [
+    "plan_required",
+    {
+      code: "access-denied",
+      remedy:
+        "Cursor's SDK needs a paid plan. On a free plan, install Cursor's CLI, set `backend` to `cli`, and choose the model `auto`.",
+    },
+  ],
+  [
+    // A spent quota comes with a title. Without one, this status stands for an overload or a provider's outage.
+    "resource_exhausted",
+    {
+      code: "service-failed",
+      remedy: "The model may be overloaded. Send the message again in a moment, or choose another model.",
+    },
+  ],
+  ["invalid_argument", UNEXPLAINED_REFUSAL],
+  ["failed_precondition", UNEXPLAINED_REFUSAL],
+  ["not_found", UNEXPLAINED_REFUSAL],
+  ["already_exists", UNEXPLAINED_REFUSAL],
+  ["out_of_range", UNEXPLAINED_REFUSAL],
+  ["unimplemented", UNEXPLAINED_REFUSAL],
+  ["unavailable", SERVICE_FAILED],
+  ["internal", SERVICE_FAILED],
+  ["unknown", SERVICE_FAILED],
+  ["data_loss", SERVICE_FAILED],
+  ["deadline_exceeded", SERVICE_FAILED],
+  ["aborted", { code: "connection-lost" }],
+  ["canceled", { code: "connection-lost" }],
+  ["connection_stalled", { code: "stalled" }],
+]);
+
+const BY_SDK_CLASS = new Map<string | undefined, Diagnosis>([
+  ["AuthenticationError", { code: "key-rejected" }],
+  ["RateLimitError", { code: "rate-limited" }],
+  ["NetworkError", { code: "connection-lost" }],
+  ["AgentBusyError", { code: "agent-lost" }],
+  ["AgentNotFoundError", { code: "agent-lost" }],
+]);
+
+export function classifyFailure(failure: CursorFailure, context: FailureContext): BridgeError {
+  const parsed = parse(failure, context);
+  const diagnosis = diagnose(failure, parsed, context);
+  const { code, ...options } = context.backend === "cli" ? adaptToCli(diagnosis, context) : diagnosis;
+  // Cursor's stock message is the bare word "Error", so then the status is all that there is to show.
+  const words = /^(Error)?$/.test(parsed.words.trim()) ? (parsed.status ?? "") : parsed.words;
+  return new BridgeError(code, toDetail(words, context.redactor), options);
+}
+
+/** Cursor's words, fit to be shown in an error. */
+export function toDetail(text: string, redactor: Redactor): string {
+  const clean = redactor.redact(withoutControlCodes(text.slice(0, MAX_READ_LENGTH)));
+  return clean.replace(/\s+/g, " ").trim().slice(0, MAX_DETAIL_LENGTH).toWellFormed();
+}
+
+/** The CLI's login cannot be mended by a new key. */
+export function notSignedInToCli(detail?: string): BridgeError {
+  return new BridgeError("not-signed-in", detail, { remedy: CLI_SIGN_IN });
+}
+
+const CLI_SIGN_IN = "Run `cursor-agent login` or `anycursor login`, or set CURSOR_API_KEY to an API key.";
+
+function parse({ message, code }: CursorFailure, { backend }: FailureContext): ParsedFailure {
+  const whole = withoutControlCodes(message.slice(0, MAX_READ_LENGTH)).replace(/\s{3,}/g, "\n");
+  const text = whole.replace(backend === "cli" ? CLI_MODEL_LIST : SDK_HINT, "");
+  // Whatever the CLI printed before the error itself, such as a warning, is not the cause.
+  const mark = CLI_MARK.exec(text);
+  const error = mark ? text.slice(mark.index + mark[0].length) : text;
+  const status = STATUS.exec(error);
+  const isStatus = status !== null && (status.index === 0 || BY_STATUS.has(status[1]));
+  return isStatus
+    ? { mark: mark?.[1], status: status[1], words: error.slice(status.index + status[0].length) }
+    : { mark: mark?.[1], status: code, words: error };
+}
+
+function diagnose(failure: CursorFailure, parsed: ParsedFailure, { backend }: FailureContext): Diagnosis {
+  const structural = byStructure(failure, parsed);
+  const isFromService = parsed.mark !== undefined || structural !== undefined;
+  const known = backend === "cli" && !isFromService ? [...KNOWN_CLI_FAILURES, ...KNOWN_FAILURES] : KNOWN_FAILURES;
+  const candidates = known.filter((candidate) => agrees(candidate, structural, failure, parsed));
+  const match = earliestMatch(candidates, parsed.words);
+  if (match) return { code: match.code, remedy: match.remedy, suspect: match.suspect };
+  if (structural) return structural;
+  return failure.fallback && !isFromService && failure.fallback !== "request-rejected"
+    ? { code: failure.fallback }
+    : UNKNOWN_REFUSAL;
+}
+
+function byStructure({ name, httpStatus = 0 }: CursorFailure, { mark, status }: ParsedFailure): Diagnosis | undefined {
+  // The SDK calls a REST answer of 5xx a network error too.
+  if (httpStatus >= 500) return SERVICE_FAILED;
+  return BY_SDK_CLASS.get(name) ?? BY_STATUS.get(status) ?? (mark === "Retriable" ? SERVICE_FAILED : undefined);
+}
+
+/** Whether words may refine what the structure says. They may never contradict it. */
+function agrees(
+  candidate: KnownFailure,
+  structural: Diagnosis | undefined,
+  { name }: CursorFailure,
+  { mark, status }: ParsedFailure,
+): boolean {
+  // A refusal that Cursor has explained reached us whole, so the network was not the problem.
+  if (!structural) return mark === undefined || candidate.code !== "connection-lost";
+  if (structural.code === "key-rejected" || status === "plan_required") return false;
+  if (structural.code === "access-denied" || structural.code === "request-rejected")
+    return candidate.code !== "connection-lost";
+  const isAboutLimits = status === "resource_exhausted" || name === "RateLimitError";
+  if (candidate.code === "quota-spent") return isAboutLimits;
+  return candidate.overridesStatus === true || ERRORS[candidate.code].retryable === true;
+}
+
+/** The title comes first in the text, so the earliest match lets it override a phrase in the detail. */
+function earliestMatch(candidates: KnownFailure[], words: string): KnownFailure | undefined {
+  const matches = candidates.map((candidate) => ({ candidate, index: words.search(candidate.words) }));
+  return matches.filter(({ index }) => index >= 0).sort((a, b) => a.index - b.index)[0]?.candidate;
+}
+
+function adaptToCli(diagnosis: Diagnosis, { hasKey }: FailureContext): Diagnosis {
+  if (diagnosis.code === "key-rejected" && !hasKey) return { code: "not-signed-in", remedy: CLI_SIGN_IN };
+  if (diagnosis.code === "outdated-client") return { ...diagnosis, remedy: "Run `cursor-agent update`." };
+  if (diagnosis === BY_STATUS.get("plan_required")) return { ...diagnosis, remedy: "Upgrade your Cursor plan." };
+  return diagnosis;
+}

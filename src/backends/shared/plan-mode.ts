@@ -1,0 +1,91 @@
+// Keeps a run in plan mode from changing the project. Cursor's plan mode is only a prompt, and its client approves any
+// request to leave it. So we take away the tools that have no use in planning, and watch the ones that remain.
+import { posix } from "node:path";
+import { BridgeError } from "../../contract/errors.ts";
+import { Redactor } from "../../system/redact.ts";
+import { toDetail } from "./classify.ts";
+import type { NativeCall } from "./native-call.ts";
+
+/** By their names on the wire, which both the SDK and the CLI accept. `edit` stays, since plans are written with it. */
+export const PLAN_EXCLUDED_TOOLS = [
+  "switch_mode_tool_call",
+  "delete_tool_call",
+  "apply_agent_diff_tool_call",
+  "generate_image_tool_call",
+];
+
+/** Each program that only reads, with the arguments that would make it write or start another program. */
+const READ_ONLY_PROGRAMS = new Map<string, RegExp | undefined>([
+  ...["cat", "cd", "cut", "diff", "du", "echo", "grep", "head", "ls", "nl", "pwd", "stat", "tail", "wc", "which"].map(
+    (name): [string, undefined] => [name, undefined],
+  ),
+  ["find", /^-(delete|exec|ok|fls|fprint)/],
+  ["rg", /^--(pre|hostname-bin)/],
+  ["sort", /^(-[^-]*o|--o|--co)/],
+  ["git", /^(--out|--op|--ext-diff|-O)/],
+]);
+const READ_ONLY_GIT = ["blame", "diff", "grep", "log", "ls-files", "rev-parse", "show", "status"];
+
+/** Where Cursor and OpenCode tell the model to keep its plan. */
+const PLAN_FILE = /(^|\/)(\.cursor|\.?opencode|\.?kilo)\/plans\/[^/]+\.md$/;
+const HARMLESS_REDIRECTION = /(?<=\s)(2>&1|[12]?> ?\/dev\/null)(?=[\s|;&]|$)/g;
+/** Quoted text that the shell expands nothing in, a separator between commands, or a word of plain characters. */
+const SHELL_TOKEN = /(?:'[^']*'|"[^"$`\\]*"|[^\s'"$`\\<>(){}|;&#])+|&&|\|\||[|;\n]|[ \t]+/gy;
+const SEPARATOR = /^(&&|\|\||[|;\n])$/;
+
+/** What the model is told, so that it does not lose its run over a command that it took for harmless. */
+export const PLAN_RULE =
+  "You are in plan mode, and only the user can end it. Change nothing, and when asked to build, give the plan instead. " +
+  `In the shell use only ${[...READ_ONLY_PROGRAMS.keys()].join(", ")} (${READ_ONLY_GIT.join(", ")}), ` +
+  "without redirection, variables or substitution. Any other command, and any edit outside a plan file, ends your turn.";
+
+/** The error to stop a run in plan mode with, if this call would change the project or leave that mode. */
+export function planViolation(call: NativeCall, redactor = new Redactor()): BridgeError | undefined {
+  const attempt = describeChange(call);
+  if (attempt === undefined) return undefined;
+  const remedy = "Ask for the plan again, or leave plan mode to have the work done.";
+  return new BridgeError("native-tool", toDetail(`in plan mode, it ${attempt}`, redactor), { remedy });
+}
+
+function describeChange({ tool, args, state }: NativeCall): string | undefined {
+  const { path, command, targetModeId }: Record<string, unknown> = Object(args);
+  // The report of a call's end may lack its arguments, and its start has been judged already.
+  if (state !== "running" && args === undefined) return undefined;
+  switch (tool) {
+    case "switchMode":
+      return targetModeId === "plan" || targetModeId === "ask" ? undefined : "asked to switch to another mode";
+    case "shell":
+      if (typeof command !== "string") return "began a command";
+      return isReadOnlyCommand(command) ? undefined : `began the command \`${command}\``;
+    case "edit":
+    case "write":
+    case "delete":
+      if (typeof path !== "string") return `began to ${tool} a file`;
+      return PLAN_FILE.test(posix.normalize(path.replaceAll("\\", "/"))) ? undefined : `began to ${tool} ${path}`;
+    case "applyAgentDiff":
+    case "generateImage":
+    case "writeShellStdin":
+      return `began to use ${tool}`;
+    default:
+      return undefined;
+  }
+}
+
+/** Errs on the safe side: a command with any syntax beyond plain words, pipes and lists counts as one that writes. */
+export function isReadOnlyCommand(command: string): boolean {
+  const line = command.replace(HARMLESS_REDIRECTION, "");
+  const tokens = line.match(SHELL_TOKEN) ?? [];
+  if (tokens.join("") !== line) return false;
+  const commands: string[][] = [[]];
+  for (const token of tokens) {
+    if (SEPARATOR.test(token)) commands.push([]);
+    else if (token.trim()) commands.at(-1)?.push(token.replace(/['"]/g, ""));
+  }
+  return commands.every(([program, ...args]) => program === undefined || onlyReads(program, args));
+}
+
+function onlyReads(program: string, args: string[]): boolean {
+  const writingArgument = READ_ONLY_PROGRAMS.get(program);
+  if (!READ_ONLY_PROGRAMS.has(program) || args.some((arg) => writingArgument?.test(arg))) return false;
+  return program !== "git" || READ_ONLY_GIT.includes(args.find((arg) => arg !== "--no-pager") ?? "");
+}
