@@ -67,6 +67,15 @@ describe("login", () => {
     await runCommand(world, ["ask", "Hi"]);
     expect(world.standIn.requests[0].apiKey).toBe(KEY);
   });
+
+  test.each([
+    ["in quotes", `"${KEY}" \r\n`],
+    ["in UTF-16", Buffer.from(`\uFEFF'${KEY}'\r\n`, "utf16le")],
+  ])("a key that is piped in %s is stored as it was meant", async (_, input) => {
+    const world = await signedOut();
+    expect((await runCommand(world, ["login", "--key"], { input })).code).toBe(0);
+    expect(JSON.parse(readFileSync(join(world.home, ".cursor/sdk/auth.json"), "utf8")).apiKey).toBe(KEY);
+  });
 });
 
 describe("models", () => {

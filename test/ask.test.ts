@@ -28,6 +28,40 @@ test("--json prints one object", async () => {
   expect(JSON.parse(stdout)).toMatchObject({ text: "Yes", usage: { input: 100, output: 10 } });
 });
 
+test("--json escapes the control codes that JSON itself leaves raw", async () => {
+  const { stdout } = await ask(await worldForTest({ script: (run) => run.text("a\u009b2J") }), ["--json", "Hi"]);
+  expect([stdout, JSON.parse(stdout).text]).toEqual([expect.stringMatching(/^[ -~]+\n$/), "a\u009b2J"]);
+});
+
+test("piped text reads the same in UTF-16 and behind a byte order mark", async () => {
+  const world = await worldForTest();
+  const utf16 = () => Buffer.from("\uFEFFcafé \uFFFD", "utf16le");
+  for (const input of [utf16(), utf16().swap16(), "\uFEFFcafé \uFFFD"]) await ask(world, [], { input });
+  expect(world.standIn.requests.map(({ prompt }) => prompt)).toEqual(Array(3).fill("café \uFFFD"));
+});
+
+test.each([
+  ["Latin-1", Buffer.from("café", "latin1"), /not UTF-8 text.*iconv/],
+  ["UTF-16 with no byte order mark", Buffer.from("cafe", "utf16le"), /not UTF-8 text/],
+])("%s is refused before anything is sent", async (_, input, message) => {
+  const world = await worldForTest();
+  expect(await ask(world, ["Read"], { input })).toEqual({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringMatching(message),
+  });
+  expect(world.standIn.requests).toEqual([]);
+});
+
+test("input past the limit is refused without waiting for its end", async () => {
+  const world = await worldForTest();
+  const asking = promisify(execFile)("sh", ["-c", 'yes | "$0" "$1" ask Read', process.execPath, CLI], {
+    env: world.env,
+  });
+  await expect(asking).rejects.toMatchObject({ code: 1, stderr: expect.stringContaining("more than 8 MB") });
+  expect(world.standIn.requests).toEqual([]);
+});
+
 test.each([
   ["no prompt", [], {}, /no prompt.*anycursor ask "/],
   ["no key", ["Hi"], { CURSOR_API_KEY: "" }, /not signed in.*CURSOR_API_KEY/],

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { type Environment, homeOf } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
 import { findCli } from "./cursor-agent/find-cli.ts";
+import { readStoredLogin, type StoredLogin } from "./sdk/stored-login.ts";
 
 export type BackendName = "sdk" | "cli";
 export type BackendChoice = (apiKey: string | undefined) => BackendName;
@@ -38,6 +39,8 @@ export interface BackendInfo {
     signedOut: string;
     /** False only if there is certainly none. */
     mayExist(env: Environment): boolean;
+    /** Whose it is and when it expires, where that can be read without asking Cursor. */
+    read?(env: Environment): StoredLogin | undefined;
   };
   traits: BackendTraits;
   /** What the names of its files among the stored catalogs start with. */
@@ -53,6 +56,7 @@ export const BACKENDS: Record<BackendName, BackendInfo> = {
       logoutCommand: "anycursor logout",
       signedOut: "Signed out. The key stays valid until you revoke it in Cursor's dashboard.",
       mayExist: hasSdkLogin,
+      read: readStoredLogin,
     },
     traits: {
       reportsModelCalls: true,
@@ -113,4 +117,19 @@ export function chooseBackend({ backend, cliPath }: Settings, env: Environment):
 /** With `auto`, signing in is the way to the SDK, and signing out leaves the user's own CLI as it is. */
 export function backendForLogin({ backend }: Settings): BackendName {
   return backend === "auto" ? "sdk" : backend;
+}
+
+export interface SignIn extends StoredLogin {
+  backend: BackendInfo;
+  /** Where the key comes from, in words. Absent if there is certainly none. */
+  source?: string;
+}
+
+/** The sign-in that a command would use. Cursor is not asked whether it still accepts it. */
+export function describeSignIn(settings: Settings, env: Environment): SignIn {
+  const apiKey = chooseKey(env);
+  const backend = BACKENDS[chooseBackend(settings, env)(apiKey)];
+  if (apiKey) return { backend, source: "CURSOR_API_KEY" };
+  const { login } = backend;
+  return login.mayExist(env) ? { backend, source: login.source, ...login.read?.(env) } : { backend };
 }

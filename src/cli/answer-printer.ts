@@ -24,6 +24,9 @@ export class AnswerPrinter {
       this.#answerIsUnfinished = !event.delta.endsWith("\n");
     } else if (event.type === "thinking" && process.stderr.isTTY) {
       this.#write(process.stderr, event.delta);
+    } else if (event.type === "activity" && event.kind === "warning") {
+      this.#finishLine();
+      process.stderr.write(`anycursor: ${withoutControlCodes(event.text)}\n`);
     } else if (event.type === "end" || event.type === "failed") {
       this.#finishLine();
       if (this.#answerIsUnfinished && !process.stdout.isTTY) process.stdout.write("\n");

@@ -1,9 +1,10 @@
 import type { StepEvent, ThinkingLevel } from "../contract/step.ts";
 import { fold } from "../contract/fold.ts";
-import { createBridge } from "../index.ts";
 import { AnswerPrinter } from "./answer-printer.ts";
+import { printJson } from "./output.ts";
 import { readPrompt } from "./piped-input.ts";
 import { abortOnInterrupt } from "./stop-signal.ts";
+import { withBridge } from "./with-bridge.ts";
 
 export interface AskOptions {
   model?: string;
@@ -16,19 +17,16 @@ export async function ask(argument: string, { model, thinking, json = false }: A
   const stop = abortOnInterrupt();
   process.stdout.on("error", () => stop.abort());
 
-  const bridge = createBridge();
-  const printer = new AnswerPrinter({ showAnswer: !json });
-  try {
+  await withBridge(async (bridge) => {
+    const printer = new AnswerPrinter({ showAnswer: !json });
     const events = bridge.step(
       { model, thinking, purpose: "aside", messages: [{ role: "user", content: [{ type: "text", text }] }] },
       stop.signal,
+      { client: "ask" },
     );
     const result = await fold(printing(events, printer));
-    if (json && result.reason === "stop")
-      process.stdout.write(`${JSON.stringify({ text: result.text, usage: result.spend })}\n`);
-  } finally {
-    await bridge.close();
-  }
+    if (json && result.reason === "stop") printJson({ text: result.text, usage: result.spend }, { oneLine: true });
+  });
 }
 
 async function* printing(events: AsyncIterable<StepEvent>, printer: AnswerPrinter): AsyncGenerator<StepEvent> {

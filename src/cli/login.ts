@@ -1,8 +1,9 @@
-import { text as readAll } from "node:stream/consumers";
 import { isCancel, password } from "@clack/prompts";
+import { BACKENDS, backendForLogin } from "../backends/registry.ts";
 import { BridgeError } from "../contract/errors.ts";
 import { loadSettings } from "../system/settings.ts";
 import { INTERRUPTED, print } from "./output.ts";
+import { readStandardInput } from "./piped-input.ts";
 import { withBridge } from "./with-bridge.ts";
 
 export async function login({ key: byKey = false }: { key?: boolean }): Promise<void> {
@@ -11,14 +12,14 @@ export async function login({ key: byKey = false }: { key?: boolean }): Promise<
     process.exitCode = INTERRUPTED;
     return;
   }
-  // Without the variable, which would go before the login when the models are fetched.
+  // Without the variable, which would override the login when the models are fetched.
   const { CURSOR_API_KEY: overriding, ...env } = process.env;
   await withBridge(async ({ account, catalog }) => {
     const showUrl = (url: string): void =>
       print(`Sign in with your browser. If none opens, go to:\n\n  ${url}\n\nWaiting…`);
     const { email } = await (key === undefined ? account.login(showUrl) : account.loginByKey(key));
     print(`Signed in${email ? ` as ${email}` : ""}.`);
-    if (overriding?.trim()) print("CURSOR_API_KEY is set and goes before this login. Unset it to use the login.");
+    if (overriding?.trim()) print("CURSOR_API_KEY is set and overrides this login. Unset it to use the login.");
     await catalog
       .refresh()
       .catch(() => print("Your models could not be fetched just now; `anycursor sync-models` tries again."));
@@ -28,14 +29,12 @@ export async function login({ key: byKey = false }: { key?: boolean }): Promise<
 
 export function logout(): Promise<void> {
   return withBridge(async (bridge) => {
-    const isCli = loadSettings(process.env).backend === "cli";
-    const done = isCli
-      ? "Signed out of Cursor's CLI."
-      : "Signed out. The key stays valid until you revoke it in Cursor's dashboard.";
-    print((await bridge.account.logout()) ? done : "There was no login to remove.");
+    const signedOutOf = backendForLogin(loadSettings(process.env));
+    print((await bridge.account.logout()) ? BACKENDS[signedOutOf].login.signedOut : "There was no login to remove.");
     if (process.env.CURSOR_API_KEY?.trim()) print("CURSOR_API_KEY is still set, and will be used.");
-    else if (!isCli && bridge.backend() === "cli") {
-      print("Cursor's CLI will be used, with its own login. `cursor-agent logout` removes that one.");
+    else if (bridge.backend() !== signedOutOf) {
+      const { label, login } = BACKENDS[bridge.backend()];
+      print(`${label} will be used, with its own login. \`${login.logoutCommand}\` removes that one.`);
     }
   });
 }
@@ -44,9 +43,14 @@ export function logout(): Promise<void> {
 async function readKey(): Promise<string | undefined> {
   const typed = process.stdin.isTTY
     ? await password({ message: "Paste your Cursor API key", output: process.stderr })
-    : await readAll(process.stdin);
+    : await readStandardInput();
   if (isCancel(typed)) return undefined;
-  if (typed?.trim()) return typed.trim();
+  // A key is often copied with the quotes that it had in a config file, or that cmd.exe's echo keeps.
+  const key = typed
+    ?.trim()
+    .replace(/^["'“‘](.*)["'”’]$/, "$1")
+    .trim();
+  if (key) return key;
   const remedy = "Paste one at the prompt, pipe one in, or leave out --key to use the browser.";
   throw new BridgeError("invalid-request", "no key was given", { remedy });
 }

@@ -18,10 +18,10 @@ export function print(line = ""): void {
   process.stdout.write(`${withoutControlCodes(line)}\n`);
 }
 
-export function printJson(value: unknown): void {
+export function printJson(value: unknown, { oneLine = false } = {}): void {
   // JSON escapes only the first block of control codes.
   const escape = (code: string): string => `\\u${code.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  process.stdout.write(`${JSON.stringify(value, undefined, 2).replace(/[\u007f-\u009f]/g, escape)}\n`);
+  process.stdout.write(`${JSON.stringify(value, undefined, oneLine ? 0 : 2).replace(/[\u007f-\u009f]/g, escape)}\n`);
 }
 
 /** The first row is the heading. Columns of numbers are set to the right. */

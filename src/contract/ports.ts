@@ -47,6 +47,8 @@ export interface Origin {
   /** The log's `action` for the step that started the run, and the reason for it in plain words. */
   action: string;
   reason: string;
+  /** True if the run's prompt repeats history that Cursor had been sent before. */
+  resent?: boolean;
 }
 
 /** A request whose model has been looked up, and whose settings have been applied. */
@@ -82,10 +84,10 @@ export type RunEvent =
   /** A call that counts toward `calls-listed` but is not the host's to run, such as a schema look-up. */
   | { type: "call-elsewhere" }
   | { type: "calls-listed"; count: number }
-  /** Comes only after that model call's tools have finished. */
-  | { type: "model-call-ended"; usage: Usage }
+  /** Comes only after that model call's tools have finished. `agentId` is the id under which Cursor bills it. */
+  | { type: "model-call-ended"; usage: Usage; agentId?: string }
   /** The whole run's tokens, from a backend that has no figure for each model call. */
-  | { type: "run-totalled"; usage: Usage }
+  | { type: "run-totalled"; usage: Usage; agentId?: string }
   | { type: "compacted" }
   /** Its id is the backend's. */
   | { type: "card"; card: Card }

@@ -16,16 +16,13 @@ export function createLog(path: string, threshold: LogLevel, redactor: Redactor)
   const clean = (_key: string, value: unknown): unknown => {
     const plain = value instanceof Error ? (value.stack ?? value.message) : value;
     if (typeof plain !== "string") return plain;
-    const text = redactor.redact(plain);
-    return text.length > MAX_FIELD_LENGTH ? `${text.slice(0, MAX_FIELD_LENGTH)}… (${text.length} characters)` : text;
+    const start = redactor.redactStart(plain, MAX_FIELD_LENGTH);
+    return plain.length > MAX_FIELD_LENGTH ? `${start}… (${plain.length} characters)` : start;
   };
   return (level, message, fields) => {
     if (RANK[level] < RANK[threshold]) return;
+    const line = JSON.stringify({ time: new Date().toISOString(), level, pid: process.pid, message, ...fields }, clean);
     attempt(() => {
-      const line = JSON.stringify(
-        { time: new Date().toISOString(), level, pid: process.pid, message, ...fields },
-        clean,
-      );
       const size = statSync(path, { throwIfNoEntry: false })?.size;
       if (size === undefined) makePrivateFolder(dirname(path));
       else if (size + Buffer.byteLength(line) >= MAX_FILE_BYTES) renameSync(path, `${path}.1`);

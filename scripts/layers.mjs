@@ -1,0 +1,78 @@
+// The lint rule that holds the layers. Each layer lists all that it may import, so a new folder imports nothing until
+// it has a row here.
+import { dirname, join, relative, sep } from "node:path";
+
+const SOURCE = join(import.meta.dirname, "..", "src");
+
+const BASE = ["node:*", "zod", "contract", "system", "state"];
+/** Other layers ask the registry about a backend, and reach the backend itself only through the bridge. */
+const REGISTRY = "backends/registry.ts";
+const HOST = [...BASE, REGISTRY, "models", "spend", "delegation", "bridge.ts", "hosts"];
+const COMMAND = [...HOST, "cli", "@clack/prompts"];
+
+/** A file belongs to the longest path here that leads to it. It may import its own layer, and those in the list. */
+const LAYERS = {
+  contract: ["node:crypto", "zod"],
+  core: ["node:crypto", "node:timers/promises", "contract"],
+  system: ["node:*", "contract", "jsonc-parser", "fastest-levenshtein", "@exodus/bytes/encoding.js"],
+  state: BASE,
+  models: [...BASE, REGISTRY, "fastest-levenshtein"],
+  spend: [...BASE, REGISTRY, "models"],
+  delegation: [...BASE, REGISTRY, "models", "spend", "diff"],
+
+  [REGISTRY]: [...BASE, "backends/sdk", "backends/cursor-agent"],
+  "backends/router.ts": [...BASE, REGISTRY, "backends/sdk", "backends/cursor-agent"],
+  "backends/shared": [...BASE, "diff"],
+  "backends/sdk": [...BASE, "backends/shared"],
+  "backends/sdk/engine": [...BASE, "backends/shared", "backends/sdk", "@cursor/sdk", "undici*"],
+  "backends/cursor-agent": [...BASE, "backends/shared", "models", "@modelcontextprotocol/server*"],
+
+  "bridge.ts": [...BASE, REGISTRY, "backends/router.ts", "core", "models", "spend"],
+  "index.ts": ["contract", "system", "bridge.ts"],
+
+  hosts: HOST,
+  "hosts/opencode": [...HOST, "@opencode-ai/*", "@opencode/*", "@ai-sdk/provider"],
+  "hosts/pi": [...HOST, "@earendil-works/*"],
+  "hosts/http": [...HOST, "hono*", "@hono/node-server*", "ajv*", "re2js"],
+
+  setup: [...COMMAND, "hosts/opencode", "hosts/pi", "diff", "jsonc-parser"],
+  launch: [...COMMAND, "hosts/opencode", "hosts/pi", "hosts/http", "setup", "smol-toml", "jsonc-parser"],
+  doctor: [...COMMAND, "setup", "launch"],
+  cli: [...COMMAND, "hosts/http", "setup", "launch", "doctor", "commander", "diff", "@modelcontextprotocol/server*"],
+};
+
+function layerOf(file) {
+  const path = relative(SOURCE, file).replaceAll(sep, "/");
+  const candidates = Object.keys(LAYERS).filter((layer) => path === layer || path.startsWith(`${layer}/`));
+  const layer = candidates.sort((a, b) => b.length - a.length)[0];
+  // The folder of what the hosts share must not take in a new host, which needs a row of its own.
+  return layer === "hosts" && dirname(path) !== "hosts" ? dirname(path) : (layer ?? path);
+}
+
+const matches = (name, entry) => (entry.endsWith("*") ? name.startsWith(entry.slice(0, -1)) : name === entry);
+
+const layers = {
+  create(context) {
+    const own = layerOf(context.filename);
+    function check({ source }) {
+      if (typeof source?.value !== "string") return;
+      const target = source.value.startsWith(".")
+        ? layerOf(join(dirname(context.filename), source.value))
+        : source.value;
+      if (own in LAYERS && [own, ...LAYERS[own]].some((entry) => matches(target, entry))) return;
+      context.report({
+        node: source,
+        message: `${own} may not import ${target}. The layers are in scripts/layers.mjs.`,
+      });
+    }
+    return {
+      ImportDeclaration: check,
+      ImportExpression: check,
+      ExportNamedDeclaration: check,
+      ExportAllDeclaration: check,
+      TSImportType: check,
+    };
+  },
+};
+
+export default { meta: { name: "anycursor" }, rules: { layers } };
