@@ -62,7 +62,13 @@ export abstract class LazyBridge {
   async *step(request: StepRequest, signal?: AbortSignal, options?: StepOptions): AsyncGenerator<StepEvent> {
     const error = this.closing.signal.aborted ? new BridgeError("closed") : this.problem;
     if (error) return yield { type: "failed", error };
-    yield* (await this.open()).step({ workspace: this.workspace, ...request }, signal, options);
+    let bridge: HostBridge;
+    try {
+      bridge = await this.open();
+    } catch (thrown) {
+      return yield { type: "failed", error: toBridgeError(thrown) };
+    }
+    yield* bridge.step({ workspace: this.workspace, ...request }, signal, options);
   }
 
   async release(sessionId: string): Promise<void> {
@@ -77,11 +83,15 @@ export abstract class LazyBridge {
   protected abstract load(): Promise<HostBridge>;
 
   protected open(): Promise<HostBridge> {
-    this.#bridge ??= this.load();
+    this.#bridge ??= this.load().catch((error: unknown) => {
+      // The cause may be transient, such as a lack of file descriptors, so the next use tries again.
+      this.#bridge = undefined;
+      throw error;
+    });
     return this.#bridge;
   }
 
-  /** If the bridge failed to load, its step has said so. */
+  /** The bridge, if one is open or opening. A failure to load is left to the step that caused it to report. */
   protected async opened(): Promise<HostBridge | undefined> {
     return this.#bridge?.catch(() => undefined);
   }

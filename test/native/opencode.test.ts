@@ -37,7 +37,7 @@ test("equal calls raise no prompt, and a skill runs in OpenCode within the same 
   expect(text).toContain("Count the syllables");
   expect((await session.toolParts()).map(({ tool }) => tool)).toEqual(["read", "read", "read", "read", "skill"]);
   const offered = shared.standIn.requests.flatMap(({ tools }) => tools.map(({ name }) => name));
-  expect(offered.filter((name) => !name.endsWith("delegate"))).toEqual(
+  expect(offered.filter((name) => !/delegate|read_more/.test(name))).toEqual(
     ["question", "skill", "task"].map((name) => `opencode_${name}`),
   );
 });

@@ -44,20 +44,24 @@ export function scratchEnvironment(home: string, cursorUrl: string): Record<stri
   };
 }
 
-/** Writes OpenCode's config, with the plugin, into `home`. Returns the variables that keep OpenCode off the network. */
+/** Writes a config for either OpenCode, with the plugin, into `home`. Returns the variables that keep it off the network. */
 export function prepareOpenCode(home: string, config: object = {}): Record<string, string> {
   const folder = join(home, ".config", "opencode");
   const write = (name: string, value: object): void => writeFileSync(join(folder, name), JSON.stringify(value));
-  // These three make OpenCode skip installing its plugin package, which it would wait for.
+  // These three make OpenCode 1 skip installing its plugin package, which it would wait for.
   const dependencies = { "@opencode-ai/plugin": "*" };
   mkdirSync(join(folder, "node_modules"), { recursive: true });
   write("package.json", { dependencies });
   write("package-lock.json", { lockfileVersion: 3, packages: { "": { dependencies } } });
   write("opencode.json", { plugin: [PLUGIN_URL], share: "disabled", ...config });
   write("no-models.json", {});
+  // OpenCode 2 then runs a private server, as with `--standalone`. Its background service would outlive the caller,
+  // on a port that every other OpenCode of this machine uses too.
+  write("service.json", { disabled: true });
   return {
     OPENCODE_MODELS_PATH: join(folder, "no-models.json"),
     OPENCODE_DISABLE_MODELS_FETCH: "1",
+    OPENCODE_DISABLE_FREE_MODELS: "1",
     OPENCODE_DISABLE_AUTOUPDATE: "1",
     OPENCODE_DISABLE_LSP_DOWNLOAD: "1",
     OPENCODE_DISABLE_DEFAULT_PLUGINS: "1",

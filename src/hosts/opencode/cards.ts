@@ -1,45 +1,67 @@
 // Cards as OpenCode's tool parts. Marked as the provider's own work, they are drawn and stored, and never run.
-import type { LanguageModelV3StreamPart } from "@ai-sdk/provider";
+import type { JSONValue, LanguageModelV3StreamPart } from "@ai-sdk/provider";
 import type { Card } from "../../contract/step.ts";
 
-type Look = [toolName: string, input: object];
+/** The tool that OpenCode is to draw a card as, and that tool's input. */
+export type Look = [toolName: string, input: object];
 
-/** OpenCode draws a tool by its name. The prefix keeps an unknown one from meaning something to it. */
-const LOOKS: Record<Card["kind"], (card: Card) => Look> = {
-  read: ({ subject }) => ["read", { filePath: subject }],
-  shell: ({ subject }) => ["bash", { command: subject }],
-  edit: ({ subject }) => ["edit", { filePath: subject }],
-  write: ({ subject, output }) => ["write", { filePath: subject, content: output }],
-  delete: ({ subject }) => ["delete", { path: subject }],
-  ls: ({ subject }) => ["list", { path: subject }],
-  glob: ({ subject }) => ["glob", { pattern: subject }],
-  grep: ({ subject }) => ["grep", { pattern: subject }],
-  "code-search": ({ subject }) => ["codesearch", { query: subject }],
-  "web-search": ({ subject }) => ["websearch", { query: subject }],
-  "web-fetch": ({ subject }) => ["webfetch", { url: subject }],
-  todos: ({ todos }) => ["todowrite", { todos: todos?.map((todo) => ({ ...todo, priority: "medium" })) }],
-  plan: ({ subject }) => ["plan", { title: subject }],
-  // OpenCode's own look for this would offer a child session, and there is none.
-  subagent: ({ subject }) => ["subagent", { task: subject }],
-  mcp: ({ subject }) => ["mcp", { call: subject }],
-  other: ({ tool, subject }) => [`cursor_${tool.replace(/\W/g, "_")}`, subject ? { input: subject } : {}],
-};
+export interface CardStyle {
+  lookOf(card: Card): Look;
+  /** The result of a card that is done. */
+  resultOf(card: Card): NonNullable<JSONValue>;
+}
 
-/** Of what a card adds to OpenCode's session. */
+/** What a card keeps in its input under `cursor`, so that it can be told from a call and put into words later. */
+export type Origin = Pick<Card, "tool" | "subject">;
+
+/** How both OpenCodes draw a card, unless the dialect knows better. The prefix keeps an unknown name from meaning something. */
+export function commonLook({ kind, tool, subject, todos }: Card): Look {
+  switch (kind) {
+    case "delete":
+      return ["delete", { path: subject }];
+    case "ls":
+      return ["list", { path: subject }];
+    case "glob":
+    case "grep":
+      return [kind, { pattern: subject }];
+    case "code-search":
+      return ["codesearch", { query: subject }];
+    case "web-search":
+      return ["websearch", { query: subject }];
+    case "web-fetch":
+      return ["webfetch", { url: subject }];
+    case "todos":
+      return ["todowrite", { todos: todos?.map((todo) => ({ ...todo, priority: "medium" })) }];
+    case "plan":
+      return ["plan", { title: subject }];
+    case "mcp":
+      return ["mcp", { call: subject }];
+    default:
+      return [`cursor_${tool.replace(/\W/g, "_")}`, subject ? { input: subject } : {}];
+  }
+}
+
+/** The version of the `cursor` field that a card adds to OpenCode's session. */
 const VERSION = 1;
 const STILL_RUNNING = "Still running. Its result follows in a card of its own.";
 
 /** One step's cards. */
 export class CardWriter {
   readonly #open = new Map<string, { card: Card; toolCallId: string; toolName: string }>();
+  readonly #style: CardStyle;
+
+  constructor(style: CardStyle) {
+    this.#style = style;
+  }
 
   *write(card: Card): Generator<LanguageModelV3StreamPart> {
     let call = this.#open.get(card.id);
     if (!call) {
-      const [toolName, input] = LOOKS[card.kind](card);
-      // One that began in an earlier step has a part there already.
+      const [toolName, input] = this.#style.lookOf(card);
+      // A card that began in an earlier step already has a part there, under the plain id.
       const toolCallId = card.state === "running" ? card.id : `${card.id}-end`;
-      // OpenCode asks the user about three equal calls in a row, so each has its id in it. It does not draw an object.
+      // OpenCode asks the user about three equal calls in a row, so each input holds its card's id.
+      // The id is inside an object, because OpenCode draws only the plain values of an input.
       const origin = { version: VERSION, id: card.id, tool: card.tool, subject: card.subject };
       const json = JSON.stringify({ ...input, cursor: origin });
       yield { type: "tool-call", toolCallId, toolName, input: json, providerExecuted: true, dynamic: true };
@@ -48,14 +70,12 @@ export class CardWriter {
     }
     if (card.state === "running") return;
     this.#open.delete(card.id);
-    const { subject: title, output, diff, count, todos } = card;
-    const metadata = { output, diff, count, matches: count, todos, diagnostics: {} };
     const outcome =
-      card.state === "failed" ? { isError: true, result: output } : { result: { title, output, metadata } };
+      card.state === "failed" ? { isError: true, result: card.output } : { result: this.#style.resultOf(card) };
     yield { type: "tool-result", toolCallId: call.toolCallId, toolName: call.toolName, dynamic: true, ...outcome };
   }
 
-  /** OpenCode takes a tool that outlasts its step for aborted. */
+  /** Closes the open cards, since OpenCode would show a tool that outlasts its step as aborted. */
   *endStep(): Generator<LanguageModelV3StreamPart> {
     for (const { card } of this.#open.values()) yield* this.write({ ...card, state: "done", output: STILL_RUNNING });
   }

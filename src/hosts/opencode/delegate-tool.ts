@@ -1,68 +1,91 @@
-import type { Config, Hooks, ToolContext, ToolDefinition, ToolResult } from "@opencode-ai/plugin";
+// The delegation tool, as far as both OpenCodes have it in common.
 import { BridgeError } from "../../contract/errors.ts";
 import type { Job } from "../../delegation/contract.ts";
 import { describeCancellation, describeOutcome } from "../../delegation/describe.ts";
-import { TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA } from "../../delegation/tool.ts";
+import { TOOL_NAME } from "../../delegation/tool.ts";
+import { withoutControlCodes } from "../../system/redact.ts";
 import type { Project } from "./project.ts";
 
-/** Matches the tool, under a key of its own, so that a user's rule for one mode leaves ours for the other. */
-const OUR_RULE = `${TOOL_NAME}*`;
-
-export function delegateHooks(project: Project): Pick<Hooks, "tool" | "tool.definition"> {
-  const tool: ToolDefinition = {
-    description: TOOL_DESCRIPTION,
-    // The typings ask for zod here, which would load at OpenCode's start. So the schema is set in the hook below.
-    args: {},
-    execute: (input, context) => run(project, input, context),
-  };
-  return {
-    tool: { [TOOL_NAME]: tool },
-    "tool.definition": async ({ toolID }, definition) => {
-      if (toolID === TOOL_NAME) Object.assign(definition, { jsonSchema: TOOL_SCHEMA });
-    },
-  };
+/** One call of the tool. */
+export interface Call {
+  agent: string;
+  signal: AbortSignal;
+  /** Asks for the permission of this name, and rejects if it is refused. */
+  ask(permission: string, job: Job): Promise<void>;
+  progress(line: string): void;
 }
 
-/** OpenCode allows whatever has no rule, and the last rule that matches wins. So ours go before the user's. */
-export function askBeforeDelegating(config: Config): void {
-  const rules = Object.entries<unknown>(config.permission ?? {});
-  // Cursor's tools would pass by the user's restrictions, so a blanket "allow" holds only where there are none.
-  const restricts = rules.some(([, action]) => action !== "allow");
-  const position = restricts ? rules.findIndex(([name, action]) => name === "*" && action === "allow") + 1 : 0;
-  config.permission = Object.fromEntries(rules.toSpliced(position, 0, [OUR_RULE, "ask"]));
-  // A global rule also overrides the one by which this read-only agent denies all other tools.
-  const explore = config.agent?.explore;
-  const permission = Object.fromEntries([[OUR_RULE, "deny"], ...Object.entries(explore?.permission ?? {})]);
-  config.agent = { ...config.agent, explore: { ...explore, permission } };
+/** A permission rule in OpenCode 2's words. Of the rules that match, the last one wins. */
+export interface Rule {
+  action: string;
+  resource: string;
+  effect: "allow" | "ask" | "deny";
 }
 
-async function run(project: Project, input: object, context: ToolContext): Promise<ToolResult> {
+/**
+ * OpenCode's question shows nothing of a plugin's tool but the name of the permission. So each call asks for a
+ * permission whose name holds its task, and this pattern matches all of those names.
+ */
+export const QUESTIONS = `${TOOL_NAME}: *`;
+const TASK_SHOWN = 160;
+const READ_ONLY_AGENTS = ["plan", "explore"];
+
+/** Resolves with the tool's result, and rejects with the text of its failure. */
+export async function runDelegation(project: Project, input: unknown, call: Call): Promise<string> {
   const { delegate } = await import("../../delegation/delegate.ts");
   const outcome = await delegate(input, {
     env: process.env,
-    folder: context.directory,
-    signal: context.abort,
+    folder: project.workspace,
+    signal: call.signal,
     step: (request, signal) => project.step(request, signal),
-    approve: (job) => approve(job, context),
-    // OpenCode shows nothing of a plugin's tool while it runs.
-    progress: project.notify,
+    approve: (job) => approve(job, call),
+    progress: (line) => call.progress(line),
   });
-  if (outcome.status === "cancelled") project.notify(describeCancellation(outcome));
+  if (outcome.status === "cancelled") call.progress(describeCancellation(outcome));
   if (outcome.status !== "completed") throw new Error(describeOutcome(outcome));
-  return { title: outcome.handle, output: describeOutcome(outcome) };
+  return describeOutcome(outcome);
 }
 
-async function approve(job: Job, context: ToolContext): Promise<void> {
-  if (context.agent === "plan" && job.mode !== "plan") {
+/**
+ * Turns an agent's rules into rules for our questions, which go after all others. The user writes rules for the tool's
+ * name, and they must hold for the longer names too. A rule for another tool must not, whatever words the task has.
+ */
+export function rulesForQuestions(rules: Rule[]): Rule[] {
+  // Cursor's own tools would bypass the user's restrictions, so a blanket "allow" holds only if there are none.
+  const restricts = rules.some(({ effect, resource }) => effect !== "allow" || resource !== "*");
+  const ours = rules
+    .filter(({ action }) => matches(action, TOOL_NAME))
+    .map((rule): Rule => {
+      const isBlanket = rule.action === "*" && rule.effect === "allow";
+      return { action: QUESTIONS, resource: rule.resource, effect: isBlanket && restricts ? "ask" : rule.effect };
+    });
+  return [{ action: QUESTIONS, resource: "*", effect: "ask" }, ...ours];
+}
+
+/** OpenCode's wildcards are `*` and `?`. */
+function matches(pattern: string, name: string): boolean {
+  const source = pattern
+    .replace(/[^\w*?]/g, "\\$&")
+    .replace(/\*+/g, ".*")
+    .replaceAll("?", ".");
+  return new RegExp(`^${source}$`).test(name);
+}
+
+async function approve(job: Job, call: Call): Promise<void> {
+  if (READ_ONLY_AGENTS.includes(call.agent) && job.mode !== "plan") {
     const remedy = 'Set `mode` to "plan", or have the user switch to the build agent.';
-    throw new BridgeError("invalid-request", "the plan agent may not have Cursor make changes", { remedy });
+    throw new BridgeError("invalid-request", `the ${call.agent} agent may not have Cursor make changes`, { remedy });
   }
-  context.abort.throwIfAborted();
-  // An undefined value here would break OpenCode's list of questions.
-  const metadata = { task: job.task, isolate: job.isolate };
-  const asking = context.ask({ permission: TOOL_NAME, patterns: [job.mode], always: [job.mode], metadata });
-  // After an abort the question may never be answered, and the task would stay held.
-  const aborted = new Promise((resolve) => context.abort.addEventListener("abort", resolve));
-  await Promise.race([asking, aborted]);
-  context.abort.throwIfAborted();
+  call.signal.throwIfAborted();
+  // After an abort the question may never be answered, and the task would stay claimed.
+  const aborted = new Promise((resolve) => call.signal.addEventListener("abort", resolve));
+  await Promise.race([call.ask(nameQuestion(job), job), aborted]);
+  call.signal.throwIfAborted();
+}
+
+function nameQuestion({ task, mode, isolate }: Job): string {
+  const line = withoutControlCodes(task).trim().replace(/\s+/g, " ");
+  const shown = line.length > TASK_SHOWN ? `${line.slice(0, TASK_SHOWN).toWellFormed()}…` : line;
+  const place = isolate ? "a copy of this project" : "this project";
+  return `${TOOL_NAME}: "${shown}". Cursor ${mode === "plan" ? "plans" : "works"} in ${place} and will not ask again.`;
 }

@@ -1,42 +1,37 @@
+// Cursor as a language model of the AI SDK, which is what both OpenCodes call.
 import type {
   LanguageModelV3,
   LanguageModelV3CallOptions,
   LanguageModelV3Content,
   LanguageModelV3StreamPart,
 } from "@ai-sdk/provider";
-import type { StepEvent } from "../../contract/step.ts";
 import { toBridgeError } from "../../contract/errors.ts";
 import { fold } from "../../contract/fold.ts";
+import type { StepEvent } from "../../contract/step.ts";
+import { PROVIDER_ID } from "../provider.ts";
+import { fromHeaders } from "./labels.ts";
 import type { Project } from "./project.ts";
-import { toOpenCodeError } from "./to-error.ts";
 import { toRequest } from "./to-request.ts";
-import { toFinish, toStreamParts, toToolCall } from "./to-stream-parts.ts";
+import { type Dialect, toFinish, toStreamParts, toToolCall } from "./to-stream-parts.ts";
 
-interface ModelOptions {
-  project: Project;
-  provider: string;
-  modelId: string;
-  apiKey?: string;
-}
-
-export function createLanguageModel({ project, provider, modelId, apiKey }: ModelOptions): LanguageModelV3 {
-  // OpenCode fires its signal after every step, good ones too. The core heeds a signal only until its step ends.
-  const step = (call: LanguageModelV3CallOptions, ...signals: AbortSignal[]): AsyncIterable<StepEvent> =>
-    project.answer(
-      { ...toRequest(call, provider), model: modelId, apiKey },
-      AbortSignal.any(call.abortSignal ? [call.abortSignal, ...signals] : signals),
-      { agent: call.providerOptions?.[provider]?.agent, parent: call.headers?.["x-opencode-parent-session-id"] },
-    );
+export function createLanguageModel(project: Project, dialect: Dialect, modelId: string): LanguageModelV3 {
+  // OpenCode 1 fires its signal after every step, good ones too, but the core heeds a signal only until its step ends.
+  // OpenCode 2 passes no signal, and cancels the stream instead.
+  function step(call: LanguageModelV3CallOptions, ...signals: AbortSignal[]): AsyncIterable<StepEvent> {
+    const labels = fromHeaders(call.headers);
+    const signal = AbortSignal.any(call.abortSignal ? [call.abortSignal, ...signals] : signals);
+    return project.answer({ ...toRequest(call, labels), model: modelId }, signal, labels);
+  }
 
   return {
     specificationVersion: "v3",
-    provider,
+    provider: PROVIDER_ID,
     modelId,
     supportedUrls: {},
 
     async doStream(call) {
       const cancelled = new AbortController();
-      const parts = toStreamParts(step(call, cancelled.signal), project.notify);
+      const parts = toStreamParts(step(call, cancelled.signal), dialect);
       const stream = new ReadableStream<LanguageModelV3StreamPart>({
         async pull(controller) {
           const next = await parts.next();
@@ -51,7 +46,7 @@ export function createLanguageModel({ project, provider, modelId, apiKey }: Mode
 
     async doGenerate(call) {
       const result = await fold(step(call)).catch((error: unknown) => {
-        throw toOpenCodeError(toBridgeError(error), false);
+        throw dialect.toError(toBridgeError(error), false);
       });
       call.abortSignal?.throwIfAborted();
       const content = result.message.content.map(

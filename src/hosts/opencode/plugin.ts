@@ -1,50 +1,23 @@
-// OpenCode loads this module twice over: its default export as the plugin, and `createCursor` as the provider.
+// The one entry for every OpenCode. OpenCode 1 and Kilo call `server`, and OpenCode 2 calls `setup`.
+// Each then loads this module again, as the provider's package, and calls the export whose name starts with `create`.
 import type { LanguageModelV3 } from "@ai-sdk/provider";
-import type { Hooks, PluginInput, PluginModule, PluginOptions } from "@opencode-ai/plugin";
-import { PROVIDER_ID } from "../provider.ts";
-import { authMethods } from "./auth.ts";
-import { configure } from "./config.ts";
-import { delegateHooks } from "./delegate-tool.ts";
-import { Project } from "./project.ts";
-import { asNote, spellOutInterruption } from "./stored-cards.ts";
+import type { Hooks, PluginInput, PluginOptions } from "@opencode-ai/plugin";
+import { startInOpenCode1 } from "./v1/server.ts";
+import { type Context, startInOpenCode2 } from "./v2/setup.ts";
 
-interface ProviderOptions {
-  apiKey?: string;
-  /** Put here by the `config` hook. A function, because OpenCode serialises and shows every other option. */
-  languageModel(id: string, apiKey?: string): LanguageModelV3;
+interface Provider {
+  languageModel(id: string): LanguageModelV3;
 }
 
-export function createCursor(options: ProviderOptions): { languageModel(id: string): LanguageModelV3 } {
-  return { languageModel: (id) => options.languageModel(id, options.apiKey) };
+/** OpenCode 1 passes the options that our `config` hook set. OpenCode 2 takes the model from a hook instead. */
+export function createCursor(options: Provider): Provider {
+  return { languageModel: (id) => options.languageModel(id) };
 }
 
-async function server({ client, directory }: PluginInput, pluginOptions: PluginOptions = {}): Promise<Hooks> {
-  const project = new Project(directory, (message) => {
-    // Without a terminal UI there is nobody to show it to.
-    client.tui.showToast({ body: { message, variant: "info" } }).catch(() => {});
-  });
-  return {
-    config: async (config) => configure(config, pluginOptions, project, import.meta.url),
-    auth: authMethods(project),
-    ...delegateHooks(project),
-    "chat.message": async (_input, { message }) => {
-      if (message.model.providerID === PROVIDER_ID) project.warmUp();
-    },
-    "chat.params": async ({ model, agent }, output) => {
-      if (model.providerID === PROVIDER_ID) output.options.agent = agent;
-    },
-    "experimental.chat.messages.transform": async (_input, { messages }) => {
-      for (const message of messages) message.parts = message.parts.map(asNote);
-    },
-    event: async ({ event }) => {
-      if (event.type === "message.part.updated") await spellOutInterruption(event.properties.part, client);
-      // After a rejected permission or Esc, OpenCode makes no further call: this event is all that tells.
-      if (event.type === "session.idle") await project.release(event.properties.sessionID);
-      if (event.type === "session.compacted") await project.forget(event.properties.sessionID);
-      if (event.type === "session.deleted") await project.forget(event.properties.info.id);
-    },
-    dispose: () => project.close(),
-  };
-}
-
-export default { id: "anycursor", server } satisfies PluginModule;
+export default {
+  id: "anycursor",
+  server: async (input: PluginInput, options: PluginOptions = {}): Promise<Hooks> =>
+    startInOpenCode1(input, options, import.meta.url),
+  // The context is left untyped here, so that the published typings do not need OpenCode 2's.
+  setup: (context: object): Promise<() => Promise<void>> => startInOpenCode2(context as Context, import.meta.url),
+};

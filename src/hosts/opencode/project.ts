@@ -1,76 +1,128 @@
 import type { HostBridge } from "../../bridge.ts";
 import { noticeCard } from "../../contract/cards.ts";
+import type { Identity, StepOptions } from "../../contract/ports.ts";
 import type { StepEvent, StepRequest } from "../../contract/step.ts";
-import { describeChange } from "../../models/changes.ts";
+import { isStale } from "../../models/catalog-cache.ts";
+import type { CatalogChange } from "../../models/live-catalog.ts";
+import { DEFAULT_SETTINGS, type Settings } from "../../system/settings.ts";
 import { firstUseNotice, offeringTools } from "../cursor-tools.ts";
 import { LazyBridge } from "../lazy-bridge.ts";
-import { readStoredKey } from "./stored-key.ts";
+import { PROVIDER_ID } from "../provider.ts";
+import type { Labels } from "./labels.ts";
 
-/** OpenCode's tools that Cursor has its own form of. */
+/** The program that loaded the plugin. */
+export interface Host {
+  name: "OpenCode" | "Kilo";
+  /** The session that started this one as a subagent, if any. */
+  parentOf(sessionId: string): Promise<string | undefined>;
+}
+
+/** OpenCode's tools, of either major version, that Cursor has its own form of. */
 const OVERLAPPING =
-  "apply_patch bash codesearch edit glob grep list multiedit patch read todowrite webfetch websearch write";
+  "apply_patch bash codesearch edit glob grep list multiedit patch read shell todowrite webfetch websearch write".split(
+    " ",
+  );
+/** A cloned project can set OpenCode's options, so they reach only the settings that are harmless in its hands. */
+const OPTION_KEYS: (keyof Settings)[] = ["model", "fast", "autoCompaction"];
 
 /** One folder open in OpenCode. */
 export class Project extends LazyBridge {
+  readonly host: Host;
   /** The sessions whose latest step was the plan agent's, or one of its subagents'. */
-  readonly #planning = new Set<string | undefined>();
+  readonly #planning = new Set<string>();
+  /** The bridge reads this object at each step. OpenCode 2 applies a changed config without restarting the plugin. */
+  readonly #bridgeSettings = { ...DEFAULT_SETTINGS };
 
-  constructor(directory: string, notify: (message: string) => void) {
-    // OpenCode reloads the plugin when its key changes.
-    super(process.env, readStoredKey(process.env));
+  constructor(directory: string, host: Host, storedKey?: string) {
+    super(process.env, storedKey);
     this.workspace = directory;
-    this.notify = notify;
+    this.host = host;
+  }
+
+  /** Reads the settings, with the plugin's options and the provider's options from OpenCode's config. */
+  applyOptions(pluginOptions: object, providerOptions: Record<string, unknown> = {}): void {
+    this.configure([
+      { source: "the plugin's options in OpenCode's config", values: pluginOptions, keys: OPTION_KEYS },
+      {
+        source: `provider.${PROVIDER_ID}.options in OpenCode's config`,
+        // The other options there are OpenCode's own.
+        values: Object.fromEntries(OPTION_KEYS.map((key) => [key, providerOptions[key]])),
+      },
+    ]);
+    Object.assign(this.#bridgeSettings, this.settings);
+  }
+
+  /** Whether there is any sign of a sign-in. Only a request to Cursor could tell for sure. */
+  get maySignIn(): boolean {
+    const { fetchedAt, isProvisional } = this.catalog();
+    return Boolean(this.apiKey || fetchedAt || isProvisional);
   }
 
   /** A step of one of OpenCode's own sessions, in the tool mode that the user chose. */
-  async *answer(
-    request: StepRequest,
-    signal: AbortSignal,
-    { agent, parent }: { agent?: unknown; parent?: string },
-  ): AsyncGenerator<StepEvent> {
+  async *answer(request: StepRequest, signal: AbortSignal, { agent, kind }: Labels): AsyncGenerator<StepEvent> {
     const { tools, exposeBuiltinTools } = this.settings;
-    if (tools === "host" || request.purpose !== "chat" || !request.sessionId) return yield* this.step(request, signal);
-    const notice = firstUseNotice("OpenCode", this.paths);
-    // As a card, since a toast is seen only in the terminal UI, and is soon gone.
+    const { sessionId, purpose } = request;
+    const options = kind === "title" || kind === "side" ? { kind } : {};
+    if (tools === "host" || purpose !== "chat" || !sessionId) return yield* this.step(request, signal, options);
+    const notice = firstUseNotice(this.host.name, this.paths);
+    // It goes in a card, since a toast is seen only in the terminal UI and is soon gone.
     if (notice) yield noticeCard(notice);
-    const isPlanning = agent === "plan" || this.#planning.has(parent);
-    this.#planning[isPlanning ? "add" : "delete"](request.sessionId);
     yield* offeringTools(
-      { ...request, cursorTools: isPlanning ? "plan" : "agent" },
-      { prefix: "opencode_", hidden: exposeBuiltinTools ? [] : OVERLAPPING.split(" ") },
-      (offered) => this.step(offered, signal),
+      { ...request, cursorTools: await this.#chooseMode(sessionId, agent) },
+      { prefix: "opencode_", hidden: exposeBuiltinTools ? [] : OVERLAPPING },
+      (offered) => this.step(offered, signal, options),
     );
   }
 
-  /** OpenCode takes its models at start-up only, so all that can be done about new ones is to say so. */
-  async refreshModels(): Promise<void> {
-    const change = await (await this.open()).catalog.refreshIfStale();
-    const added = change ? describeChange(change).added.filter((id) => !/[@:]/.test(id)) : [];
-    const names = added.length > 3 ? `${added.slice(0, 3).join(", ")} and more` : added.join(", ");
-    if (names) this.notify(`Cursor has new models: ${names}. Restart OpenCode to pick them.`);
+  /** The key is never the one that OpenCode hands to a provider, because a project's config can set that one. */
+  override step(request: StepRequest, signal?: AbortSignal, options?: StepOptions): AsyncGenerator<StepEvent> {
+    return super.step({ ...request, apiKey: this.apiKey }, signal, options);
+  }
+
+  async identify(): Promise<Identity> {
+    return (await this.open()).account.identify(this.closing.signal, this.apiKey);
+  }
+
+  async refreshModels(): Promise<CatalogChange> {
+    return (await this.open()).catalog.refresh(this.closing.signal, this.apiKey);
+  }
+
+  /** With no sign of a sign-in, an engine would be started for nothing. The first step refreshes the list anyway. */
+  async refreshStaleModels(): Promise<CatalogChange | undefined> {
+    if (!isStale(this.catalog()) || !this.maySignIn) return undefined;
+    return (await this.open()).catalog.refreshIfStale(this.apiKey);
   }
 
   /** Resolves as soon as there is a page to open. The key comes when the user has signed in there. */
   async startBrowserLogin(): Promise<{ url: string; key: Promise<string> }> {
     const url = Promise.withResolvers<string>();
-    const login = (await this.open()).account.loginByBrowser(url.resolve, { remember: false });
+    const options = { remember: false, signal: this.closing.signal } as const;
+    const login = (await this.open()).account.loginByBrowser(url.resolve, options);
     const key = login.then(({ apiKey }) => apiKey);
     key.catch(url.reject);
     return { url: await url.promise, key };
   }
 
-  override release(sessionId: string): Promise<void> {
-    this.#planning.delete(sessionId);
-    return super.release(sessionId);
-  }
-
   /** The session may have been stored by an earlier process, so this opens the bridge if need be. */
   async forget(sessionId: string): Promise<void> {
+    this.#planning.delete(sessionId);
     await (await this.open()).forget(sessionId);
   }
 
   protected async load(): Promise<HostBridge> {
     const { openBridge } = await import("../../bridge.ts");
-    return openBridge(this.settings, this.env, { apiKey: this.apiKey });
+    // The bridge gets no key of its own, since the user may sign out or switch accounts while it is open.
+    return openBridge(this.#bridgeSettings, this.env, { client: this.host.name.toLowerCase() });
+  }
+
+  /** A subagent of the plan agent plans too, or the plan agent could have files changed through it. */
+  async #chooseMode(sessionId: string, agent?: string): Promise<"agent" | "plan"> {
+    const parent = await this.host.parentOf(sessionId);
+    if (agent === "plan" || (parent && this.#planning.has(parent))) {
+      this.#planning.add(sessionId);
+      return "plan";
+    }
+    this.#planning.delete(sessionId);
+    return "agent";
   }
 }

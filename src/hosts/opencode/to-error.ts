@@ -1,26 +1,15 @@
+// Our errors as each OpenCode must be told them, so that it retries, compacts or gives up rightly.
 import { APICallError } from "@ai-sdk/provider";
-import type { BridgeError, ErrorCode } from "../../contract/errors.ts";
+import { type BridgeError, ERRORS } from "../../contract/errors.ts";
 import { reword } from "../reword.ts";
 
-/** 413 makes OpenCode compact and try again. It retries anything from 500 up, so no other status is that high. */
-const STATUS: Partial<Record<ErrorCode, number>> = {
-  "not-signed-in": 401,
-  "key-rejected": 401,
-  "access-denied": 403,
-  "unknown-model": 404,
-  "context-overflow": 413,
-  "quota-spent": 429,
-  "rate-limited": 429,
-};
-
-/** These pass quickly or not at all, so OpenCode's minute of growing pauses would only delay the error. */
-const QUICK_RETRY = new Set<ErrorCode>(["connection-lost", "engine-stopped", "cli-stopped", "agent-lost", "stalled"]);
+/** The pause before the retry of an error that clears quickly. OpenCode 1's own pauses grow to a minute in all. */
 const QUICK_RETRY_MS = "2000";
 
 // Wording that makes OpenCode compact, or retry, whatever the error's flags say. Cursor's own words may hold it.
 const READ_AS_OVERFLOW =
-  /exceed|too[ _](long|large|many)|(context|prompt)[ _]length|context size|reduce the|max tokens/i;
-const READ_AS_PASSING = new RegExp(
+  /exceed|too[ _](long|large|many)|(context|prompt|input)[ _]length|context size|reduce the|max tokens/i;
+const READ_AS_TRANSIENT = new RegExp(
   [
     "429|50[0234]|524|rate.(limit|increased)|too many|overloaded|unavailable|exhausted|terminated|at capacity",
     "(internal|server|returned|network|connection).error|connection (refused|lost|was)|fetch|upstream|hang up",
@@ -29,18 +18,36 @@ const READ_AS_PASSING = new RegExp(
   "i",
 );
 
-/** After text has been shown there is no retry: OpenCode would keep that text and add the new reply to it. */
-export function toOpenCodeError(error: BridgeError, showedText: boolean): APICallError {
+/** After text has been shown there is no retry: OpenCode 1 would keep that text and add the new reply to it. */
+export function toOpenCode1Error(error: BridgeError, showedText: boolean): APICallError {
+  const { status, clearsQuickly } = ERRORS[error.code];
   const isRetryable = error.retryable && !showedText;
+  const isOverflow = error.code === "context-overflow";
   const isUnderstood = (text: string): boolean =>
-    (error.code === "context-overflow" || !READ_AS_OVERFLOW.test(text)) && (isRetryable || !READ_AS_PASSING.test(text));
+    (isOverflow || !READ_AS_OVERFLOW.test(text)) && (isRetryable || !READ_AS_TRANSIENT.test(text));
   return new APICallError({
     message: reword(error.message, isUnderstood),
     url: "",
     requestBodyValues: undefined,
-    statusCode: STATUS[error.code],
-    responseHeaders: QUICK_RETRY.has(error.code) ? { "retry-after-ms": QUICK_RETRY_MS } : undefined,
+    // 413 makes it compact and try again. It retries any status from 500 up, so those are left out.
+    statusCode: isOverflow ? 413 : status < 500 ? status : undefined,
+    responseHeaders: clearsQuickly ? { "retry-after-ms": QUICK_RETRY_MS } : undefined,
     isRetryable,
+    cause: error,
+  });
+}
+
+/** OpenCode 2 obeys a header about retries. After text has been shown, it asks the model to go on from there. */
+export function toOpenCode2Error(error: BridgeError): APICallError {
+  const isOverflow = error.code === "context-overflow";
+  return new APICallError({
+    message: reword(error.message, (text) => isOverflow || !READ_AS_OVERFLOW.test(text)),
+    url: "",
+    requestBodyValues: undefined,
+    statusCode: ERRORS[error.code].status,
+    responseHeaders: { "x-should-retry": String(error.retryable) },
+    data: isOverflow ? { code: "context_length_exceeded" } : undefined,
+    isRetryable: error.retryable,
     cause: error,
   });
 }

@@ -15,18 +15,19 @@ import {
   type ToolMessage,
 } from "../../contract/step.ts";
 import { attachmentPart } from "../attachment.ts";
+import { PROVIDER_ID } from "../provider.ts";
+import type { Labels } from "./labels.ts";
 
 type PartsOf<Role> = Extract<LanguageModelV3Message, { role: Role }>["content"];
 
-const PURPOSES: Record<string, StepRequest["purpose"]> = { title: "aside", summary: "aside", compaction: "summary" };
+const PURPOSES = { chat: "chat", title: "aside", summary: "summary", side: "aside" } as const;
 const REMINDER = "<system-reminder>";
 const TOOL_MEDIA = "Attached media from tool result:";
 const STEP_LIMIT = "CRITICAL - MAXIMUM STEPS REACHED";
 const IMAGE_READ = "Image read successfully";
 
-export function toRequest(call: LanguageModelV3CallOptions, provider: string): StepRequest {
-  const sessionId = call.headers?.["x-opencode-session-id"];
-  const { agent, level } = call.providerOptions?.[provider] ?? {};
+export function toRequest(call: LanguageModelV3CallOptions, { sessionId, kind }: Labels): StepRequest {
+  const { level, failedCalls } = call.providerOptions?.[PROVIDER_ID] ?? {};
   const system = call.prompt.flatMap((message) => (message.role === "system" ? [message.content] : []));
   if (call.responseFormat?.type === "json") {
     system.push(
@@ -36,10 +37,10 @@ export function toRequest(call: LanguageModelV3CallOptions, provider: string): S
   return {
     sessionId,
     thinking: THINKING_LEVELS.find((known) => known === level),
-    purpose: (typeof agent === "string" && PURPOSES[agent]) || "chat",
+    purpose: PURPOSES[kind],
     instructions: system.join("\n\n"),
     tools: call.toolChoice?.type === "none" ? [] : toTools(call.tools),
-    messages: toMessages(call.prompt),
+    messages: toMessages(call.prompt, new Set(Array.isArray(failedCalls) ? failedCalls : [])),
   };
 }
 
@@ -51,15 +52,17 @@ function toTools(tools: LanguageModelV3CallOptions["tools"] = []): Tool[] {
   );
 }
 
-function toMessages(prompt: LanguageModelV3Message[]): Message[] {
+/** OpenCode 2 passes a failed call's result as plain text, so one of our hooks lists those calls in `failedCalls`. */
+function toMessages(prompt: LanguageModelV3Message[], failedCalls: Set<unknown>): Message[] {
   const messages: Message[] = [];
   for (const message of prompt) {
     if (message.role === "assistant") {
       messages.push(toAssistant(message.content, message === prompt.at(-1)));
     } else if (message.role === "tool") {
       for (const part of message.content) {
-        if (part.type === "tool-result")
-          messages.push({ role: "tool", callId: part.toolCallId, ...toResult(part.output) });
+        if (part.type !== "tool-result") continue;
+        const result: ToolMessage = { role: "tool", callId: part.toolCallId, ...toResult(part.output) };
+        messages.push(failedCalls.has(part.toolCallId) ? { ...result, isError: true } : result);
       }
     } else if (message.role === "user") {
       const content = toUserContent(message.content);
@@ -87,9 +90,9 @@ function toAssistant(parts: PartsOf<"assistant">, isLast: boolean): Message {
     return [{ type: "tool-call", id: part.toolCallId, name: part.toolName, input: part.input }];
   });
   const [first] = content;
-  // OpenCode puts this order in the model's own mouth, for one call.
-  const isOrder = isLast && first?.type === "text" && first.text.startsWith(STEP_LIMIT);
-  return isOrder ? { role: "user", content: [{ ...first, transient: true }] } : { role: "assistant", content };
+  // At an agent's step limit, OpenCode adds an instruction as if the model had written it, for one request only.
+  const isInstruction = isLast && first?.type === "text" && first.text.startsWith(STEP_LIMIT);
+  return isInstruction ? { role: "user", content: [{ ...first, transient: true }] } : { role: "assistant", content };
 }
 
 /** OpenCode moves a step's images out of its tool results, in order, without saying which came from where. */

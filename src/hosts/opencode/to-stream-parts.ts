@@ -1,8 +1,18 @@
 import type { LanguageModelV3StreamPart, LanguageModelV3ToolCall } from "@ai-sdk/provider";
+import { noticeCard } from "../../contract/cards.ts";
+import type { BridgeError } from "../../contract/errors.ts";
 import type { EndEvent, StepEvent, ToolCall } from "../../contract/step.ts";
 import { uncachedInput } from "../../contract/usage.ts";
-import { CardWriter } from "./cards.ts";
-import { toOpenCodeError } from "./to-error.ts";
+import { type CardStyle, CardWriter } from "./cards.ts";
+
+/** Where the two OpenCodes read the same stream differently. */
+export interface Dialect extends CardStyle {
+  /** The part that shows a call whose input is still on its way. */
+  announceCall(id: string, toolName: string): LanguageModelV3StreamPart;
+  toError(error: BridgeError, showedText: boolean): Error;
+  /** Where this is absent, a notice goes into the reply as a card. */
+  notify?: (message: string) => void;
+}
 
 type Finish = Pick<
   Extract<LanguageModelV3StreamPart, { type: "finish" }>,
@@ -15,10 +25,10 @@ const BLOCKS = { text: "text", thinking: "reasoning" } as const;
 /** Keeps one block open at a time: OpenCode loses text when they overlap. */
 export async function* toStreamParts(
   events: AsyncIterable<StepEvent>,
-  notify: (message: string) => void,
+  dialect: Dialect,
 ): AsyncGenerator<LanguageModelV3StreamPart> {
   let open: { kind: "text" | "reasoning"; id: string } | undefined;
-  const cards = new CardWriter();
+  const cards = new CardWriter(dialect);
   let blocks = 0;
   let showedText = false;
   yield { type: "stream-start", warnings: [] };
@@ -39,21 +49,22 @@ export async function* toStreamParts(
         yield { type: `${open.kind}-delta`, id: open.id, delta: event.delta };
         break;
       case "tool-start":
-        yield { type: "tool-input-start", id: event.id, toolName: event.name };
+        yield dialect.announceCall(event.id, event.name);
         break;
       case "tool-call":
         yield toToolCall(event);
         break;
       case "activity":
         if (event.kind === "card") yield* cards.write(event.card);
-        else notify(event.text);
+        else if (dialect.notify) dialect.notify(event.text);
+        else yield* cards.write(noticeCard(event.text).card);
         break;
       case "end":
         yield* cards.endStep();
         yield { type: "finish", ...toFinish(event) };
         break;
       case "failed":
-        yield { type: "error", error: toOpenCodeError(event.error, showedText) };
+        yield { type: "error", error: dialect.toError(event.error, showedText) };
         break;
     }
   }
@@ -67,7 +78,8 @@ export function toToolCall({ id, name, input }: ToolCall): LanguageModelV3ToolCa
 export function toFinish({ reason, usage, spend }: Omit<EndEvent, "type">): Finish {
   return {
     finishReason: { unified: reason === "tool-calls" ? reason : "stop", raw: reason },
-    // OpenCode would price `usage`, which is one call of perhaps several. This field is its only way to take an exact cost.
+    // OpenCode would price `usage`, which is one model call of perhaps several. This field, meant for Copilot, is the
+    // only way to give OpenCode 1 an exact cost. OpenCode 2 has none.
     providerMetadata:
       spend?.cost === undefined ? undefined : { copilot: { totalNanoAiu: spend.cost * NANO_AIU_PER_DOLLAR } },
     usage: {

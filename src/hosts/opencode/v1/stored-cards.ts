@@ -1,10 +1,9 @@
 // Cards once they are in OpenCode's session.
 import type { Hooks, PluginInput } from "@opencode-ai/plugin";
-import { CARD_ID_PREFIX, didNotComplete, noteOn } from "../../contract/cards.ts";
-import type { Card } from "../../contract/step.ts";
+import { CARD_ID_PREFIX, didNotComplete, noteOn } from "../../../contract/cards.ts";
+import type { Origin } from "../cards.ts";
 
 type Part = Parameters<NonNullable<Hooks["experimental.chat.messages.transform"]>>[1]["messages"][0]["parts"][0];
-type Origin = Pick<Card, "tool" | "subject">;
 interface RawClient {
   patch(request: { url: string; body: unknown; headers: object }): Promise<unknown>;
 }

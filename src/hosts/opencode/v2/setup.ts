@@ -1,0 +1,107 @@
+// The plugin in OpenCode 2. Its background service runs this once for each project that is open.
+import type { Plugin } from "@opencode/plugin";
+import { PROVIDER_ID } from "../../provider.ts";
+import { type Labels, toHeaders } from "../labels.ts";
+import { createLanguageModel } from "../language-model.ts";
+import { Project } from "../project.ts";
+import { addCursorCommand } from "./command.ts";
+import { addDelegateTool } from "./delegate-tool.ts";
+import { DIALECT } from "./dialect.ts";
+import { prepareHistory } from "./history.ts";
+import { addModels, updateModels } from "./models.ts";
+import { addSignIn, readSignIn } from "./sign-in.ts";
+
+export type Context = Plugin.Context;
+
+const OURS = { providerID: PROVIDER_ID };
+const KINDS: Record<string, Labels["kind"]> = { primary: "chat", title: "title", compaction: "summary" };
+/** OpenCode 2 would try 11 times, and each try may be a run that is paid for. This is OpenCode 1's limit. */
+const MAX_ATTEMPTS = 6;
+
+/** `entry` is the URL of the module that exports the provider's factory. Resolves with the function that stops it all. */
+export async function startInOpenCode2(context: Context, entry: string): Promise<() => Promise<void>> {
+  const parentOf = async (sessionID: string): Promise<string | undefined> =>
+    (await context.session.get({ sessionID })).parentID;
+  const project = new Project(context.location.directory, { name: "OpenCode", parentOf });
+  project.applyOptions(context.options);
+  await addSignIn(context, project);
+  await readSignIn(context, project);
+  await addModels(context, project, entry);
+  await addRequestHooks(context, project);
+  await addDelegateTool(context, project);
+  await addCursorCommand(context, project);
+  // OpenCode ends the subscription when it unloads the plugin.
+  followEvents(context, project).catch(() => {});
+  return () => project.close();
+}
+
+async function addRequestHooks({ aisdk, session, ...context }: Context, project: Project): Promise<void> {
+  await aisdk.hook(
+    "language",
+    (event) => {
+      event.language = createLanguageModel(project, DIALECT, event.model.modelID);
+    },
+    OURS,
+  );
+  await session.hook(
+    "model.request",
+    async ({ sessionID, agent, kind, headers }) => {
+      Object.assign(headers, toHeaders({ sessionId: sessionID, agent, kind: KINDS[kind] ?? "side" }));
+      // The event that reports a new sign-in may come after the first request that needs it.
+      await readSignIn(context, project);
+    },
+    OURS,
+  );
+  await session.hook(
+    "retry",
+    (event) => {
+      if (event.attempt > MAX_ATTEMPTS) event.decision = { retry: false };
+    },
+    OURS,
+  );
+  // These hold for every provider, since a session can move to another one with our cards and notices in it.
+  for (const request of ["context", "compaction", "generate"] as const) await session.hook(request, prepareHistory);
+}
+
+async function followEvents(context: Context, project: Project): Promise<void> {
+  const events = context.event.subscribe({
+    types: [
+      "session.execution.started",
+      "session.execution.succeeded",
+      "session.execution.failed",
+      "session.execution.interrupted",
+      "session.moved",
+      "session.compaction.ended",
+      "session.deleted",
+      "credential.updated",
+      "credential.switched",
+    ],
+  });
+  // A failure here has nobody to be shown to. If its cause lasts, the next step reports it.
+  const inBackground = (work: Promise<unknown>): void => void work.catch(() => {});
+  for await (const event of events) {
+    switch (event.type) {
+      case "session.execution.started":
+        inBackground(warmUpFor(event.data.sessionID, context, project));
+        break;
+      case "session.compaction.ended":
+      case "session.deleted":
+        inBackground(project.forget(event.data.sessionID));
+        break;
+      case "credential.updated":
+      case "credential.switched":
+        inBackground(readSignIn(context, project).then(() => updateModels(context, project)));
+        break;
+      default:
+        // After a rejected permission or Esc, OpenCode makes no further call. Only the event says that the turn is over.
+        inBackground(project.release(event.data.sessionID));
+        // The turn may have refreshed the list of models.
+        inBackground(context.provider.reload());
+    }
+  }
+}
+
+async function warmUpFor(sessionID: string, context: Context, project: Project): Promise<void> {
+  const { model } = await context.session.get({ sessionID });
+  if (model?.providerID === PROVIDER_ID) project.warmUp();
+}
