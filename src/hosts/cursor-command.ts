@@ -4,6 +4,7 @@ import type { Identity } from "../contract/ports.ts";
 import { describeChange } from "../models/changes.ts";
 import type { CatalogChange } from "../models/live-catalog.ts";
 import { listModels } from "../models/select.ts";
+import { dayOf } from "../state/ledger.ts";
 import { withoutControlCodes } from "../system/redact.ts";
 import type { LazyBridge } from "./lazy-bridge.ts";
 
@@ -73,18 +74,28 @@ export async function runCursorCommand<Host extends CommandHost>(
 }
 
 async function describeStatus(host: CommandHost): Promise<string> {
-  const { dayOf } = await import("../state/ledger.ts");
   const { settings, problem, paths } = host.bridge;
   const { models, fetchedAt } = host.bridge.catalog();
   return [
     `Account: ${await describeAccount(host)}`,
     `Models: ${models.length}, ${fetchedAt ? `fetched on ${dayOf(new Date(fetchedAt))}` : "the shipped list"}`,
+    ...(await describeSpend(host)),
     `Fast: ${host.fast ? "on" : "off"}`,
     `Tools: ${host.cursorTools ? `Cursor's own, in ${host.cursorTools} mode` : `${host.name}'s`}`,
     `Compaction near a full window: ${settings.autoCompaction ? `${host.name}'s` : "left to Cursor"}`,
     `Settings: ${problem?.message ?? paths.settings}`,
     `Log: ${paths.log}`,
   ].join("\n");
+}
+
+/** The budget is read anew, as it is for each model call, because the user may have changed it since the host started. */
+async function describeSpend({ bridge, sessionId }: CommandHost): Promise<string[]> {
+  const [{ Budget }, { describeToday, formatSpend, spendOfSession }] = await Promise.all([
+    import("../spend/budget.ts"),
+    import("../spend/summary.ts"),
+  ]);
+  const session = sessionId ? [`This session: ${formatSpend(spendOfSession(bridge.paths, sessionId))}`] : [];
+  return [...session, ...describeToday(bridge.paths, { budget: new Budget(bridge.settings, bridge.env).limit() })];
 }
 
 async function describeAccount(host: CommandHost): Promise<string> {

@@ -1,28 +1,76 @@
-// Spend in a few lines of plain text, for `/cursor` and `anycursor status`.
-import { dayOf, firstOfLast, readUsage, totalOf, type UsageRow } from "../state/ledger.ts";
+// Spend in a few words, for `/cursor`, `anycursor status` and the status line. It loads neither zod nor the bridge.
+import { dayOf, daysIn, firstOfLast, type LedgerLine, type Totals, visitLines } from "../state/ledger.ts";
+import { readSessionSpend, type Spend, TodaysSpend } from "../state/ledger-totals.ts";
 import type { Paths } from "../system/paths.ts";
+import type { Settings } from "../system/settings.ts";
+import { formatBudget, formatCalls, formatCount, formatDollars, formatShare } from "./format.ts";
+import { reportBy } from "./report.ts";
+
+export { formatDollars, formatSpend } from "./format.ts";
 
 const USAGE_DAYS = 30;
+/** How many of the newest files are searched for the latest call, so that one made before midnight is found. */
+const RECENT_FILES = 2;
 
-export function describeRecentUsage(paths: Paths): string {
-  const { rows, unreadable } = readUsage(paths.usage, firstOfLast(USAGE_DAYS));
-  const caveat = unreadable > 0 ? [`Left out ${unreadable} of the records, which cannot be read.`] : [];
+export function spendToday(paths: Paths, { budget }: Pick<Settings, "budget">): Spend & { budget?: number } {
+  return { ...new TodaysSpend(paths.usage).read(), ...(budget !== undefined && { budget }) };
+}
+
+export function spendOfSession(paths: Paths, session: string): Spend {
+  return readSessionSpend(paths.usage, session);
+}
+
+/**
+ * The latest recent call of a conversation, in this session or in any. Titles, summaries and side requests do not count.
+ * `window` is present only if `input` is one call's, and so says how full the context is.
+ */
+export function latestCall(
+  paths: Paths,
+  session?: string,
+): Pick<LedgerLine, "model" | "session" | "input" | "window"> | undefined {
+  for (const day of daysIn(paths.usage).slice(-RECENT_FILES).reverse()) {
+    let latest: LedgerLine | undefined;
+    visitLines(paths.usage, [day], (line) => {
+      const isConversation = line.purpose === undefined || line.purpose === "turn" || line.purpose === "task";
+      if (isConversation && (session === undefined || line.session === session)) latest = line;
+    });
+    if (latest) return latest;
+  }
+  return undefined;
+}
+
+/** A line for today's spend and a line for the budget. */
+export function describeToday(paths: Paths, settings: Pick<Settings, "budget">): string[] {
+  const { dollars, unpricedCalls, budget } = spendToday(paths, settings);
+  const unpriced = unpricedCalls > 0 ? `, and ${formatCalls(unpricedCalls)} with no known price` : "";
+  return [`Today: ${formatDollars(dollars)} at list prices${unpriced}`, `Budget: ${describeBudget(dollars, budget)}`];
+}
+
+function describeBudget(spent: number, budget: number | undefined): string {
+  if (budget === undefined) return "none";
+  const share = formatShare(spent, budget);
+  const isSpent = budget === 0 || Number.parseInt(share, 10) >= 100;
+  const state = isSpent ? "all spent, so model calls are refused" : `${share} spent`;
+  return `${formatBudget(budget)} a day, ${state}`;
+}
+
+export function describeRecentUsage({ usage: ledger }: Paths): string {
+  const { rows, total, unreadable } = reportBy(ledger, firstOfLast(USAGE_DAYS), ["model"]);
+  const caveat = unreadable > 0 ? [`Left out ${unreadable} of the ledger's lines, which cannot be read.`] : [];
   if (rows.length === 0) return [`No model calls in the last ${USAGE_DAYS} days.`, ...caveat].join("\n");
-  const today = dayOf(new Date());
   return [
-    `Today: ${figures(rows.filter(({ day }) => day === today))}`,
-    `Last ${USAGE_DAYS} days: ${figures(rows)}`,
-    ...[...Map.groupBy(rows, ({ model }) => model)].map(([model, own]) => `  ${model}: ${figures(own)}`),
+    `Today: ${describeTotals(reportBy(ledger, dayOf(new Date()), []).total.totals)}`,
+    `Last ${USAGE_DAYS} days: ${describeTotals(total.totals)}`,
+    ...rows.map(({ labels, tally }) => `  ${labels.model}: ${describeTotals(tally.totals)}`),
     ...caveat,
-    "This covers every tool that uses anycursor here. List prices are not your bill: your plan may include them.",
+    "This covers every host that uses anycursor here. List prices are not your bill: your plan may include them.",
+    "For more, run `anycursor usage --by project` or `anycursor usage --turns`.",
   ].join("\n");
 }
 
-function figures(rows: UsageRow[]): string {
-  const { calls, input, output, unpricedCalls, dollars } = totalOf(rows);
+function describeTotals({ calls, input, output, unpricedCalls, cost }: Totals): string {
   if (calls === 0) return "no calls";
-  const count = (number: number): string => number.toLocaleString("en-US");
-  const unpriced = unpricedCalls > 0 ? ` and ${count(unpricedCalls)} with no known price` : "";
-  const price = dollars ? dollars + unpriced : "no known price";
-  return `${count(calls)} ${calls === 1 ? "call" : "calls"}, ${count(input)} tokens in, ${count(output)} out, ${price}`;
+  const unpriced = unpricedCalls > 0 ? ` and ${formatCount(unpricedCalls)} with no known price` : "";
+  const price = cost === undefined ? "no known price" : formatDollars(cost) + unpriced;
+  return `${formatCalls(calls)}, ${formatCount(input)} tokens in, ${formatCount(output)} out, ${price}`;
 }

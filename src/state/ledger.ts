@@ -1,35 +1,67 @@
-// Every model call's tokens and list price: a JSON line each, in a file per day. Appends from several processes mix safely.
+// The ledger: a JSON line for each model call, in a file for each day. Appends from several processes mix safely.
 import { appendFileSync, readFileSync } from "node:fs";
-import { join } from "node:path";
-import { z } from "zod";
+import { dirname, join } from "node:path";
+import type { Origin } from "../contract/ports.ts";
 import type { Usage } from "../contract/step.ts";
 import { NO_USAGE, TOKEN_KINDS } from "../contract/usage.ts";
 import { attempt, makePrivateFolder, namesIn, OWNER_ONLY } from "../system/files.ts";
+import { parseStored, type StoredFormat, toStoredText } from "./files.ts";
 
-const VERSION = 1;
 const FILE_NAME = /^(\d{4}-\d\d-\d\d)\.jsonl$/;
 
-const count = z.number().nonnegative();
-const entrySchema = z.object({
-  version: z.literal(VERSION),
-  model: z.string(),
-  input: count,
-  output: count,
-  cacheRead: count,
-  cacheWrite: count,
-  reasoning: count,
-  cost: count.optional(),
-});
-
-/** One model's calls on one day. `cost` covers the priced ones, and is absent if none was. */
-export interface UsageRow extends Usage {
-  day: string;
+/** One model call. It never holds text from a prompt or a reply. The first release stored only the model and the usage. */
+export interface LedgerLine extends Usage, Partial<Record<(typeof LABELS)[number], string>> {
+  /** The name under which the model is priced. */
   model: string;
+  /** The model's context window, in tokens. */
+  window?: number;
+  /** The call's prompt repeated messages that Cursor had been sent before. `action` and `reason` say why. */
+  resent?: boolean;
+  /** The tokens are our own estimate, for a run that was stopped before Cursor had reported any. */
+  estimated?: true;
+}
+
+/** `time` is in ISO 8601, `agent` is the id by which Cursor bills the call, and the rest are those of an `Origin`. */
+const LABELS = ["time", "agent", "client", "project", "session", "purpose", "turn", "action", "reason"] satisfies (
+  | keyof Origin
+  | "time"
+  | "agent"
+)[];
+
+const isCount = (value: unknown): boolean => typeof value === "number" && value >= 0 && Number.isFinite(value);
+
+// The fields are checked by hand because the status line reads the ledger, and cannot wait for zod to load.
+export const LINE_FORMAT: StoredFormat<LedgerLine> = {
+  version: 1,
+  parse(json) {
+    const isValid =
+      typeof json.model === "string" &&
+      TOKEN_KINDS.every((kind) => isCount(json[kind])) &&
+      [json.cost, json.window].every((value) => value === undefined || isCount(value)) &&
+      LABELS.every((label) => json[label] === undefined || typeof json[label] === "string");
+    return isValid ? (json as unknown as LedgerLine) : undefined;
+  },
+};
+
+/** Several calls added up. `cost` covers the priced ones, and is absent if none was. */
+export interface Totals extends Usage {
   calls: number;
   unpricedCalls: number;
 }
 
-/** The date where the user is. */
+export function noCalls(): Totals {
+  return { calls: 0, ...NO_USAGE, unpricedCalls: 0 };
+}
+
+export function addCall(totals: Totals, usage: Usage): Totals {
+  totals.calls++;
+  for (const kind of TOKEN_KINDS) totals[kind] += usage[kind];
+  if (usage.cost === undefined) totals.unpricedCalls++;
+  else totals.cost = (totals.cost ?? 0) + usage.cost;
+  return totals;
+}
+
+/** The date in the user's time zone, as YYYY-MM-DD. */
 export function dayOf(date: Date): string {
   return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
 }
@@ -41,55 +73,58 @@ export function firstOfLast(days: number): string {
   return dayOf(first);
 }
 
-/** The rows added up, for display. `dollars` covers the priced calls, and is absent if none was. */
-export function totalOf(
-  rows: UsageRow[],
-): Record<"calls" | "input" | "cacheRead" | "output" | "unpricedCalls", number> & { dollars?: string } {
-  const sum = (field: Exclude<keyof UsageRow, "day" | "model">): number =>
-    rows.reduce((total, row) => total + (row[field] ?? 0), 0);
-  const [calls, unpricedCalls, cost] = [sum("calls"), sum("unpricedCalls"), sum("cost")];
-  const dollars = unpricedCalls === calls ? undefined : `$${cost.toFixed(cost < 1 ? 4 : 2)}`;
-  return { calls, unpricedCalls, dollars, input: sum("input"), cacheRead: sum("cacheRead"), output: sum("output") };
+export function fileOfDay(ledger: string, day: string): string {
+  return join(ledger, `${day}.jsonl`);
 }
 
-/** Returns whether the call was recorded. */
-export function recordCall(folder: string, model: string, usage: Usage): boolean {
+/** Returns false if the file system refused. */
+export function appendLine<Value extends object>(path: string, format: StoredFormat<Value>, value: Value): boolean {
   // The line feed comes first, so that a line cut off by a crash or a full disk does not spoil the next.
-  const line = `\n${JSON.stringify({ version: VERSION, model, ...usage })}`;
+  const text = `\n${toStoredText(format, value)}`;
   const append = (): true => {
-    makePrivateFolder(folder);
-    appendFileSync(join(folder, `${dayOf(new Date())}.jsonl`), line, { mode: OWNER_ONLY });
+    makePrivateFolder(dirname(path));
+    appendFileSync(path, text, { mode: OWNER_ONLY });
     return true;
   };
   return attempt(append) ?? false;
 }
 
-/** Rows from `firstDay` on, oldest first, and the number of lines that could not be read. */
-export function readUsage(folder: string, firstDay: string): { rows: UsageRow[]; unreadable: number } {
-  const rows: UsageRow[] = [];
+/** The days from `firstDay` on that have a file, oldest first. */
+export function daysIn(ledger: string, firstDay = ""): string[] {
+  return namesIn(ledger)
+    .flatMap((name) => FILE_NAME.exec(name)?.[1] ?? [])
+    .filter((day) => day >= firstDay)
+    .sort();
+}
+
+/** Splits a file into its lines. An editor may have added a byte-order mark, carriage returns or a final line feed. */
+export function linesOf(text: string): string[] {
+  return text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
+}
+
+/** Calls `visit` with each line of these days in turn, and returns the number of lines that could not be read. */
+export function visitLines(ledger: string, days: string[], visit: (line: LedgerLine, day: string) => void): number {
   let unreadable = 0;
-  for (const name of namesIn(folder).sort()) {
-    const day = FILE_NAME.exec(name)?.[1];
-    if (!day || day < firstDay) continue;
-    const byModel = new Map<string, UsageRow>();
-    for (const line of readFileSync(join(folder, name), "utf8").split("\n").filter(Boolean)) {
-      const entry = attempt(() => entrySchema.parse(JSON.parse(line)));
-      if (entry) byModel.set(entry.model, add(byModel.get(entry.model) ?? emptyRow(day, entry.model), entry));
+  for (const day of days) {
+    const content = attempt(() => readFileSync(fileOfDay(ledger, day), "utf8"));
+    if (content === undefined) unreadable++;
+    for (const text of linesOf(content ?? "")) {
+      const line = parseStored(text, LINE_FORMAT).value;
+      if (line) visit(line, day);
       else unreadable++;
     }
-    rows.push(...[...byModel.values()].sort((a, b) => a.model.localeCompare(b.model)));
   }
-  return { rows, unreadable };
+  return unreadable;
 }
 
-function emptyRow(day: string, model: string): UsageRow {
-  return { day, model, calls: 0, ...NO_USAGE, unpricedCalls: 0 };
-}
-
-function add(row: UsageRow, usage: Usage): UsageRow {
-  row.calls++;
-  for (const kind of TOKEN_KINDS) row[kind] += usage[kind];
-  if (usage.cost === undefined) row.unpricedCalls++;
-  else row.cost = (row.cost ?? 0) + usage.cost;
-  return row;
+export function readUsage(ledger: string, firstDay: string): { rows: Totals[]; unreadable: number } {
+  const rows = new Map<string, Totals & { model: string }>();
+  const unreadable = visitLines(ledger, daysIn(ledger, firstDay), (line) => {
+    const { model } = line;
+    rows.set(model, { model, ...addCall(rows.get(model) ?? noCalls(), line) });
+  });
+  return { rows: [...rows.values()].sort((a, b) => a.model.localeCompare(b.model)), unreadable };
 }

@@ -1,0 +1,33 @@
+// How amounts are written, wherever spend is shown.
+import type { Spend } from "../state/ledger-totals.ts";
+
+/** Small amounts get four decimals, since a single call often costs less than a cent. */
+export function formatDollars(dollars: number): string {
+  return `$${dollars.toFixed(dollars > 0 && dollars < 1 ? 4 : 2)}`;
+}
+
+/** A budget is written as the user chose it, which is nearly always in whole cents. */
+export function formatBudget(dollars: number): string {
+  const inCents = dollars.toFixed(2);
+  return Number(inCents) === dollars ? `$${inCents}` : formatDollars(dollars);
+}
+
+/** Such as "$0.4200", or "$4.10 of $5.00 (82%)". A plus sign says that some calls have no known price. */
+export function formatSpend({ dollars, unpricedCalls, budget }: Spend & { budget?: number }): string {
+  const spent = `${formatDollars(dollars)}${unpricedCalls > 0 ? "+" : ""}`;
+  if (budget === undefined) return spent;
+  return `${spent} of ${formatBudget(budget)}${budget > 0 ? ` (${formatShare(dollars, budget)})` : ""}`;
+}
+
+/** Rounded down, so that 100% always means all of it. The small addition makes up for binary fractions. */
+export function formatShare(part: number, whole: number): string {
+  return whole > 0 ? `${Math.floor((part / whole) * 100 + 1e-6)}%` : "-";
+}
+
+export function formatCount(count: number): string {
+  return count.toLocaleString("en-US");
+}
+
+export function formatCalls(count: number): string {
+  return `${formatCount(count)} ${count === 1 ? "call" : "calls"}`;
+}
