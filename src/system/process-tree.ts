@@ -1,0 +1,114 @@
+// Finds and kills everything that a child process started, also after the child itself has gone.
+import { spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { attempt, errorCode, namesIn } from "./files.ts";
+
+/**
+ * Cursor starts each shell command in a session of its own, so neither the child's process group nor, once the child
+ * has died, the chain of parents leads to it. What it still has is the environment that it inherited. This variable
+ * lists the marks of the trees that a process belongs to: more than one if anycursor runs inside anycursor.
+ */
+export const MARKS_VARIABLE = "ANYCURSOR_PROCESS_TREES";
+
+export interface ProcessTree {
+  /** The child, which leads a session and a process group of its own. */
+  pid: number;
+  /** A random word in the child's `MARKS_VARIABLE`. */
+  mark: string;
+  /** When the child started, in clock ticks since boot. It is 0 where the system does not tell. */
+  startedAt: number;
+}
+
+interface ProcessInfo {
+  pid: number;
+  parent: number;
+  group: number;
+  startedAt: number;
+  hasMark(mark: string): boolean;
+}
+
+/** Each round finds what was forked while the one before was being stopped. */
+const MAX_ROUNDS = 10;
+
+export function treeOf(pid: number, mark: string): ProcessTree {
+  return { pid, mark, startedAt: readLinuxProcess(pid)?.startedAt ?? 0 };
+}
+
+/** Stops every member before it kills any. Otherwise a shell that saw its `sleep` die would run its next command. */
+export function killTree(tree: ProcessTree): void {
+  if (process.platform === "win32") return killWindowsTree(tree.pid);
+  sendSignal(-tree.pid, "SIGSTOP");
+  const stopped = new Set<number>();
+  for (let round = 0; round < MAX_ROUNDS; round++) {
+    const found = membersOf(tree).filter((pid) => !stopped.has(pid));
+    if (found.length === 0) break;
+    for (const pid of found) {
+      sendSignal(pid, "SIGSTOP");
+      stopped.add(pid);
+    }
+  }
+  // The group is named as well, because without a free descriptor the processes cannot be listed.
+  for (const target of [-tree.pid, ...stopped]) sendSignal(target, "SIGKILL");
+}
+
+/** A negative id names a process group. A target that has gone, or that is another user's, is no error. */
+export function sendSignal(target: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(target, signal);
+  } catch (error) {
+    if (errorCode(error) !== "ESRCH" && errorCode(error) !== "EPERM") throw error;
+  }
+}
+
+function membersOf(tree: ProcessTree): number[] {
+  // An older process cannot descend from the child, so its environment is not read.
+  const candidates = listProcesses().filter(({ pid, startedAt }) => pid !== process.pid && startedAt >= tree.startedAt);
+  const marked = candidates.filter((info) => info.group === tree.pid || info.hasMark(tree.mark));
+  const members = new Set(marked.map(({ pid }) => pid));
+  // A command may have cleared its environment. Iterating over a set also visits what is added on the way.
+  for (const member of members) {
+    for (const { pid, parent, group } of candidates) if (parent === member || group === member) members.add(pid);
+  }
+  return [...members];
+}
+
+function listProcesses(): ProcessInfo[] {
+  if (process.platform !== "linux") return listWithPs();
+  const pids = namesIn("/proc").filter((name) => /^\d+$/.test(name));
+  return pids.flatMap((pid) => readLinuxProcess(Number(pid)) ?? []);
+}
+
+function readLinuxProcess(pid: number): ProcessInfo | undefined {
+  const read = (file: string): string | undefined => attempt(() => readFileSync(`/proc/${pid}/${file}`, "latin1"));
+  const stat = read("stat");
+  if (!stat) return undefined;
+  // The program's name comes first, in brackets, and may itself hold brackets and spaces.
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  return {
+    pid,
+    parent: Number(fields[1]),
+    group: Number(fields[2]),
+    startedAt: Number(fields[19]),
+    hasMark: (mark) => read("environ")?.includes(mark) ?? false,
+  };
+}
+
+/** For macOS, where `-E` adds the environment to each command line. */
+function listWithPs(): ProcessInfo[] {
+  const args = ["-xwwE", "-o", "pid=,ppid=,pgid=,command="];
+  const { stdout } = spawnSync("/bin/ps", args, { encoding: "latin1", maxBuffer: Infinity });
+  return [...(stdout ?? "").matchAll(/^ *(\d+) +(\d+) +(\d+) (.*)$/gm)].map(([, pid, parent, group, command = ""]) => ({
+    pid: Number(pid),
+    parent: Number(parent),
+    group: Number(group),
+    startedAt: 0,
+    hasMark: (mark) => command.includes(mark),
+  }));
+}
+
+function killWindowsTree(pid: number): void {
+  // By its full path, since Windows looks in the working directory first.
+  const taskkill = join(process.env.SystemRoot ?? "C:\\Windows", "System32", "taskkill.exe");
+  spawnSync(taskkill, ["/pid", String(pid), "/t", "/f"], { stdio: "ignore", windowsHide: true });
+}
