@@ -12,6 +12,21 @@ export interface AgentAddress {
   home: string;
 }
 
+/** The agent that a run uses. A backend that cannot rewind is given none of the fields about checkpoints. */
+export interface AgentStart extends AgentAddress {
+  /** The run must fail as `agent-lost` rather than start empty. */
+  hasHistory: boolean;
+  /**
+   * The state to start from, in place of the agent's latest. It is a checkpoint in the agent's own home for a rewind, and
+   * in another agent's home for a fork. Without a checkpoint, it is the empty state.
+   */
+  from?: { home: string; checkpoint?: string };
+  /** Keeps the agent's latest state as this checkpoint before the run starts. It is for an agent that has none yet. */
+  checkpointBefore?: string;
+  /** Keeps the agent's state as this checkpoint if the run finishes. */
+  checkpointAfter?: string;
+}
+
 /** Enough to recognise a step's reply when the host sends it back. */
 export interface ReplyMark {
   /** Ids of the calls handed to the host. With none, the reply was the run's last, unless it paused. */

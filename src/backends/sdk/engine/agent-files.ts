@@ -1,45 +1,76 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import type { LocalAgentDocument } from "@cursor/sdk";
 import { z } from "zod";
-import { attempt, namesIn, OWNER_ONLY, readJson, removeIfPossible, writeAnew } from "../../../system/files.ts";
+import type { AgentStart } from "../../../contract/records.ts";
+import { readStored, type StoredFormat, toStoredText } from "../../../state/files.ts";
+import { attempt, makePrivateFolder, namesIn, OWNER_ONLY, removeIfPossible, writeAnew } from "../../../system/files.ts";
+import {
+  checkpointPath,
+  documentSchema,
+  readAncestry,
+  readCheckpoint,
+  readRoot,
+  writeCheckpoint,
+} from "./checkpoint-files.ts";
 
-const VERSION = 1;
 const CHECKSUM_BYTES = 4;
 
-const stored = z.object({
-  version: z.literal(VERSION),
+const schema = z.object({
+  /** How many blobs the folder had, so that a lost one is noticed before a run starts. */
   blobs: z.number(),
-  document: z.looseObject({
-    agentId: z.string(),
-    latestCheckpoint: z.object({ schemaVersion: z.literal(1), rootBlobId: z.string() }),
-  }),
+  document: documentSchema,
+  /** The checkpoint that the latest state descends from. */
+  checkpoint: z.string().optional(),
+  /** The blobs that were stored since then: those that were new, and those that the folder already had. */
+  added: z.array(z.string()).optional(),
+  reused: z.array(z.string()).optional(),
 });
 
+const FORMAT: StoredFormat<z.output<typeof schema>> = { version: 1, parse: (json) => schema.safeParse(json).data };
+
+const nameOf = (blobId: string): string => encodeURIComponent(blobId);
+const rootOf = (document?: LocalAgentDocument): string | undefined => document?.latestCheckpoint?.rootBlobId;
+
 /**
- * One agent's state: `agent.json`, and a file per blob of its history, led by a checksum.
+ * One agent's state during one run: `agent.json`, a file per blob of its history, led by a checksum, and its checkpoints.
  *
  * Without a folder, or once the disk refuses a write, state stays in memory so that the run can finish. `agent.json`
  * exists only while the folder is whole, so a later run finds either all of the history or none.
  */
 export class AgentFiles {
+  /** Absent for a new agent, and if the state that the run was to start from cannot be had. */
   document?: LocalAgentDocument;
-  readonly #home?: string;
+  readonly #agent?: AgentStart;
   readonly #onDamage: () => void;
   /** Each blob that this run has met. The SDK reads them all again at every tool step, for its transcript. */
   readonly #inMemory = new Map<string, Uint8Array>();
   readonly #onDisk: Set<string>;
+  readonly #startingRoot?: string;
+  #checkpoint?: string;
+  #added = new Set<string>();
+  #reused = new Set<string>();
   #isWhole = true;
 
-  constructor(home: string | undefined, onDamage: () => void) {
-    this.#home = home;
+  constructor(start: AgentStart | string | undefined, onDamage: () => void) {
+    const agent = typeof start === "string" ? { id: "", home: start, hasHistory: false } : start;
+    this.#agent = agent;
     this.#onDamage = onDamage;
-    this.#onDisk = new Set(home ? namesIn(join(home, "blobs")) : []);
-    if (!home) return;
-    attempt(() => mkdirSync(join(home, "blobs"), { mode: 0o700 }));
-    const saved = stored.safeParse(readJson(join(home, "agent.json"))).data;
-    if (saved && saved.blobs <= this.#onDisk.size) this.document = saved.document as unknown as LocalAgentDocument;
+    this.#onDisk = new Set(agent ? namesIn(join(agent.home, "blobs")) : []);
+    if (!agent) return;
+    attempt(() => mkdirSync(join(agent.home, "blobs"), { mode: 0o700 }));
+    const saved = readStored(join(agent.home, "agent.json"), FORMAT).value;
+    if (saved && saved.blobs <= this.#onDisk.size) {
+      this.document = saved.document;
+      this.#checkpoint = saved.checkpoint;
+      this.#added = new Set(saved.added);
+      // Before there were checkpoints, nothing said which blobs a state needs. So it may need any of them.
+      this.#reused = new Set(saved.reused ?? this.#onDisk);
+    }
+    if (agent.checkpointBefore) this.#keepAs(agent.checkpointBefore);
+    if (agent.from) this.#goTo(agent, agent.from);
+    this.#startingRoot = rootOf(this.document);
   }
 
   /** False once some of the state exists only in memory. */
@@ -47,32 +78,53 @@ export class AgentFiles {
     return this.#isWhole;
   }
 
+  /** To be called once the run has finished. */
+  saveCheckpoint(): void {
+    if (this.#agent?.checkpointAfter) this.#keepAs(this.#agent.checkpointAfter);
+  }
+
   saveDocument(document: LocalAgentDocument): void {
-    const movedOn = document.latestCheckpoint?.rootBlobId !== this.document?.latestCheckpoint?.rootBlobId;
+    const superseded = rootOf(this.document);
     this.document = document;
-    if (!movedOn) return;
-    const json = JSON.stringify({ version: VERSION, blobs: this.#onDisk.size, document });
-    this.#write((home) => writeAnew(join(home, "agent.json"), json));
+    if (rootOf(document) === superseded) return;
+    if (superseded !== undefined) {
+      // Each root names the whole history, so keeping them all would take space that grows with the square of the steps.
+      this.#deleteBlob(nameOf(superseded));
+      // The SDK's record of the run names the state that it started from, so that one stays readable.
+      if (superseded !== this.#startingRoot) this.#inMemory.delete(nameOf(superseded));
+    }
+    this.#saveAgent();
   }
 
   putBlob(id: string, data: Uint8Array): void {
-    const name = encodeURIComponent(id);
+    const name = nameOf(id);
     const checksum = Buffer.alloc(CHECKSUM_BYTES);
     checksum.writeUInt32BE(crc32(data));
     const content = Buffer.concat([checksum, data]);
+    const known = this.#inMemory.get(name);
     this.#inMemory.set(name, content.subarray(CHECKSUM_BYTES));
-    if (this.#write((home) => writeFileSync(join(home, "blobs", name), content, { mode: OWNER_ONLY }))) {
-      this.#onDisk.add(name);
+    if (this.#onDisk.has(name)) {
+      if (!this.#added.has(name)) this.#reused.add(name);
+      if (known && Buffer.compare(known, data) === 0) return;
+    } else {
+      this.#added.add(name);
     }
+    const isWritten = this.#write((home) => {
+      const path = join(home, "blobs", name);
+      // A fork may share the old file by a hard link, so that file is replaced rather than overwritten.
+      if (this.#onDisk.has(name)) rmSync(path);
+      writeFileSync(path, content, { mode: OWNER_ONLY });
+    });
+    if (isWritten) this.#onDisk.add(name);
   }
 
   getBlob(id: string): Uint8Array | undefined {
-    const name = encodeURIComponent(id);
-    const home = this.#home;
+    const name = nameOf(id);
+    const home = this.#agent?.home;
     if (!home || this.#inMemory.has(name) || !this.#onDisk.has(name)) return this.#inMemory.get(name);
     const content = attempt(() => readFileSync(join(home, "blobs", name)));
     const data = content?.subarray(CHECKSUM_BYTES);
-    if (data && attempt(() => content?.readUInt32BE()) === crc32(data)) {
+    if (content && data && content.length >= CHECKSUM_BYTES && content.readUInt32BE() === crc32(data)) {
       this.#inMemory.set(name, data);
       return data;
     }
@@ -81,12 +133,82 @@ export class AgentFiles {
     return undefined;
   }
 
+  #keepAs(id: string): void {
+    const { document } = this;
+    const rootId = rootOf(document);
+    const root = rootId === undefined ? undefined : this.getBlob(rootId);
+    if (!document || rootId === undefined || !root) return;
+    const blobs = [...this.#added, ...this.#reused].filter((name) => name !== nameOf(rootId));
+    this.#write((home) => writeCheckpoint(home, id, root, { parent: this.#checkpoint, blobs, document }));
+    this.#restAt(id);
+  }
+
+  /** Drops whatever came after the latest checkpoint, and makes another checkpoint the latest state. */
+  #goTo(agent: AgentStart, { home, checkpoint }: NonNullable<AgentStart["from"]>): void {
+    const isFork = home !== agent.home;
+    const isUsable = isFork || this.document !== undefined;
+    const latestRoot = rootOf(this.document);
+    this.document = undefined;
+    this.#write(() => removeIfPossible(join(agent.home, "agent.json")));
+    for (const name of this.#added) this.#deleteBlob(name);
+    if (latestRoot !== undefined) this.#deleteBlob(nameOf(latestRoot));
+    this.#restAt(undefined);
+    if (checkpoint === undefined || !isUsable) return;
+
+    const file = readCheckpoint(home, checkpoint);
+    const root = file && readRoot(home, file);
+    const rootId = rootOf(file?.document);
+    if (!file || !root || rootId === undefined) return;
+    if (isFork && !this.#copyAncestry(home, checkpoint)) return;
+    this.putBlob(rootId, root);
+    this.document = { ...file.document, agentId: agent.id };
+    this.#restAt(checkpoint);
+  }
+
+  /** Takes over a checkpoint, its ancestors and their blobs, and nothing that came later or lies on another branch. */
+  #copyAncestry(source: string, checkpoint: string): boolean {
+    const ancestry = readAncestry(source, checkpoint);
+    if (!ancestry) return false;
+    return this.#write((home) => {
+      makePrivateFolder(join(home, "checkpoints"));
+      for (const [id, { blobs }] of ancestry) {
+        linkOrCopy(checkpointPath(source, id), checkpointPath(home, id));
+        for (const name of blobs.filter((each) => !this.#onDisk.has(each))) {
+          linkOrCopy(join(source, "blobs", name), join(home, "blobs", name));
+          this.#onDisk.add(name);
+        }
+      }
+    });
+  }
+
+  #restAt(checkpoint: string | undefined): void {
+    this.#checkpoint = checkpoint;
+    this.#added = new Set();
+    this.#reused = new Set();
+    this.#saveAgent();
+  }
+
+  #saveAgent(): void {
+    const { document } = this;
+    if (!document) return;
+    const [added, reused] = [[...this.#added], [...this.#reused]];
+    const saved = { blobs: this.#onDisk.size, document, checkpoint: this.#checkpoint, added, reused };
+    this.#write((home) => writeAnew(join(home, "agent.json"), toStoredText(FORMAT, saved)));
+  }
+
+  #deleteBlob(name: string): void {
+    this.#added.delete(name);
+    this.#reused.delete(name);
+    if (this.#onDisk.delete(name)) this.#write((home) => removeIfPossible(join(home, "blobs", name)));
+  }
+
   #write(action: (home: string) => void): boolean {
-    if (!this.#home || !this.#isWhole) return false;
+    const home = this.#agent?.home;
+    if (!home || !this.#isWhole) return false;
     try {
-      action(this.#home);
+      action(home);
     } catch {
-      this.#giveUpFolder(this.#home);
+      this.#giveUpFolder(home);
     }
     return this.#isWhole;
   }
@@ -94,5 +216,14 @@ export class AgentFiles {
   #giveUpFolder(home: string): void {
     this.#isWhole = false;
     removeIfPossible(join(home, "agent.json"));
+  }
+}
+
+/** A hard link takes no space, and keeps the content alive for as long as either agent needs it. */
+function linkOrCopy(from: string, to: string): void {
+  try {
+    linkSync(from, to);
+  } catch {
+    copyFileSync(from, to);
   }
 }
