@@ -5,21 +5,23 @@ import { BackendRouter } from "./backends/router.ts";
 import { checkRequest } from "./contract/check-request.ts";
 import { BridgeError, toBridgeError } from "./contract/errors.ts";
 import { fold, type StepResult } from "./contract/fold.ts";
-import type { Accounts, Identity, Log, NativeTools, ResolvedRequest, RunEvent, StepOptions } from "./contract/ports.ts";
+import type { Accounts, Billed, Identity, Log, NativeTools, ResolvedRequest, RunEvent, StepOptions } from "./contract/ports.ts";
 import type { StepEvent, StepRequest } from "./contract/step.ts";
 import { Core } from "./core/core.ts";
 import { DEFAULT_MODEL } from "./models/catalog.ts";
 import { CatalogCache, type KnownCatalog } from "./models/catalog-cache.ts";
 import { type CatalogChange, LiveCatalog } from "./models/live-catalog.ts";
 import { listModels, type ModelInfo } from "./models/select.ts";
-import { metered } from "./spend/meter.ts";
+import { Budget } from "./spend/budget.ts";
+import { Meter } from "./spend/meter.ts";
+import { withMeter } from "./spend/metered-backend.ts";
 import { pruneIfDue } from "./state/prune.ts";
 import { FileRecordStore } from "./state/record-store.ts";
 import { isFolder } from "./system/files.ts";
 import { createLog } from "./system/log.ts";
 import { type Environment, findPaths } from "./system/paths.ts";
 import { Redactor } from "./system/redact.ts";
-import type { Settings } from "./system/settings.ts";
+import type { Settings, SettingsLayer } from "./system/settings.ts";
 
 export interface Bridge {
   /** Sends the whole history and streams the reply. Run its tool calls, append the results, and call again. */
@@ -41,6 +43,8 @@ export interface Bridge {
 interface Account extends Pick<Accounts, "login" | "loginByKey" | "logout"> {
   /** Asks Cursor whose the bridge's own sign-in is, or whose another key is. */
   identify(signal?: AbortSignal, apiKey?: string): Promise<Identity>;
+  /** What Cursor really charged for an agent. Undefined if Cursor or the backend has no figure. */
+  billedFor(agentId: string, signal?: AbortSignal): Promise<Billed | undefined>;
   /** Makes a key for a host to store. */
   loginByBrowser(
     onUrl: (url: string) => void,
@@ -68,6 +72,8 @@ interface OpenOptions {
   apiKey?: string;
   /** Who is asking, for the ledger, unless a step names someone else. */
   client?: string;
+  /** What overrode the settings file. The budget is read again while the bridge is open, and must keep these. */
+  layers?: SettingsLayer[];
   /** Further values to keep out of the log, such as the server's token. */
   secrets?: string[];
   /** Sees what the backend reports, before the core does. */
@@ -82,7 +88,8 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
   const log = createLog(paths.log, settings.logLevel, redactor);
   const backends = new BackendRouter(settings, { env, paths, log, redactor });
   const records = new FileRecordStore(paths.conversations, log);
-  const core = new Core(metered(backends, paths.usage, log, options.onRunEvent), records, log);
+  const meter = new Meter(paths.usage, new Budget(settings, env, options.layers), log);
+  const core = new Core(withMeter(backends, meter, options.onRunEvent), records, log);
   const cache = new CatalogCache(paths.catalogs, backends.backendFor);
   const catalog = new LiveCatalog(cache, (apiKey) => backends.of(apiKey));
   let pruning: Promise<void> | undefined;
@@ -154,6 +161,7 @@ function accountOf(backends: BackendRouter, ownKey: string | undefined, cache: C
   };
   return {
     identify: (signal, apiKey = ownKey) => backends.of(apiKey).identify(apiKey, signal),
+    billedFor: async (agentId, signal) => backends.of(ownKey).billedFor?.(agentId, ownKey, signal),
     login: (onUrl, signal) => backends.logins.login(onUrl, signal).then(forgetModels),
     loginByBrowser: (onUrl, { signal }) => backends.createKey(onUrl, signal),
     loginByKey: (key, signal) => backends.logins.loginByKey(key, signal).then(forgetModels),

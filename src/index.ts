@@ -17,8 +17,8 @@ export interface BridgeOptions {
 
 /** Starts nothing until the first step. Throws a `BridgeError` if the settings are not valid. */
 export function createBridge({ apiKey, settings = {}, env = process.env }: BridgeOptions = {}): Bridge {
-  const loaded = loadSettings(env, [{ source: "createBridge", values: settings }]);
-  const bridge = openBridge(loaded, env, { apiKey, client: "library" });
+  const layers = [{ source: "createBridge", values: settings }];
+  const bridge = openBridge(loadSettings(env, layers), env, { apiKey, layers, client: "library" });
   // Listed one by one, so that nothing which our own hosts use becomes public by accident.
   return {
     step: (request, signal) => bridge.step(request, signal),

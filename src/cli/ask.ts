@@ -22,7 +22,7 @@ export async function ask(argument: string, { model, thinking, json = false }: A
     const events = bridge.step(
       { model, thinking, purpose: "aside", messages: [{ role: "user", content: [{ type: "text", text }] }] },
       stop.signal,
-      { client: "ask" },
+      { client: "ask", project: process.cwd() },
     );
     const result = await fold(printing(events, printer));
     if (json && result.reason === "stop") printJson({ text: result.text, usage: result.spend }, { oneLine: true });

@@ -1,7 +1,7 @@
 import { styleText } from "node:util";
 import { withoutControlCodes } from "../system/redact.ts";
 
-const NUMBER = /^[$\d.,]+[kM*]?$|^-$/;
+const NUMBER = /^~?[$\d.,]+[kM*%+]?$|^-$/;
 
 export const CLEAR_LINE = "\r\u001b[2K";
 
@@ -24,8 +24,12 @@ export function printJson(value: unknown, { oneLine = false } = {}): void {
   process.stdout.write(`${JSON.stringify(value, undefined, oneLine ? 0 : 2).replace(/[\u007f-\u009f]/g, escape)}\n`);
 }
 
-/** The first row is the heading. Columns of numbers are set to the right. */
 export function printTable(rows: string[][]): void {
+  process.stdout.write(`${formatTable(rows).join("\n")}\n`);
+}
+
+/** The first row is the heading. Columns of numbers are set to the right. */
+export function formatTable(rows: string[][]): string[] {
   const [heading = [], ...body] = rows.map((row) => row.map((cell) => withoutControlCodes(cell).replace(/\s+/g, " ")));
   const columns = heading.map((title, index) => {
     const cells = body.map((row) => row[index] ?? "");
@@ -37,5 +41,5 @@ export function printTable(rows: string[][]): void {
       .map(({ width, isNumeric }, index) => (row[index] ?? "")[isNumeric ? "padStart" : "padEnd"](width))
       .join("  ")
       .trimEnd();
-  process.stdout.write(`${[styleText("bold", format(heading)), ...body.map(format)].join("\n")}\n`);
+  return [styleText("bold", format(heading)), ...body.map(format)];
 }

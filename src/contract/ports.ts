@@ -24,6 +24,10 @@ export interface StepOptions {
   pauseAtCards?: boolean;
   /** Who is asking, for the ledger: `opencode`, `pi`, `claude`, `codex`, `ask`, `delegate` and so on. */
   client?: string;
+  /** The project's folder, for the ledger, where that is not `workspace`. An isolated task works in a copy. */
+  project?: string;
+  /** Identifies the history in place of `workspace`, for a session that has moved to another folder since it began. */
+  openingWorkspace?: string;
   /**
    * What the host says that the step is for. A `title` is a side call at the cheapest level. A `side` request sees the
    * conversation but must not become part of it. A `task` is delegated work.
@@ -126,7 +130,7 @@ export interface Backend {
    * To be called before anything that leads to another model call. It throws a `BridgeError` if that call must not be
    * made, and otherwise returns any warnings that the user is owed.
    */
-  admit?(request: Pick<ResolvedRequest, "model" | "client">): string[];
+  admit?(request: Pick<ResolvedRequest, "model" | "client" | "kind" | "purpose">): string[];
   start(request: RunRequest, listener: (event: RunEvent) => void): Run;
   /** Gets ready for a first run, where that takes time. */
   warmUp?(apiKey: string | undefined): void;
@@ -140,6 +144,10 @@ export interface Identity {
   expiresAt?: number;
 }
 
+export interface Billed {
+  chargedCents: number;
+}
+
 /**
  * A backend's sign-in and list of models. No key means its own stored login.
  * Failures are `BridgeError`s, and an abort rejects with the signal's reason.
@@ -148,6 +156,8 @@ export interface Accounts {
   identify(apiKey: string | undefined, signal?: AbortSignal): Promise<Identity>;
   /** In the background, the request keeps no process alive. */
   listModels(apiKey: string | undefined, options: { background: boolean; signal?: AbortSignal }): Promise<unknown>;
+  /** What Cursor really charged for an agent. Undefined if Cursor has no figure. */
+  billedFor?(agentId: string, apiKey: string | undefined, signal?: AbortSignal): Promise<Billed | undefined>;
   /** Signs in with the browser, and stores the login. */
   login(onUrl: (url: string) => void, signal?: AbortSignal): Promise<Identity>;
   /** Stores the key only if Cursor accepts it. */

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { CliFolder } from "../../dist/backends/cursor-agent/cli-folder.js";
 import { asNote } from "../../dist/hosts/opencode/stored-cards.js";
 import { drawCard } from "../../dist/hosts/pi/card-view.js";
-import { readUsage } from "../../dist/state/ledger.js";
+import { reportBy } from "../../dist/spend/report.js";
 import { assistant, chat, setUp, user } from "../support/bridge.ts";
 import { runCommand } from "../support/command.ts";
 import { writeFiles } from "../support/world.ts";
@@ -20,11 +20,11 @@ test.each(sampleNames())("the state in sample %s opens", async (name) => {
   writeFiles(world.home, files);
 
   expect((await runCommand(world, ["token"])).stdout.trim()).toBe(JSON.parse(files[find(/token\.json$/)]).token);
-  expect(readUsage(join(world.state, "usage"), "2000-01-01")).toMatchObject({
+  expect(reportBy(join(world.state, "usage"), "2000-01-01", ["day", "model"])).toMatchObject({
     unreadable: 0,
     rows: [
-      { model: "composer-2.5", calls: 1 },
-      { model: "grok-4.7", calls: 2, input: 200 },
+      { labels: { model: "composer-2.5" }, tally: { totals: { calls: 1 } } },
+      { labels: { model: "grok-4.7" }, tally: { totals: { calls: 2, input: 200 } } },
     ],
   });
   const cliChat = find(/chat\.json$/);
