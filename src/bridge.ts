@@ -5,7 +5,16 @@ import { BackendRouter } from "./backends/router.ts";
 import { checkRequest } from "./contract/check-request.ts";
 import { BridgeError, toBridgeError } from "./contract/errors.ts";
 import { fold, type StepResult } from "./contract/fold.ts";
-import type { Accounts, Billed, Identity, Log, NativeTools, ResolvedRequest, RunEvent, StepOptions } from "./contract/ports.ts";
+import type {
+  Accounts,
+  Billed,
+  Identity,
+  Log,
+  NativeTools,
+  ResolvedRequest,
+  RunEvent,
+  StepOptions,
+} from "./contract/ports.ts";
 import type { StepEvent, StepRequest } from "./contract/step.ts";
 import { Core } from "./core/core.ts";
 import { DEFAULT_MODEL } from "./models/catalog.ts";

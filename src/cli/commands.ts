@@ -130,8 +130,18 @@ export const COMMANDS: CommandDescription[] = [
     description: "show tokens and their list price, by day and model or as you choose",
     options: [
       option("--days <n>", "how many days to show, today included").argParser(wholeNumber(1, 400)).default(30),
-      option("--by <field>", "one row for each of these").choices(["day", "model", "project", "session", "client", "purpose"]),
-      option("--turns [n]", "list the latest turns, 20 by default").argParser(wholeNumber(1, 1000)).preset("20").conflicts("by"),
+      option("--by <field>", "one row for each of these").choices([
+        "day",
+        "model",
+        "project",
+        "session",
+        "client",
+        "purpose",
+      ]),
+      option("--turns [n]", "list the latest turns, 20 by default")
+        .argParser(wholeNumber(1, 1000))
+        .preset("20")
+        .conflicts("by"),
       option("--billed", "ask Cursor what it really charged"),
       json(),
     ],

@@ -1,7 +1,7 @@
 // What a backend offers, and what it is given.
 import type { Card, ContentPart, ImagePart, StepRequest, Tool, Usage } from "./step.ts";
 import type { BridgeError } from "./errors.ts";
-import type { AgentAddress } from "./records.ts";
+import type { AgentStart } from "./records.ts";
 
 export interface ModelSelection {
   id: string;
@@ -68,7 +68,7 @@ export interface Prompt {
 
 export interface RunRequest {
   /** Absent for a throw-away agent. With `hasHistory`, the run must fail as `agent-lost` rather than start empty. */
-  agent?: AgentAddress & { hasHistory: boolean };
+  agent?: AgentStart;
   prompt: Prompt;
   model: ModelSelection;
   tools: Tool[];
@@ -121,6 +121,8 @@ export interface Constraints {
   deafInMidRun?: boolean;
   /** False if `steer` can pass only a reminder, and not a message from the user. */
   canSteer?: boolean;
+  /** True if a run can keep a checkpoint and start from one, as `AgentStart` describes. */
+  canRewind?: boolean;
 }
 
 export interface Backend {
