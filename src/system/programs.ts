@@ -1,0 +1,48 @@
+// Finds the user's own programs on PATH, without a shell, and asks them for their version.
+import { accessSync, constants, readFileSync, statSync } from "node:fs";
+import { delimiter, dirname, isAbsolute, join } from "node:path";
+import { runChild } from "./child.ts";
+import { attempt } from "./files.ts";
+import type { Environment } from "./paths.ts";
+
+/** What to spawn, and the arguments that go before any others. */
+export interface Program {
+  command: string;
+  args: string[];
+}
+
+const VERSION_LIMIT_MS = 20_000;
+/** The last line of the `.cmd` file that npm or pnpm writes: a path beside that file, and then all the arguments. */
+const SHIM_TARGET = /"%~?dp0%?\\([^"]+)"\s+%\*/;
+
+export function findProgram(name: string, env: Environment, platform = process.platform): Program | undefined {
+  // A relative entry would let a project supply the program.
+  const folders = (env.PATH ?? env.Path ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
+  for (const path of folders.map((folder) => join(folder, name))) {
+    const program = platform === "win32" ? (executable(`${path}.exe`) ?? behindShim(`${path}.cmd`)) : executable(path);
+    if (program) return program;
+  }
+  return undefined;
+}
+
+/** Such as "2.2.5". Undefined if the program fails or names none. It can take a second or two. */
+export async function readVersion({ command, args }: Program, env: Environment): Promise<string | undefined> {
+  const signal = AbortSignal.timeout(VERSION_LIMIT_MS);
+  const { code, stdout, stderr } = await runChild(command, [...args, "--version"], { env, signal });
+  return code === 0 ? /\d{1,9}\.\d{1,9}\.\d{1,9}/.exec(stdout.toString() || stderr)?.[0] : undefined;
+}
+
+function executable(path: string): Program | undefined {
+  return attempt(() => {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile() ? { command: path, args: [] } : undefined;
+  });
+}
+
+/** Windows runs a `.cmd` file only through a shell, which would interpret the arguments. So its target is run instead. */
+function behindShim(path: string): Program | undefined {
+  const target = SHIM_TARGET.exec(attempt(() => readFileSync(path, "utf8")) ?? "")?.[1];
+  if (!target) return undefined;
+  const file = join(dirname(path), ...target.split("\\"));
+  return /\.exe$/i.test(file) ? executable(file) : { command: process.execPath, args: [file] };
+}
