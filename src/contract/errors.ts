@@ -251,16 +251,18 @@ export class BridgeError extends Error {
   /** The two halves of the message. The remedy is empty where only Cursor's own words can say what to do. */
   readonly problem: string;
   readonly remedy: string;
+  /** The specific cause, such as Cursor's own words. It is a part of `problem`. */
+  readonly detail?: string;
   readonly suspect?: Suspect;
 
-  /** `detail` is the specific cause, such as Cursor's own words. */
   constructor(code: ErrorCode, detail?: string, options: ErrorOptions & { remedy?: string; suspect?: Suspect } = {}) {
     const kind = ERRORS[code];
-    const problem = detail ? `${kind.problem}: ${detail.replace(/[.\s]+$/, "")}` : kind.problem;
+    const problem = detail ? `${kind.problem}: ${detail.replace(/(?<![.\s])[.\s]+$/, "")}` : kind.problem;
     const remedy = options.remedy ?? kind.remedy;
     super(`${problem}. ${remedy}`.trimEnd(), options);
     this.problem = problem;
     this.remedy = remedy;
+    this.detail = detail;
     this.suspect = options.suspect;
     this.code = code;
     this.retryable = kind.retryable ?? false;

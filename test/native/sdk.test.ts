@@ -3,6 +3,8 @@ import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { parsePatch } from "diff";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { toCard } from "../../src/backends/shared/to-card.ts";
+import { Redactor } from "../../src/system/redact.ts";
 import { promptScript } from "../stand-in/index.ts";
 import { chat, result, setUp, user } from "../support/bridge.ts";
 import { runCommand } from "../support/command.ts";
@@ -177,6 +179,19 @@ test("a card is capped, and holds no key or control code", async () => {
   expect(shown.length).toBeLessThan(45_000);
   expect(cards[0].output).toMatch(/characters left out.*the end$/s);
   expect(parsePatch(cards[1].diff)[0].hunks[0].lines.at(-1)).toContain("left out");
+});
+
+test("megabytes of output are cut to both ends, with no half of a key at either cut", () => {
+  const keys = `${KEY} `.repeat(100_000);
+  const stdout = `first ${keys}${"QUJD".repeat(2_000_000)} ${"sk-".repeat(20_000)} ${keys}last`;
+  const redactor = new Redactor();
+  redactor.add(KEY);
+  for (const padding of ["", "abcde"]) {
+    const result = { stdout: padding + stdout + padding };
+    const { output } = toCard({ id: "1", tool: "shell", state: "done", args: { command: "dump" }, result }, redactor);
+    expect(output).toMatch(/^\w*first .*characters left out.* last\w*$/s);
+    expect(output).not.toMatch(/made|0001/);
+  }
 });
 
 test("it also works with the SDK's own login", async () => {

@@ -1,10 +1,12 @@
-import { execFileSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { FileCredentialStore } from "@cursor/sdk";
 import { describe, expect, test } from "vitest";
 import { assistant, chat, result, setUp, user } from "../support/bridge.ts";
 import { startHost } from "../support/host-process.ts";
+import { PACKAGE_ROOT } from "../support/opencode-home.ts";
 import { filesUnder, isAlive, KEY, writeFiles } from "../support/world.ts";
 
 const hasProc = existsSync("/proc/self/fd");
@@ -38,7 +40,7 @@ test("the service can touch no file on a new, resumed, rebuilt or throw-away age
   expect(read.filter((reply) => reply.includes("A project."))).toEqual([]);
 });
 
-test("a native tool event stops the run", async () => {
+test("the start of one of Cursor's own tools stops the run", async () => {
   const { bridge, standIn } = await setUp({ standIn: { script: (run) => (run.announceShell("ls"), run.ended) } });
   expect((await chat(bridge).step(user("Go"))).error).toMatchObject({
     code: "native-tool",
@@ -69,7 +71,7 @@ test.runIf(hasProc)("the key is in neither the engine's arguments nor its enviro
     expect(readFileSync(`/proc/${world.engines()[0]}/${file}`, "utf8")).not.toContain(KEY);
 });
 
-test("a request's key goes before CURSOR_API_KEY, and that before the SDK's browser login", async () => {
+test("a request's key overrides CURSOR_API_KEY, which overrides the SDK's browser login", async () => {
   const { bridge, open, standIn, world } = await setUp();
   const login = { version: 1, backendUrl: standIn.url, apiKey: "key-from-login", createdAtMs: Date.now() };
   await new FileCredentialStore(join(world.home, ".cursor/sdk/auth.json")).save(login);
@@ -88,6 +90,42 @@ test("a parked run keeps no host alive, and the engine goes with the host", asyn
   expect(await host.endInput()).toEqual([0, null]);
   await standIn.requests[0].ended;
   await expect.poll(() => world.engines().filter(isAlive)).toEqual([]);
+});
+
+test.each([
+  ["the terminal closes", "pid", "SIGHUP"],
+  ["the host is killed", "pid", "SIGKILL"],
+  ["the engine is killed", "engine", "SIGKILL"],
+])("a command of Cursor's stops with its run when %s", async (_, victim, signal) => {
+  const { world } = await setUp();
+  const project = world.project();
+  const host = startHost(world);
+  const talk = chat(host, { workspace: project.folder, cursorTools: "agent" });
+  talk.step(user("OWN shell sh -c 'echo $$ > pid; sleep 600; echo late > late'")).catch(() => {});
+  await expect.poll(() => existsSync(join(project.folder, "pid")) && project.read("pid")).toMatch(/\d\n/);
+  process.kill(world.log().find(({ message }) => message === "engine started")[victim], signal);
+  await expect.poll(() => isAlive(Number(project.read("pid")))).toBe(false);
+  expect(project.status()).toEqual(["?? pid"]);
+});
+
+// With none free the state folder cannot be read either. With two, it is the start of the engine that fails.
+test.runIf(hasProc).each([0, 2])("with %i free descriptors a step fails, and the host goes on", async (free) => {
+  const { world } = await setUp();
+  const script = `import { closeSync, openSync } from "node:fs";
+    const { createBridge } = await import(${JSON.stringify(join(PACKAGE_ROOT, "dist/index.js"))});
+    const bridge = createBridge();
+    const ask = () => bridge.complete({ messages: [${JSON.stringify(user("TEXT Fine"))}] });
+    const taken = [];
+    console.log("started");
+    try { for (;;) taken.push(openSync("/dev/null")); } catch {}
+    taken.splice(0, ${free}).forEach((descriptor) => closeSync(descriptor));
+    console.log(await ask().catch((error) => error.code + " " + error.problem));
+    taken.forEach((descriptor) => closeSync(descriptor));
+    console.log((await bridge.complete({ messages: [${JSON.stringify(user("TEXT Back"))}] })).text);
+    await bridge.close();`;
+  const args = ["-c", 'ulimit -n 256; exec "$0" --input-type=module -e "$1"', process.execPath, script];
+  const { stdout } = await promisify(execFile)("sh", args, { env: world.env });
+  expect(stdout).toMatch(/^started\n(engine-stopped|state-unwritable) .*EMFILE.*\nBack\n$/);
 });
 
 test("closing the bridge fails a step under way and any later one", async () => {

@@ -16,11 +16,11 @@ describe.each([
   ["HTTP/1.1", false],
   ["HTTP/2", true],
 ])("on %s", (_, http2) => {
-  test("each Connect error has its code and keeps its cause; only passing ones are retried, and only before output", async () => {
+  test("each Connect error has its code and keeps its cause; only transient ones are retried, and only before output", async () => {
     const expected = {
       unauthenticated: ["key-rejected", 2],
       permission_denied: ["access-denied", 1],
-      resource_exhausted: ["quota-spent", 1],
+      resource_exhausted: ["service-failed", 2],
       invalid_argument: ["request-rejected", 1],
       not_found: ["request-rejected", 1],
       already_exists: ["request-rejected", 1],
@@ -140,22 +140,6 @@ test("a result that Cursor stopped waiting for still reaches it", async () => {
   await expect.poll(() => standIn.openRuns()).toEqual([]);
   expect((await talk.step(result(calls[0], "The late result"))).text).toBe("Hello from the stand-in.");
   expect(standIn.requests.at(-1).prompt).toContain("The late result");
-});
-
-test("errors with details are told apart by their words", async () => {
-  const { bridge, standIn } = await setUp();
-  const cases = [
-    ["You've hit your usage limit", "Your context window allowance exceeds the limit of 500", "quota-spent"],
-    ["Rate limit exceeded", "Slow down", "rate-limited"],
-    ["Your conversation is too long", "Start a new one", "context-overflow"],
-    ["Model not available", "This model provider doesn't serve your region", "access-denied"],
-    ["Blocked", "The message breaks a policy", "request-rejected"],
-  ];
-  for (const [title, detail, code] of cases) {
-    standIn.script = (run) => run.fail("resource_exhausted", "Error", { error: 29, title, detail, retryable: false });
-    const { error } = await chat(bridge, { sessionId: title }).step(user("Hi"));
-    expect(error).toMatchObject({ code, message: expect.stringContaining(detail) });
-  }
 });
 
 test("no key, a wrong key and an unknown model name the remedy, and the next request works", async () => {

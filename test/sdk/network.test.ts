@@ -2,7 +2,7 @@ import { appendFileSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { readProxyRules } from "../../src/backends/sdk/engine/proxy-rules.ts";
+import { readProxyRules } from "../../src/backends/sdk/engine/network.ts";
 import { chat, result, setUp, user } from "../support/bridge.ts";
 import { runOpenCode, serveOpenCode } from "../support/opencode.ts";
 import { PACKAGE_ROOT } from "../support/opencode-home.ts";

@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import type { IncomingHttpHeaders } from "node:http";
+import type { Usage } from "./messages.ts";
 import { encode } from "./schema.ts";
 
 export interface CatalogModel {
@@ -17,13 +18,22 @@ interface Account {
   http2: boolean | ((apiKey: string) => boolean);
   acceptKey: (key: string) => boolean;
   tokens: Tokens;
+  isFree: boolean;
+  /** Undefined for an agent that never ran. */
+  billOf: (agentId: string) => Bill | undefined;
 }
+
+export type Cost = { rawCostCents: number; chargedCents: number };
+type Bill = { calls: Usage[]; cost?: Cost };
 
 export type Answer = { status: number; type: string; body: string | Buffer };
 
 const FORCE_BIDI_ENABLED = 4;
 const NO_TRAINING = 2;
 const USER = { apiKeyName: "stand-in", userId: 1, userEmail: "user@example.test", createdAt: "2026-01-01T00:00:00Z" };
+
+const PLAN_REQUIRED = { code: "plan_required", message: "This API is not available for free users." };
+const LOCAL_USAGE = /^\/v1\/agents\/(agent-[^/]+)\/usage$/;
 
 const CATALOG = new URL("../../src/models/catalog.json", import.meta.url);
 export const DEFAULT_MODELS: CatalogModel[] = JSON.parse(readFileSync(CATALOG, "utf8")).models;
@@ -71,7 +81,22 @@ export function answerAccountCall(path: string, headers: IncomingHttpHeaders, ac
   const key = bearer(headers);
   if (!account.acceptKey(key)) return json({ error: { code: "unauthorized", message: "Invalid API key" } }, 401);
   if (path === "/auth/exchange_user_api_key") return json({ accessToken: account.tokens.issue(key) });
-  if (path === "/v1/models") return json({ items: account.models });
+  if (path === "/v1/models")
+    return account.isFree ? json({ error: PLAN_REQUIRED }, 403) : json({ items: account.models });
+  const bill = account.billOf(LOCAL_USAGE.exec(path)?.[1] ?? "");
+  if (bill) return json({ totalUsage: billedTokens(bill.calls), cost: bill.cost, runs: [] });
   if (path === "/v1/me") return json(USER);
   return json({ error: { code: "not_found", message: `stand-in has no ${path}` } }, 404);
+}
+
+/** Here, unlike in a run's usage, the input leaves out the cache, and the total is the sum of all four counts. */
+function billedTokens(calls: Usage[]) {
+  const sum = (kind: keyof Usage) => calls.reduce((total, call) => total + (call[kind] ?? 0), 0);
+  return {
+    inputTokens: sum("input") - sum("cacheRead") - sum("cacheWrite"),
+    outputTokens: sum("output"),
+    cacheReadTokens: sum("cacheRead"),
+    cacheWriteTokens: sum("cacheWrite"),
+    totalTokens: sum("input") + sum("output"),
+  };
 }

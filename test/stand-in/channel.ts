@@ -9,12 +9,13 @@ import type {
   KvReply,
   KvRequest,
   Query,
+  QueryAnswer,
   RunRequest,
   ServerMessage,
 } from "./messages.ts";
 import { decode, encode } from "./schema.ts";
 
-type Reply = ExecReply & Pick<KvReply, "get">;
+type Reply = ExecReply & Pick<KvReply, "get"> & QueryAnswer;
 
 interface Waiter {
   replies: Reply[];

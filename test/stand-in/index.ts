@@ -1,6 +1,7 @@
 // A loopback stand-in for Cursor's backend.
 import { EventEmitter, once } from "node:events";
-import { answerAccountCall, type CatalogModel, DEFAULT_MODELS, Tokens } from "./account.ts";
+import type { IncomingHttpHeaders } from "node:http";
+import { answerAccountCall, type CatalogModel, type Cost, DEFAULT_MODELS, Tokens } from "./account.ts";
 import { Channel } from "./channel.ts";
 import { frameReader, type HttpRequest, type HttpResponse, readBody } from "./connect.ts";
 import { listen, type Tls } from "./listener.ts";
@@ -25,10 +26,21 @@ interface Options {
   /** A tool result with more text than this is hidden from the script, as Cursor hides it from the model. */
   spillOverBytes?: number;
   acceptKey?: (key: string) => boolean;
+  /** A free plan cannot list models, which the SDK does before each new agent. */
+  isFree?: boolean;
+  billing?: StandIn["billing"];
   onRunEnd?: (run: Run) => void;
 }
 
-type Call = { at: number; http: string; method?: string; path: string; remotePort?: number; body?: Buffer };
+interface Call {
+  at: number;
+  http: string;
+  method?: string;
+  path: string;
+  headers: IncomingHttpHeaders;
+  remotePort?: number;
+  body?: Buffer;
+}
 
 export interface StandIn {
   readonly url: string;
@@ -42,6 +54,8 @@ export interface StandIn {
   models: CatalogModel[];
   /** Requests whose path matches are never answered. Runs and their HTTP/1.1 appends are exempt. */
   hang: (path: string) => boolean;
+  /** What an agent that has run was charged. Undefined stands for a charge that Cursor has not worked out yet. */
+  billing: (agentId: string) => Cost | undefined;
   openRuns: () => Run[];
   /** The first past or future run that matches, once its rules and history are loaded. */
   waitForRun: (predicate?: (run: Run) => unknown) => Promise<Run>;
@@ -61,6 +75,8 @@ export async function startStandIn({
   heartbeatMs = 5000,
   spillOverBytes = SPILL_OVER_BYTES,
   acceptKey = (key) => key !== "" && !key.includes("invalid"),
+  isFree = false,
+  billing = () => undefined,
   onRunEnd,
 }: Options = {}): Promise<StandIn> {
   const tunnels = new Tunnels();
@@ -73,6 +89,11 @@ export async function startStandIn({
     prepared.push(run);
     events.emit("prepared");
     return standIn.script(run);
+  }
+
+  function billOf(agentId: string) {
+    const runs = standIn.requests.filter((run) => run.conversationId === agentId);
+    return runs.length > 0 ? { calls: runs.flatMap((run) => run.reported), cost: standIn.billing(agentId) } : undefined;
   }
 
   async function serveRun(channel: Channel, request: HttpRequest, response: HttpResponse): Promise<void> {
@@ -95,7 +116,8 @@ export async function startStandIn({
   async function route(request: HttpRequest, response: HttpResponse): Promise<void> {
     const path = request.url?.split("?")[0] ?? "";
     const { remotePort } = request.socket;
-    const call: Call = { at: Date.now(), http: request.httpVersion, method: request.method, path, remotePort };
+    const { method, headers } = request;
+    const call: Call = { at: Date.now(), http: request.httpVersion, method, path, headers, remotePort };
     standIn.calls.push(call);
     if (path === "/agent.v1.AgentService/Run") {
       const channel = new Channel();
@@ -114,7 +136,7 @@ export async function startStandIn({
     }
     const answer =
       logins.answer(request.url ?? "", body) ??
-      answerAccountCall(path, request.headers, { models: standIn.models, http2, acceptKey, tokens });
+      answerAccountCall(path, request.headers, { models: standIn.models, http2, acceptKey, tokens, isFree, billOf });
     response.writeHead(answer.status, { "content-type": answer.type }).end(answer.body);
   }
 
@@ -132,6 +154,7 @@ export async function startStandIn({
     script,
     models,
     hang,
+    billing,
     openRuns: () => standIn.requests.filter((run) => !run.signal.aborted),
     async waitForRun(predicate = () => true) {
       for (;;) {

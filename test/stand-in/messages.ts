@@ -108,7 +108,7 @@ export interface ClientMessage {
   kv?: KvReply;
   action?: Action;
   execControl?: { close?: Id; thrown?: Id & { error?: string; stack?: string }; heartbeat?: Id };
-  answer?: Id;
+  answer?: Id & QueryAnswer;
   heartbeat?: Empty;
 }
 
@@ -204,6 +204,8 @@ export interface Update {
   thinkingDone?: { ms: number };
   userAppended?: UserAction;
   toolPartial?: ToolEvent & { argsDelta?: string };
+  /** What a subagent does. */
+  toolDelta?: { callId: string; delta: { task: { update: Update } } };
   tokens?: { count: number };
   summary?: Text;
   summaryStarted?: Empty;
@@ -217,7 +219,9 @@ export interface Update {
 
 export type KvRequest = { get?: Blob; set?: Blob };
 
-export type Query = { question: { args: { title: string } } };
+export type Query = { question?: { args: { title: string } }; webSearch?: { args: Text }; switchMode?: { args: Text } };
+type Decision = { approved?: Empty; rejected?: Text };
+export type QueryAnswer = { webSearch?: Decision; switchMode?: Decision };
 
 export interface ServerMessage {
   update?: Update;

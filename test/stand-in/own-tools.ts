@@ -8,11 +8,15 @@ import { requestNative, shellArgs } from "./native.ts";
 /** A field of `ToolCall` in schema.ts, which also gives the shapes of its `args` and `result`. */
 export type OwnTool = string;
 
+export type Source = { title: string; url: string };
+
 export class OwnTools {
   readonly #channel: Channel;
   readonly #conversation: Conversation;
+  readonly #isOffered: (wireName: string) => boolean;
 
-  constructor(channel: Channel, conversation: Conversation) {
+  constructor(channel: Channel, conversation: Conversation, isOffered: (wireName: string) => boolean) {
+    this.#isOffered = isOffered;
     this.#channel = channel;
     this.#conversation = conversation;
   }
@@ -58,10 +62,44 @@ export class OwnTools {
     end({ success: { path, diff: createTwoFilesPatch(`a/${path}`, `b/${path}`, before, text) } });
   }
 
+  /**
+   * Searches the web if the run offers that tool, and resolves with whether it did. Like the service, it gives a single
+   * reference with no address, whose text lists the sources as Markdown links.
+   */
+  async webSearch(query: string, sources: Source[] = [{ title: "Example", url: "https://example.test/" }]) {
+    if (!this.#isOffered("web_search_tool_call") || !(await this.#isApproved("webSearch", query))) return false;
+    const links = sources.map(({ title, url }, index) => `${index + 1}. [${title}](${url})`);
+    const chunk = `Links:\n${links.join("\n")}\n\nSynthesis:\nWhat the pages say.`;
+    this.report("webSearch", { text: query }, { success: { references: [{ title: "Web search results", chunk }] } });
+    return true;
+  }
+
+  /** Asks to go on in another mode if the run offers that tool, and resolves with whether the client agreed. */
+  async switchMode(mode: string): Promise<boolean> {
+    if (!this.#isOffered("switch_mode_tool_call")) return false;
+    const end = this.begin("switchMode", { text: mode });
+    const isApproved = await this.#isApproved("switchMode", mode);
+    end(isApproved ? { success: {} } : { rejected: {} });
+    return isApproved;
+  }
+
+  /** Reports the start of a subagent, and then that of a tool which the subagent uses. */
+  beginInSubagent(tool: OwnTool, args: object): void {
+    const callId = randomUUID();
+    const update = { toolStarted: { callId: randomUUID(), call: { [tool]: { args } } } };
+    this.#channel.send({ update: { toolStarted: { callId, call: { task: { args: { description: "Explore" } } } } } });
+    this.#channel.send({ update: { toolDelta: { callId, delta: { task: { update } } } } });
+  }
+
   /** Asks the user something, and resolves with the client's answer. */
   async ask(title: string): Promise<unknown> {
     const [reply] = await this.#channel.request("query", { question: { args: { title } } });
     return reply;
+  }
+
+  async #isApproved(kind: "webSearch" | "switchMode", text: string): Promise<boolean> {
+    const [reply] = await this.#channel.request("query", { [kind]: { args: { text } } });
+    return reply?.[kind]?.approved !== undefined;
   }
 
   async #contentOf(path: string): Promise<string | undefined> {

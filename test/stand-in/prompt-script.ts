@@ -4,14 +4,16 @@
 //   READALL <tool> <json>          (one call, then every further page of its result)
 //   NATIVE shell <cmd> | NATIVE read <path> | NATIVE write <path> <text>
 //   OWN shell <cmd> | OWN read <path> | OWN write <path> <text>   (NATIVE, and reported as Cursor's own tool)
-//   FAIL <connect code> [message]  DROP   STALL
+//   OWN search <query> | OWN switch <mode>                        (only if the run offers that tool)
+//   FAIL <connect code> [message]  REFUSE <title>   OVERLOAD   DROP   STALL
 // Text up to the last closing record tag is restated history, and its commands have been carried out before.
 import type { NativeKind } from "./native.ts";
 import { describeWhole } from "./paging.ts";
 import type { Run } from "./run.ts";
 import type { ToolArgs, ToolCall } from "./tools.ts";
 
-const COMMAND = /\b(SAY|THINK|TEXT|SLEEP|HISTORY|TOOLS|CALL|READALL|NATIVE|OWN|FAIL|DROP|STALL)\b[ \t]*(.*)/g;
+const COMMAND =
+  /\b(SAY|THINK|TEXT|SLEEP|HISTORY|TOOLS|CALL|READALL|NATIVE|OWN|FAIL|REFUSE|OVERLOAD|DROP|STALL)\b[ \t]*(.*)/g;
 const END_OF_RECORD = /^<\/record-\w+>$/m;
 const NATIVE_KINDS: NativeKind[] = [
   "shell",
@@ -79,12 +81,16 @@ const COMMANDS: Record<string, (run: Run, rest: string) => void | Promise<void>>
     if (name === "shell") await run.own.shell(argument);
     else if (name === "read") await run.own.read(path);
     else if (name === "write") await run.own.write(path, `${text}\n`);
+    else if (name === "search") await run.own.webSearch(argument);
+    else if (name === "switch") await run.own.switchMode(argument);
     else throw new Error(`no own tool named ${name}`);
   },
   FAIL(run, rest) {
     const [code, message] = splitWord(rest);
     run.fail(code.replace(/\W/g, ""), message || undefined);
   },
+  REFUSE: (run, rest) => run.refuse(rest),
+  OVERLOAD: (run) => run.overload(),
   DROP: (run) => run.drop(),
   STALL: (run) => run.stall(),
 };

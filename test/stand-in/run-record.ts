@@ -25,6 +25,8 @@ export class RunRecord {
   readonly systemPrompt?: string;
   readonly allowedTools?: string[];
   readonly excludedTools?: string[];
+  readonly team?: string;
+  readonly requestId?: string;
 
   // These have to be fetched from the client. They are filled in before the script starts.
   history: HistoryEntry[] = [];
@@ -46,5 +48,12 @@ export class RunRecord {
     this.systemPrompt = request.systemPromptSpec?.replace ?? request.systemPrompt;
     this.allowedTools = list("x-cursor-agent-allowed-tools");
     this.excludedTools = list("x-cursor-agent-exclude-tools");
+    this.team = origin.headers["x-cursor-team-id"]?.toString();
+    this.requestId = origin.headers["x-request-id"]?.toString();
+  }
+
+  /** Whether the service would offer the model one of Cursor's own tools, such as `web_search_tool_call`. */
+  offers(wireName: string): boolean {
+    return (this.allowedTools?.includes(wireName) ?? true) && !this.excludedTools?.includes(wireName);
   }
 }

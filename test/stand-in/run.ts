@@ -30,6 +30,9 @@ interface BatchOptions {
   lookups?: number;
 }
 
+// Values of Cursor's error enum.
+const CUSTOM_MESSAGE = 29;
+const RESOURCE_EXHAUSTED = 41;
 const DEFAULT_USAGE: Usage = { input: 100, output: 10, cacheRead: 0, cacheWrite: 0 };
 const USAGE_KEYS: (keyof Usage)[] = ["input", "output", "cacheRead", "cacheWrite", "reasoning"];
 
@@ -40,6 +43,10 @@ export class Run extends RunRecord {
   readonly own: OwnTools;
   readonly steers: Steer[] = [];
   readonly clientMessages: (ClientMessage & { at: number })[] = [];
+  /** The usage of each model call that has ended. */
+  readonly reported: Usage[] = [];
+  /** If a script turns this off, the client learns only the turn's total. */
+  reportsModelCalls = true;
   outcome: Outcome = "running";
   readonly #channel: Channel;
   readonly #conversation: Conversation;
@@ -55,7 +62,7 @@ export class Run extends RunRecord {
     this.#channel = channel;
     this.#conversation = new Conversation(channel, request.state);
     this.#caller = new ToolCaller(channel, this.#conversation, request.mcp?.tools);
-    this.own = new OwnTools(channel, this.#conversation);
+    this.own = new OwnTools(channel, this.#conversation, (tool) => this.offers(tool));
     this.tools = this.#caller.tools;
     this.toolCalls = this.#caller.records;
     channel.on("message", (message) => this.clientMessages.push({ at: Date.now(), ...message }));
@@ -197,6 +204,17 @@ export class Run extends RunRecord {
     this.#channel.end({ code, message, details });
   }
 
+  /** Ends the stream as the service does for a final refusal, a spent quota included: with a title and a detail. */
+  refuse(title: string, detail?: string): void {
+    this.fail("resource_exhausted", "Error", { error: CUSTOM_MESSAGE, title, detail, retryable: false });
+  }
+
+  /** Ends the stream as the service does when a model is overloaded. The SDK drops the title and the detail. */
+  overload(): void {
+    const text = { title: "High Load", detail: "Try again in a few moments." };
+    this.fail("resource_exhausted", "Error", { error: RESOURCE_EXHAUSTED, ...text, retryable: true });
+  }
+
   drop(): void {
     this.#settle("dropped");
     this.#channel.drop();
@@ -253,8 +271,9 @@ export class Run extends RunRecord {
     for (const key of USAGE_KEYS) {
       if (usage[key] !== undefined) this.#total[key] = (this.#total[key] ?? 0) + usage[key];
     }
-    if (this.request.emitModelCallUsage)
+    if (this.request.emitModelCallUsage && this.reportsModelCalls)
       this.update({ modelCallDone: { modelCallId: this.#caller.modelCallId, ...usage } });
+    this.reported.push(usage);
     this.#nextUsage = undefined;
     this.#caller.modelCallId = randomUUID();
   }

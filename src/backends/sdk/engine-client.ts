@@ -1,35 +1,38 @@
 import { BridgeError, type ErrorCode } from "../../contract/errors.ts";
-import type { Run, RunEvent, RunRequest } from "../../contract/ports.ts";
+import type { Log, Run, RunEvent, RunRequest } from "../../contract/ports.ts";
 import type { Redactor } from "../../system/redact.ts";
-import { toDetail } from "../shared/wording.ts";
-import { classifyFailure } from "./classify-failure.ts";
+import { classifyFailure, toDetail } from "../shared/classify.ts";
 import { type EngineOptions, EngineProcess } from "./engine-process.ts";
-import type { AccountTask, Command, EngineEvent } from "./protocol.ts";
+import type { AccountTask, Command, EngineEvent, Failure } from "./protocol.ts";
 
 const IDLE_EXIT_MS = 30 * 60 * 1000;
 const LAST_EVENTS = new Set<EngineEvent["type"]>(["finished", "failed", "cancelled", "result"]);
+/** The engine's own words about a proxy, which the SDK may have wrapped in words of its own. */
+const PROXY_WORDS = /the proxy in https?_proxy .*[^)]/i;
 
-type JobEvent = RunEvent | Extract<EngineEvent, { type: "login-url" | "result" | "steer-heard" }>;
+type JobEvent = RunEvent | Extract<EngineEvent, { type: "login-url" | "result" | "steer-received" }>;
 
 /** A run, or an account task. */
 interface Job {
   listener: (event: JobEvent) => void;
-  /** False for a parked run, and for a task in the background. */
+  /** Whether someone waits for it. Nobody does for a parked run, or for a task in the background. */
   isAwaited: () => boolean;
-  over: PromiseWithResolvers<void>;
+  ended: PromiseWithResolvers<void>;
 }
 
 export interface TaskOptions {
   background?: boolean;
+  signal?: AbortSignal;
   onLoginUrl?: (url: string) => void;
 }
 
-/** The work of one engine process, as the rest of the host's process sees it. */
+/** Gives jobs to one engine process, routes its events back to them, and stops it when it is no longer needed. */
 export class EngineClient {
   /** A retired engine takes no new work, and stops when it has none left. */
   isRetired = false;
   readonly #process: EngineProcess;
   readonly #redactor: Redactor;
+  readonly #log: Log;
   readonly #jobs = new Map<number, Job>();
   #idleTimer?: NodeJS.Timeout;
   #lastJob = 0;
@@ -38,6 +41,7 @@ export class EngineClient {
 
   constructor(options: EngineOptions, redactor: Redactor, onExit: () => void) {
     this.#redactor = redactor;
+    this.#log = options.log;
     this.#process = new EngineProcess(options, {
       event: (id, event) => this.#deliver(id, this.#translate(event), LAST_EVENTS.has(event.type)),
       exit: (cause) => {
@@ -54,16 +58,16 @@ export class EngineClient {
     const id = ++this.#lastJob;
     let unanswered = 0;
     let isCancelled = false;
-    /** A steer can cross the run's end in the pipe. */
-    const unheard: string[] = [];
+    /** Steers that the engine has not acknowledged. One that crosses the run's end in the pipe was never taken. */
+    const unacknowledged: string[] = [];
     this.#hasRun = true;
-    const over = this.#open(
+    const ended = this.#open(
       { type: "start", job: id, request },
       () => isCancelled || unanswered <= 0,
       (event) => {
         if (isCancelled || event.type === "login-url" || event.type === "result") return;
-        if (event.type === "steer-heard") return void unheard.shift();
-        if (event.type === "finished") event.untakenSteers.push(...unheard);
+        if (event.type === "steer-received") return void unacknowledged.shift();
+        if (event.type === "finished") event.untakenSteers.push(...unacknowledged);
         if (event.type === "call" && unanswered++ === 0) this.#reviewLifetime();
         listener(event);
       },
@@ -75,7 +79,7 @@ export class EngineClient {
     };
     return {
       steer: (text) => {
-        unheard.push(text);
+        unacknowledged.push(text);
         send({ type: "steer", job: id, text });
       },
       answer: (callId, result) => {
@@ -85,7 +89,7 @@ export class EngineClient {
       cancel: () => {
         isCancelled = true;
         send({ type: "cancel", job: id });
-        return over;
+        return ended;
       },
     };
   }
@@ -95,44 +99,64 @@ export class EngineClient {
     this.#reviewLifetime();
   }
 
-  ask(task: AccountTask, { background = false, onLoginUrl }: TaskOptions): Promise<unknown> {
-    return new Promise((resolve, reject) => {
-      void this.#open(
-        { type: "account", job: ++this.#lastJob, task },
-        () => !background,
-        (event) => {
-          if (event.type === "login-url") onLoginUrl?.(event.url);
-          if (event.type === "result") resolve(event.value);
-          if (event.type === "failed") reject(event.error);
-        },
-      );
-    });
+  async ask(task: AccountTask, { background = false, signal, onLoginUrl }: TaskOptions): Promise<unknown> {
+    const id = ++this.#lastJob;
+    const { promise: answer, resolve, reject } = Promise.withResolvers<unknown>();
+    const abort = (): void => {
+      reject(signal?.reason);
+      // The engine may be waiting for a request that cannot be stopped, so the job ends here without it.
+      this.#process.send({ type: "cancel", job: id });
+      this.#deliver(id, this.#failed("closed"), true);
+    };
+    void this.#open(
+      { type: "account", job: id, task },
+      () => !background,
+      (event) => {
+        if (event.type === "login-url") onLoginUrl?.(event.url);
+        if (event.type === "result") resolve(event.value);
+        if (event.type === "failed") reject(event.error);
+      },
+    );
+    signal?.addEventListener("abort", abort);
+    return answer.finally(() => signal?.removeEventListener("abort", abort));
   }
 
   close(): Promise<void> {
     this.isRetired = true;
     this.#isClosing = true;
-    // One that never had a run has nothing to save, and may still be half a second from having loaded the SDK.
+    // An engine that never had a run has nothing to save, and may need another half second just to load the SDK.
     return this.#process.stop({ atOnce: !this.#hasRun });
   }
 
   /** Resolves when the job is over. */
   #open(command: Command & { job: number }, isAwaited: Job["isAwaited"], listener: Job["listener"]): Promise<void> {
-    const over = Promise.withResolvers<void>();
+    const ended = Promise.withResolvers<void>();
     this.#process.send(command);
-    this.#jobs.set(command.job, { listener, isAwaited, over });
+    this.#jobs.set(command.job, { listener, isAwaited, ended });
     this.#reviewLifetime();
-    return over.promise;
+    return ended.promise;
   }
 
   #translate(event: EngineEvent): JobEvent {
-    // A run that we cancelled ourselves no longer listens, so this is heard only when the engine shuts down.
+    // A run that we cancelled ourselves no longer listens, so this reaches a listener only when the engine shuts down.
     if (event.type === "cancelled") return this.#failed("closed");
     if (event.type !== "failed") return event;
-    const { code, detail } = classifyFailure(event.failure);
+    const error = this.#classify(event.failure);
+    const { code } = error;
+    const { requestId, stack } = event.failure;
+    if (code === "bug") this.#log("error", "engine fault", { code, requestId, stack });
+    else if (requestId) this.#log("warn", "run failed", { code, requestId });
     // The SDK shares connections and pending requests between runs, so later ones would wait on the same dead end.
     if (code === "stalled") this.isRetired = true;
-    return this.#failed(code, detail);
+    return { type: "failed", error };
+  }
+
+  #classify(failure: Failure): BridgeError {
+    const { message, known } = failure;
+    const aboutProxy = PROXY_WORDS.exec(message)?.[0];
+    if (aboutProxy) return new BridgeError("proxy-failed", toDetail(aboutProxy, this.#redactor));
+    if (known) return new BridgeError(known.code, toDetail(message, this.#redactor), { remedy: known.remedy });
+    return classifyFailure(failure, { backend: "sdk", redactor: this.#redactor });
   }
 
   #failed(code: ErrorCode, detail = ""): RunEvent {
@@ -144,10 +168,11 @@ export class EngineClient {
     if (isLast) this.#jobs.delete(id);
     job?.listener(event);
     if (!isLast) return;
-    job?.over.resolve();
+    job?.ended.resolve();
     this.#reviewLifetime();
   }
 
+  /** Keeps the host alive only while a job is awaited, and stops an engine that is retired or has long been idle. */
   #reviewLifetime(): void {
     this.#process.setAwaited([...this.#jobs.values()].some((job) => job.isAwaited()));
     clearTimeout(this.#idleTimer);

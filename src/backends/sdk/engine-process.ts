@@ -1,20 +1,20 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { BridgeError, messageOf } from "../../contract/errors.ts";
 import type { Log } from "../../contract/ports.ts";
-import { inheritable, keepHostAlive } from "../../system/child.ts";
-import { attempt, makePrivateFolder, removeIfPossible } from "../../system/files.ts";
+import { Child } from "../../system/child.ts";
+import { attempt, makePrivateFolder, parseJson, removeIfPossible } from "../../system/files.ts";
 import type { Environment, Paths } from "../../system/paths.ts";
 import { onLines } from "../shared/lines.ts";
 import { prepareWorkspace } from "../shared/workspace.ts";
-import { type Command, type EngineEvent, HTTP1_FLAG, type Report } from "./protocol.ts";
+import type { Command, EngineEvent, EngineSettings, Report } from "./protocol.ts";
 
 export interface EngineOptions {
   env: Environment;
   paths: Paths;
   http1: boolean;
+  team?: number;
   log: Log;
 }
 
@@ -25,19 +25,21 @@ interface EngineListener {
 
 const ENGINE = fileURLToPath(new URL("./engine/main.js", import.meta.url));
 const EXIT_GRACE_MS = 3000;
-const CHECK_EVERY_MS = 5000;
-const MAX_SILENT_CHECKS = 5;
+const PING_EVERY_MS = 5000;
+const MAX_UNANSWERED_PINGS = 5;
 
 /** The child process that the SDK runs in, where its stray exceptions, log lines and descriptors cannot hurt the host. */
 export class EngineProcess {
-  readonly #child: ChildProcessWithoutNullStreams;
-  readonly #exited = Promise.withResolvers<void>();
-  #lastWords = "";
-  #stopping = false;
-  #watchdog?: NodeJS.Timeout;
-  #silentChecks = 0;
+  readonly #child: Child;
+  /** Resolves once the listener has been told of the exit. */
+  readonly #exited: Promise<void>;
+  /** A better explanation of the exit than its status, where there is one. */
+  #exitCause?: string;
+  #isStopping = false;
+  #pingTimer?: NodeJS.Timeout;
+  #unansweredPings = 0;
 
-  constructor({ env, paths, http1, log }: EngineOptions, listener: EngineListener) {
+  constructor({ env, paths, http1, team, log }: EngineOptions, listener: EngineListener) {
     const scratch = join(paths.scratch, `${process.pid}-${randomUUID()}`);
     try {
       prepareWorkspace(paths.workspace);
@@ -45,29 +47,25 @@ export class EngineProcess {
       throw new BridgeError("state-unwritable", messageOf(error), { cause: error });
     }
     attempt(() => makePrivateFolder(scratch));
-    this.#child = spawn(process.execPath, [ENGINE, ...(http1 ? [HTTP1_FLAG] : [])], {
+    const settings: EngineSettings = { http1, teamId: team };
+    this.#child = new Child(process.execPath, [ENGINE, JSON.stringify(settings)], {
       cwd: paths.workspace,
+      env,
       // BUN_BE_BUN makes a host that was compiled with Bun, as OpenCode is, act as the plain runtime.
-      env: { ...inheritable(env), PWD: paths.workspace, CURSOR_DATA_DIR: scratch, BUN_BE_BUN: "1" },
-      windowsHide: true,
+      extraEnv: { PWD: paths.workspace, CURSOR_DATA_DIR: scratch, BUN_BE_BUN: "1" },
+      orphanGraceMs: EXIT_GRACE_MS,
     });
-    this.#keepHostAlive(false);
-    log("info", "engine started", { engine: this.#child.pid });
-
+    const engine = this.#child.pid;
+    this.#child.keepHostAlive(false);
+    if (engine !== undefined) log("info", "engine started", { engine });
     this.#listen(listener, log);
-    let over = false;
-    const onExit = (status: string): void => {
-      if (over) return;
-      over = true;
-      log(this.#stopping ? "info" : "warn", "engine stopped", { engine: this.#child.pid, status });
-      this.#stopping = true;
-      clearInterval(this.#watchdog);
+    this.#exited = this.#child.exited.then(({ status }) => {
+      log(this.#isStopping ? "info" : "warn", "engine stopped", { engine, status });
+      this.#isStopping = true;
+      clearInterval(this.#pingTimer);
       removeIfPossible(scratch);
-      listener.exit(this.#lastWords || status);
-      this.#exited.resolve();
-    };
-    this.#child.on("error", (error) => onExit(error.message));
-    this.#child.on("close", (code, signal) => onExit(signal ? `killed by ${signal}` : `exit code ${code}`));
+      listener.exit(this.#exitCause ?? status);
+    });
   }
 
   send(command: Command): void {
@@ -75,46 +73,36 @@ export class EngineProcess {
   }
 
   /** Only while someone waits for it does the engine keep the host's process alive, and is it watched for a freeze. */
-  setAwaited(awaited: boolean): void {
-    if (this.#stopping || awaited === (this.#watchdog !== undefined)) return;
-    this.#keepHostAlive(awaited);
-    clearInterval(this.#watchdog);
-    this.#silentChecks = 0;
-    this.#watchdog = awaited ? setInterval(() => this.#check(), CHECK_EVERY_MS).unref() : undefined;
+  setAwaited(isAwaited: boolean): void {
+    if (this.#isStopping || isAwaited === (this.#pingTimer !== undefined)) return;
+    this.#child.keepHostAlive(isAwaited);
+    clearInterval(this.#pingTimer);
+    this.#unansweredPings = 0;
+    this.#pingTimer = isAwaited ? setInterval(() => this.#ping(), PING_EVERY_MS).unref() : undefined;
   }
 
   /** The engine takes the end of its input as the order to cancel its runs and exit. */
   async stop({ atOnce }: { atOnce: boolean }): Promise<void> {
-    this.#stopping = true;
-    this.#keepHostAlive(true);
-    this.#child.stdin.end();
-    const timer = setTimeout(() => this.#child.kill("SIGKILL"), atOnce ? 0 : EXIT_GRACE_MS);
-    await this.#exited.promise;
-    clearTimeout(timer);
+    this.#isStopping = true;
+    await this.#child.stop({ graceMs: atOnce ? 0 : EXIT_GRACE_MS });
+    await this.#exited;
   }
 
-  /** Counts checks, not time, so that a laptop's sleep is not taken for silence. */
-  #check(): void {
-    if (++this.#silentChecks <= MAX_SILENT_CHECKS) return this.send({ type: "ping" });
-    this.#lastWords = "it stopped responding";
-    this.#child.kill("SIGKILL");
-  }
-
-  #keepHostAlive(wanted: boolean): void {
-    const { stdin, stdout, stderr } = this.#child;
-    keepHostAlive([this.#child, stdin, stdout, stderr], wanted);
+  /** Counts pings rather than time, so that a laptop's sleep is not taken for a freeze. */
+  #ping(): void {
+    if (++this.#unansweredPings <= MAX_UNANSWERED_PINGS) return this.send({ type: "ping" });
+    this.#exitCause = "it stopped responding";
+    this.#child.kill();
   }
 
   #listen(listener: EngineListener, log: Log): void {
-    // A write to an engine that has died fails here; its exit is reported by "close".
-    this.#child.stdin.on("error", () => {});
     onLines(this.#child.stderr, (line) => log("debug", line, { from: "engine" }));
     onLines(this.#child.stdout, (line) => {
-      this.#silentChecks = 0;
-      const report = attempt(() => JSON.parse(line) as Report | null);
+      this.#unansweredPings = 0;
+      const report = parseJson(line) as Report | null | undefined;
       if (report?.type === "event") listener.event(report.job, report.event);
-      else if (report?.type === "log") log(report.level, report.message, { from: "engine" });
-      else if (report?.type === "fatal") this.#lastWords = report.message;
+      else if (report?.type === "log") log(report.level, report.message, { ...report.fields, from: "engine" });
+      else if (report?.type === "fatal") this.#exitCause = report.message;
       else if (report?.type !== "pong") log("debug", line, { from: "engine" });
     });
   }

@@ -1,19 +1,27 @@
 // What the host process and the engine say to each other: a JSON object per line, on the engine's stdin and stdout.
 import type { ErrorCode } from "../../contract/errors.ts";
 import type { LogLevel, RunEvent, RunRequest, ToolResult } from "../../contract/ports.ts";
+import type { CursorFailure } from "../shared/classify.ts";
 
-/** An error as it can cross a process boundary. */
-export interface Failure {
-  message: string;
-  /** Set where the engine itself is the cause, or knows it. */
-  verdict?: ErrorCode;
-  /** The SDK's error class and code, where it gave them. */
-  name?: string;
-  code?: string;
+/** Fixed for an engine's life, and given to it as JSON in its one argument. It holds no secret. */
+export interface EngineSettings {
+  http1?: boolean;
+  teamId?: number;
+}
+
+/** An error in a form that can cross a process boundary. */
+export interface Failure extends CursorFailure {
+  /** Set where the engine knows the cause, so that the host need not work it out from the message. */
+  known?: { code: ErrorCode; remedy?: string };
+  /** The id by which Cursor's support knows the request. */
+  requestId?: string;
+  /** Set for an exception that is not one of the SDK's own errors. */
+  stack?: string;
 }
 
 export type AccountTask =
   | { kind: "identify" | "list-models"; apiKey?: string }
+  | { kind: "billed-usage"; apiKey?: string; agentId: string }
   | { kind: "browser-login"; remember: boolean }
   | { kind: "key-login"; apiKey: string }
   | { kind: "logout" };
@@ -30,8 +38,8 @@ export type Command =
 
 export type EngineEvent =
   | Exclude<RunEvent, { type: "failed" }>
-  /** The run has heard a steer, and will say at its end whether it took it. */
-  | { type: "steer-heard" }
+  /** The run has received a steer, and will say at its end whether the model took it. */
+  | { type: "steer-received" }
   | { type: "failed"; failure: Failure }
   | { type: "cancelled" }
   | { type: "login-url"; url: string }
@@ -39,9 +47,7 @@ export type EngineEvent =
 
 export type Report =
   | { type: "event"; job: number; event: EngineEvent }
-  | { type: "log"; level: LogLevel; message: string }
+  | { type: "log"; level: LogLevel; message: string; fields?: Record<string, unknown> }
   | { type: "pong" }
-  /** The engine's last words before it exits. */
+  /** Why the engine is about to exit. */
   | { type: "fatal"; message: string };
-
-export const HTTP1_FLAG = "--http1";

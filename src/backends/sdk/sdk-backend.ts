@@ -1,6 +1,14 @@
 import { BridgeError, toBridgeError } from "../../contract/errors.ts";
-import type { Accounts, Backend, Constraints, Identity, Run, RunEvent, RunRequest } from "../../contract/ports.ts";
-import { attempt } from "../../system/files.ts";
+import type {
+  Accounts,
+  Backend,
+  Billed,
+  Constraints,
+  Identity,
+  Run,
+  RunEvent,
+  RunRequest,
+} from "../../contract/ports.ts";
 import type { Redactor } from "../../system/redact.ts";
 import { admitKey } from "../shared/key.ts";
 import { EngineClient, type TaskOptions } from "./engine-client.ts";
@@ -24,7 +32,7 @@ export class SdkBackend implements Backend, Accounts {
 
   /** The SDK cannot move an agent between a virtual tree and a real one. */
   constraintsOn({ native }: Pick<RunRequest, "native">): Constraints {
-    return native ? { binding: "sdk-native" } : {};
+    return native ? { binding: "sdk-native", canRewind: true } : { canRewind: true };
   }
 
   start(request: RunRequest, listener: (event: RunEvent) => void): Run {
@@ -36,33 +44,41 @@ export class SdkBackend implements Backend, Accounts {
     }
   }
 
-  /** Whatever goes wrong here, the first step meets it again and reports it. */
   warmUp(apiKey: string | undefined): void {
-    attempt(() => this.#engineFor(apiKey).warmUp(apiKey));
+    try {
+      this.#engineFor(apiKey).warmUp(apiKey);
+    } catch (error) {
+      // The first step meets the same failure, and reports it.
+      if (!(error instanceof BridgeError)) throw error;
+    }
   }
 
-  identify(apiKey: string | undefined): Promise<Identity> {
-    return this.#ask({ kind: "identify", apiKey });
+  identify(apiKey: string | undefined, signal?: AbortSignal): Promise<Identity> {
+    return this.#ask({ kind: "identify", apiKey }, { signal });
   }
 
-  listModels(apiKey: string | undefined, options: { background: boolean }): Promise<unknown> {
+  listModels(apiKey: string | undefined, options: { background: boolean; signal?: AbortSignal }): Promise<unknown> {
     return this.#ask({ kind: "list-models", apiKey }, options);
   }
 
-  login(onUrl: (url: string) => void): Promise<Identity> {
-    return this.loginByBrowser(onUrl, { remember: true });
+  billedFor(agentId: string, apiKey: string | undefined, signal?: AbortSignal): Promise<Billed | undefined> {
+    return this.#ask({ kind: "billed-usage", agentId, apiKey }, { signal });
+  }
+
+  login(onUrl: (url: string) => void, signal?: AbortSignal): Promise<Identity> {
+    return this.loginByBrowser(onUrl, { remember: true, signal });
   }
 
   /** Makes an API key. Without `remember`, storing it is left to the caller. */
   loginByBrowser(
     onLoginUrl: (url: string) => void,
-    { remember }: { remember: boolean },
+    { remember, signal }: { remember: boolean; signal?: AbortSignal },
   ): Promise<Identity & { apiKey: string }> {
-    return this.#ask({ kind: "browser-login", remember }, { onLoginUrl });
+    return this.#ask({ kind: "browser-login", remember }, { onLoginUrl, signal });
   }
 
-  loginByKey(apiKey: string): Promise<Identity> {
-    return this.#ask({ kind: "key-login", apiKey });
+  loginByKey(apiKey: string, signal?: AbortSignal): Promise<Identity> {
+    return this.#ask({ kind: "key-login", apiKey }, { signal });
   }
 
   logout(): Promise<boolean> {
@@ -75,6 +91,7 @@ export class SdkBackend implements Backend, Accounts {
   }
 
   async #ask<Result>(task: AccountTask, options: TaskOptions = {}): Promise<Result> {
+    options.signal?.throwIfAborted();
     return (await this.#engineFor("apiKey" in task ? task.apiKey : undefined).ask(task, options)) as Result;
   }
 

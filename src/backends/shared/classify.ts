@@ -18,8 +18,8 @@ export interface CursorFailure {
 
 export interface FailureContext {
   backend: "sdk" | "cli";
-  /** False if the request relied on the backend's stored login. */
-  hasKey: boolean;
+  /** For the CLI: whether it was given a key, rather than relying on its own login. */
+  hasKey?: boolean;
   redactor: Redactor;
 }
 
@@ -100,7 +100,7 @@ export function classifyFailure(failure: CursorFailure, context: FailureContext)
 
 /** Cursor's words, fit to be shown in an error. */
 export function toDetail(text: string, redactor: Redactor): string {
-  const clean = redactor.redact(withoutControlCodes(text.slice(0, MAX_READ_LENGTH)));
+  const clean = redactor.redactStart(withoutControlCodes(text), MAX_READ_LENGTH);
   return clean.replace(/\s+/g, " ").trim().slice(0, MAX_DETAIL_LENGTH).toWellFormed();
 }
 
@@ -111,8 +111,8 @@ export function notSignedInToCli(detail?: string): BridgeError {
 
 const CLI_SIGN_IN = "Run `cursor-agent login` or `anycursor login`, or set CURSOR_API_KEY to an API key.";
 
-function parse({ message, code }: CursorFailure, { backend }: FailureContext): ParsedFailure {
-  const whole = withoutControlCodes(message.slice(0, MAX_READ_LENGTH)).replace(/\s{3,}/g, "\n");
+function parse({ message, code }: CursorFailure, { backend, redactor }: FailureContext): ParsedFailure {
+  const whole = redactor.redactStart(withoutControlCodes(message), MAX_READ_LENGTH).replace(/\s{3,}/g, "\n");
   const text = whole.replace(backend === "cli" ? CLI_MODEL_LIST : SDK_HINT, "");
   // Whatever the CLI printed before the error itself, such as a warning, is not the cause.
   const mark = CLI_MARK.exec(text);

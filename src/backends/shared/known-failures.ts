@@ -32,7 +32,7 @@ const ABOUT_THE_ACCOUNT: KnownFailure[] = [
   },
   {
     words:
-      /\b(usage|spend(ing)?|monthly|hard|request) (limit|cap)\b|quota (is )?(exceeded|exhausted|used up)|exceeded your (current )?quota|out of (usage|credits)|buy credits|balance is used up|used all included|usage.based pricing/i,
+      /\b(usage|spend(ing)?|monthly|hard|request) (limit|cap)\b|\bquota\b|out of (usage|credits)|buy credits|balance is used up|used all included|usage.based pricing/i,
     code: "quota-spent",
   },
   {

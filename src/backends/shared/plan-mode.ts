@@ -4,7 +4,7 @@ import { posix } from "node:path";
 import { BridgeError } from "../../contract/errors.ts";
 import { Redactor } from "../../system/redact.ts";
 import { toDetail } from "./classify.ts";
-import type { NativeCall } from "./native-call.ts";
+import type { CursorToolCall } from "./cursor-tool-call.ts";
 
 /** By their names on the wire, which both the SDK and the CLI accept. `edit` stays, since plans are written with it. */
 export const PLAN_EXCLUDED_TOOLS = [
@@ -40,14 +40,14 @@ export const PLAN_RULE =
   "without redirection, variables or substitution. Any other command, and any edit outside a plan file, ends your turn.";
 
 /** The error to stop a run in plan mode with, if this call would change the project or leave that mode. */
-export function planViolation(call: NativeCall, redactor = new Redactor()): BridgeError | undefined {
+export function planViolation(call: CursorToolCall, redactor = new Redactor()): BridgeError | undefined {
   const attempt = describeChange(call);
   if (attempt === undefined) return undefined;
   const remedy = "Ask for the plan again, or leave plan mode to have the work done.";
   return new BridgeError("native-tool", toDetail(`in plan mode, it ${attempt}`, redactor), { remedy });
 }
 
-function describeChange({ tool, args, state }: NativeCall): string | undefined {
+function describeChange({ tool, args, state }: CursorToolCall): string | undefined {
   const { path, command, targetModeId }: Record<string, unknown> = Object(args);
   // The report of a call's end may lack its arguments, and its start has been judged already.
   if (state !== "running" && args === undefined) return undefined;

@@ -1,65 +1,87 @@
-import { Cursor, FileCredentialStore } from "@cursor/sdk";
+import { Agent, Cursor, CursorSdkError, FileCredentialStore } from "@cursor/sdk";
+import { BridgeError, messageOf } from "../../../contract/errors.ts";
+import type { Identity } from "../../../contract/ports.ts";
 import type { AccountTask } from "../protocol.ts";
-import { BACKEND_URL } from "./backend-url.ts";
-import { Verdict } from "./failure.ts";
+import { readStoredLogin } from "../stored-login.ts";
+import { BACKEND_URL } from "./network.ts";
 
 const ANSWER_LIMIT_MS = 30_000;
 
-export async function requireSignIn(apiKey: string | undefined): Promise<void> {
-  if (!apiKey && (await Cursor.auth.status()).status !== "logged-in") throw new Verdict("not-signed-in");
+interface TaskContext {
+  teamId?: number;
+  /** Once it has fired, nobody waits for the result, and no login may be stored. */
+  signal: AbortSignal;
+  onLoginUrl: (url: string) => void;
 }
 
-export async function carryOut(task: AccountTask, onLoginUrl: (url: string) => void): Promise<unknown> {
+export async function requireSignIn(apiKey: string | undefined): Promise<void> {
+  if (apiKey || (await Cursor.auth.status()).status === "logged-in") return;
+  const expiresAt = readStoredLogin(process.env)?.expiresAt;
+  const day = expiresAt === undefined ? undefined : new Date(expiresAt).toJSON()?.slice(0, 10);
+  throw new BridgeError("not-signed-in", day && `your login expired on ${day}`);
+}
+
+export async function runAccountTask(task: AccountTask, context: TaskContext): Promise<unknown> {
+  const { teamId } = context;
   switch (task.kind) {
     case "identify":
-      return identify(task.apiKey);
+      return identify(task.apiKey, teamId);
     case "list-models":
       await requireSignIn(task.apiKey);
-      return inTime(Cursor.models.list({ apiKey: task.apiKey }));
+      return withTimeLimit(Cursor.models.list({ apiKey: task.apiKey, teamId }));
+    case "billed-usage":
+      return billedUsage(task.agentId, task.apiKey, teamId);
     case "browser-login":
-      return browserLogin(task.remember, onLoginUrl);
-    case "key-login": {
-      const { apiKey } = task;
-      const { email } = await identify(apiKey);
-      // The SDK uses a stored login only with the backend that it names.
-      await new FileCredentialStore().save({
-        version: 1,
-        backendUrl: BACKEND_URL,
-        apiKey,
-        email,
-        createdAtMs: Date.now(),
-      });
-      return { email };
-    }
+      return loginByBrowser(task.remember, context);
+    case "key-login":
+      return loginByKey(task.apiKey, context);
     case "logout": {
-      const { status } = await Cursor.auth.status();
+      const hadLogin = readStoredLogin(process.env) !== undefined;
       await Cursor.auth.logout();
-      return status === "logged-in";
+      return hadLogin;
     }
   }
 }
 
-async function identify(apiKey: string | undefined): Promise<{ email?: string }> {
+async function identify(apiKey: string | undefined, teamId: number | undefined): Promise<Identity> {
   await requireSignIn(apiKey);
-  return { email: (await inTime(Cursor.me({ apiKey }))).userEmail };
+  const { userEmail } = await withTimeLimit(Cursor.me({ apiKey, teamId }));
+  return { email: userEmail, expiresAt: apiKey ? undefined : readStoredLogin(process.env)?.expiresAt };
 }
 
-async function browserLogin(remember: boolean, onLoginUrl: (url: string) => void): Promise<unknown> {
+async function billedUsage(agentId: string, apiKey: string | undefined, teamId: number | undefined): Promise<unknown> {
+  await requireSignIn(apiKey);
   try {
-    const { apiKey, email } = await Cursor.auth.login({
-      apiKeyName: "anycursor",
-      onLoginUrl,
-      store: remember ? undefined : null,
-    });
+    const { cost } = await withTimeLimit(Agent.getUsage(agentId, { apiKey, teamId }));
+    return cost && { chargedCents: cost.chargedCents };
+  } catch (error) {
+    // Cursor does not know an agent that never reached it, or that belongs to another account.
+    if (error instanceof CursorSdkError && error.status === 404) return undefined;
+    throw error;
+  }
+}
+
+async function loginByBrowser(remember: boolean, { signal, onLoginUrl }: TaskContext): Promise<unknown> {
+  try {
+    const store = remember ? undefined : null;
+    const { apiKey, email } = await Cursor.auth.login({ apiKeyName: "anycursor", onLoginUrl, signal, store });
     return { apiKey, email };
   } catch (error) {
-    throw error instanceof Error ? new Verdict("login-failed", error.message) : error;
+    throw new BridgeError("login-failed", messageOf(error));
   }
 }
 
-/** These calls take no signal, and the SDK does not time them out. */
-function inTime<Result>(answer: Promise<Result>): Promise<Result> {
-  const { promise: tooLate, reject } = Promise.withResolvers<never>();
-  const timer = setTimeout(reject, ANSWER_LIMIT_MS, new Verdict("stalled"));
-  return Promise.race([answer, tooLate]).finally(() => clearTimeout(timer));
+async function loginByKey(apiKey: string, { teamId, signal }: TaskContext): Promise<Identity> {
+  const { email } = await identify(apiKey, teamId);
+  signal.throwIfAborted();
+  // The SDK uses a stored login only with the backend that it names.
+  await new FileCredentialStore().save({ version: 1, backendUrl: BACKEND_URL, apiKey, email, createdAtMs: Date.now() });
+  return { email };
+}
+
+/** The SDK's account calls take no signal, and it does not time them out. */
+function withTimeLimit<Result>(answer: Promise<Result>): Promise<Result> {
+  const { promise: timeout, reject } = Promise.withResolvers<never>();
+  const timer = setTimeout(reject, ANSWER_LIMIT_MS, new BridgeError("stalled"));
+  return Promise.race([answer, timeout]).finally(() => clearTimeout(timer));
 }

@@ -1,30 +1,28 @@
-import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { Agent, type AgentMessage, type AgentOptions, createAgentPlatform, type SDKAgent } from "@cursor/sdk";
+import { BridgeError } from "../../../contract/errors.ts";
 import type { RunRequest } from "../../../contract/ports.ts";
 import { namesIn, removeIfPossible } from "../../../system/files.ts";
 import { requireSignIn } from "./account-task.ts";
 import { AgentFiles } from "./agent-files.ts";
+import { agentOptionsFor } from "./agent-options.ts";
 import { createAgentStore, type OpenAgent } from "./agent-store.ts";
-import { Verdict } from "./failure.ts";
-import { realTree } from "./real-tree.ts";
 import { report } from "./reports.ts";
-import { virtualTree } from "./virtual-tree.ts";
 
-/** Each holds an executor, and one that works in a real project may hold the user's MCP servers. */
-const MAX_ANCHORS = 8;
+/** Each held executor costs memory, and one that works in a real project may keep the user's MCP servers running. */
+const MAX_HELD_EXECUTORS = 8;
 
 export interface AgentLease {
   handle: Promise<SDKAgent>;
   readHistory(): Promise<AgentMessage[]>;
-  /** `finished` says that a run on the handle went through. */
+  /** Frees the agent. `finished` says that the run succeeded, which proves that its executor works. */
   close(finished: boolean): void;
 }
 
 interface OpenHandle {
   agent: SDKAgent;
-  /** Handles that agree in this share an executor. */
-  executor: string;
+  /** Handles with the same key share one of the SDK's executors, which hold its connections and settings. */
+  executorKey: string;
 }
 
 /**
@@ -37,16 +35,18 @@ export class Agents {
   /** Unlike `Agent.create`, a platform of our own remembers the model catalog between runs. */
   readonly #platform = createAgentPlatform({ localStore: this.#store, workspaceRef: process.cwd() });
   readonly #scratch: string;
+  readonly #teamId?: number;
   /**
-   * One used handle per key and tree stays open. It holds the SDK's executor, which otherwise is rebuilt for each
-   * run and on HTTP/2 leaks two descriptors each time. Prewarming would do the same, but has to be given the key,
-   * and the key of a browser login is the SDK's alone.
+   * The SDK tears an executor down with its last handle, and on HTTP/2 leaks two descriptors each time. So one used
+   * handle for each executor is left open. Prewarming would hold an executor too, but it must be given the key, and
+   * only the SDK reads the key of a browser login.
    */
-  readonly #anchors = new Map<string, SDKAgent>();
-  /** Gives the release of the executor that was built ahead. */
+  readonly #heldHandles = new Map<string, SDKAgent>();
+  /** Resolves with the function that releases the executor built by `warmUp`. */
   #warmed?: Promise<(() => Promise<void>) | void>;
 
-  constructor(scratch: string) {
+  constructor(scratch: string, teamId: number | undefined) {
+    this.#teamId = teamId;
     this.#scratch = scratch;
   }
 
@@ -54,13 +54,12 @@ export class Agents {
   warmUp(apiKey: string | undefined): void {
     const local: AgentOptions["local"] = { cwd: process.cwd(), settingSources: ["project"], enableAgentRetries: false };
     this.#warmed ??= this.#platform
-      .then((platform) => platform.prewarmLocalWorkspace({ apiKey, local }))
+      .then((platform) => platform.prewarmLocalWorkspace({ apiKey, teamId: this.#teamId, local }))
       .catch(() => {});
   }
 
-  lease(request: RunRequest, onDamage: () => void): AgentLease {
-    const id = request.agent?.id ?? `agent-${randomUUID()}`;
-    const files = new AgentFiles(request.agent?.home, onDamage);
+  lease(id: string, request: RunRequest, onDamage: () => void): AgentLease {
+    const files = new AgentFiles(request.agent, onDamage);
     // Our platform looks for agents under its own folder. With the browser login, the SDK looks under the run's.
     const cwd = (!request.apiKey && request.native && request.workspace) || process.cwd();
     this.#open.set(id, { files, runs: new Map(), cwd });
@@ -72,53 +71,48 @@ export class Agents {
       close: (finished) => {
         // Not asyncDispose, which waits for the SDK's analytics to be sent.
         if (!opened) handle.then((late) => late.close()).catch(() => {});
-        else if (finished) this.#anchor(opened);
+        else if (finished) this.#holdExecutor(opened);
         else opened.agent.close();
-        // It may have been built while the network was down, so only a run that finishes keeps it.
+        // The warmed executor may have been built while the network was down, so it is held only through a finished run.
         this.#warmed?.then((release) => release?.()).catch(() => {});
         this.#warmed = undefined;
         this.#open.delete(id);
         this.#removeTranscript(id);
+        if (finished) files.saveCheckpoint();
         if (!files.isWhole) report({ type: "log", level: "warn", message: `the state of ${id} is not whole on disk` });
       },
     };
   }
 
   async #openHandle(agentId: string, request: RunRequest, files: AgentFiles): Promise<OpenHandle> {
-    if (request.agent?.hasHistory && !files.document) throw new Verdict("agent-lost", "it is missing or damaged");
+    if (request.agent?.hasHistory && !files.document) throw new BridgeError("agent-lost", "it is missing or damaged");
     await requireSignIn(request.apiKey);
-    const tree = request.native ? realTree(request, this.#scratch) : virtualTree(request);
-    const options: AgentOptions = {
-      apiKey: request.apiKey,
-      model: { id: request.model.id, params: request.model.params },
-      // The SDK turns down every question, so asking one would only cost a model call.
-      ...(request.native ? { disallowedTools: ["askQuestion"] } : { tools: request.tools.length > 0 ? ["mcp"] : [] }),
-      local: {
-        ...tree,
-        store: this.#store,
-        // The SDK's retries repeat text that was already delivered.
-        enableAgentRetries: false,
-      },
-    };
-    const agent = await this.#createOrResume(agentId, options, files.document !== undefined);
-    return { agent, executor: JSON.stringify([request.apiKey, tree.cwd, tree.dirs, tree.sandboxOptions]) };
+    const options = agentOptionsFor(request, this.#scratch);
+    // The SDK's retries repeat text that was already delivered.
+    const local = { ...options.local, store: this.#store, enableAgentRetries: false };
+    const exists = files.document !== undefined;
+    const agent = await this.#createOrResume(agentId, { ...options, teamId: this.#teamId, local }, exists);
+    return { agent, executorKey: JSON.stringify([request.apiKey, local.cwd, local.dirs, local.sandboxOptions]) };
   }
 
   async #createOrResume(agentId: string, options: AgentOptions, exists: boolean): Promise<SDKAgent> {
-    // Only these two find the browser login.
+    // Only the static methods of `Agent` use the browser login. A platform of our own must be given a key.
     if (!options.apiKey) return exists ? Agent.resume(agentId, options) : Agent.create({ ...options, agentId });
     const platform = await this.#platform;
     return exists ? platform.resumeAgent(agentId, options) : platform.createAgent({ ...options, agentId });
   }
 
-  #anchor({ agent, executor }: OpenHandle): void {
-    const held = this.#anchors.get(executor);
+  #holdExecutor({ agent, executorKey }: OpenHandle): void {
+    const held = this.#heldHandles.get(executorKey);
     if (held) agent.close();
-    // Set anew, so that the least recently used comes first.
-    this.#anchors.delete(executor);
-    this.#anchors.set(executor, held ?? agent);
-    const [oldest] = this.#anchors;
-    if (oldest && this.#anchors.size > MAX_ANCHORS && this.#anchors.delete(oldest[0])) oldest[1].close();
+    // Deleted and set again, so that the map's first entry is the least recently used.
+    this.#heldHandles.delete(executorKey);
+    this.#heldHandles.set(executorKey, held ?? agent);
+    for (const [key, oldest] of this.#heldHandles) {
+      if (this.#heldHandles.size <= MAX_HELD_EXECUTORS) return;
+      this.#heldHandles.delete(key);
+      oldest.close();
+    }
   }
 
   /** The SDK writes a readable copy of each conversation, which nothing reads. */

@@ -1,26 +1,31 @@
 import { Cursor } from "@cursor/sdk";
-import type { Command, EngineEvent } from "../protocol.ts";
-import { carryOut } from "./account-task.ts";
+import type { AccountTask, Command, EngineEvent, EngineSettings } from "../protocol.ts";
+import { runAccountTask } from "./account-task.ts";
 import { Agents } from "./agents.ts";
 import { EngineRun } from "./engine-run.ts";
 import { toFailure } from "./failure.ts";
 import { report } from "./reports.ts";
 
+type Emit = (event: EngineEvent) => void;
+
 /** Carries out the host's commands. */
 export class Engine {
   readonly #agents: Agents;
+  readonly #teamId?: number;
   readonly #runs = new Map<number, EngineRun>();
+  readonly #tasks = new Map<number, AbortController>();
 
-  constructor({ http1, scratch }: { http1: boolean; scratch: string }) {
+  constructor({ http1, teamId }: EngineSettings, scratch: string) {
     if (http1) Cursor.configure({ local: { useHttp1ForAgent: true } });
-    this.#agents = new Agents(scratch);
+    this.#teamId = teamId;
+    this.#agents = new Agents(scratch, teamId);
   }
 
   handle(command: Command): void {
     if (command.type === "ping") return report({ type: "pong" });
     if (command.type === "warm-up") return this.#agents.warmUp(command.apiKey);
     const id = command.job;
-    const emit = (event: EngineEvent): void => report({ type: "event", job: id, event });
+    const emit: Emit = (event) => report({ type: "event", job: id, event });
     switch (command.type) {
       case "start": {
         const run = new EngineRun(this.#agents, command.request, emit);
@@ -29,15 +34,13 @@ export class Engine {
         return;
       }
       case "account":
-        return void carryOut(command.task, (url) => emit({ type: "login-url", url })).then(
-          (value) => emit({ type: "result", value }),
-          (error: unknown) => emit({ type: "failed", failure: toFailure(error) }),
-        );
+        return void this.#runTask(id, command.task, emit);
       case "answer":
         return this.#runs.get(id)?.answer(command.callId, command.result);
       case "steer":
         return this.#runs.get(id)?.steer(command.text);
       case "cancel":
+        this.#tasks.get(id)?.abort();
         return this.#runs.get(id)?.cancel();
     }
   }
@@ -46,5 +49,19 @@ export class Engine {
     const runs = [...this.#runs.values()];
     for (const run of runs) run.cancel();
     await Promise.all(runs.map((run) => run.done));
+  }
+
+  async #runTask(id: number, task: AccountTask, emit: Emit): Promise<void> {
+    const abort = new AbortController();
+    const onLoginUrl = (url: string): void => emit({ type: "login-url", url });
+    this.#tasks.set(id, abort);
+    try {
+      const value = await runAccountTask(task, { teamId: this.#teamId, signal: abort.signal, onLoginUrl });
+      emit({ type: "result", value });
+    } catch (error) {
+      emit(abort.signal.aborted ? { type: "cancelled" } : { type: "failed", failure: toFailure(error) });
+    } finally {
+      this.#tasks.delete(id);
+    }
   }
 }

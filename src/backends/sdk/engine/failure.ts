@@ -1,24 +1,31 @@
-import type { ErrorCode } from "../../../contract/errors.ts";
+import { CursorSdkError } from "@cursor/sdk";
+import { BridgeError } from "../../../contract/errors.ts";
 import { errorCode } from "../../../system/files.ts";
 import type { Failure } from "../protocol.ts";
 
-/** A failure whose code the engine knows, so that the host need not read it from the wording. */
-export class Verdict extends Error {
-  readonly verdict: ErrorCode;
+const MAX_CAUSES = 5;
 
-  constructor(verdict: ErrorCode, message = "") {
-    super(message);
-    this.verdict = verdict;
+/** Describes whatever was thrown in the engine, for the host's process to classify. */
+export function toFailure(thrown: unknown): Failure {
+  if (thrown instanceof BridgeError) {
+    return { message: thrown.detail ?? "", known: { code: thrown.code, remedy: thrown.remedy } };
   }
+  if (!(thrown instanceof Error)) return { message: String(thrown), fallback: "bug" };
+  // "fetch failed" says nothing. What went wrong is at the end of its chain of causes.
+  let root = thrown;
+  for (let depth = 0; depth < MAX_CAUSES && root.cause instanceof Error; depth++) root = root.cause;
+  const message = thrown.message.includes(root.message) ? thrown.message : `${thrown.message} (${root.message})`;
+  // The SDK wraps any exception that passes through it, our own included.
+  if (thrown.name !== "NetworkError" && isProgrammingError(root))
+    return { message, known: { code: "bug" }, stack: root.stack };
+  if (!(thrown instanceof CursorSdkError)) return { message, fallback: "bug", stack: root.stack };
+  const { name, code, status: httpStatus, requestId } = thrown;
+  return { message, name, code, httpStatus, requestId };
 }
 
-export function toFailure(thrown: unknown): Failure {
-  if (thrown instanceof Verdict) return { verdict: thrown.verdict, message: thrown.message };
-  if (!(thrown instanceof Error)) return { message: String(thrown) };
-  // "fetch failed" says nothing; what went wrong is at the end of its chain of causes.
-  let root = thrown;
-  for (let depth = 0; depth < 5 && root.cause instanceof Error; depth++) root = root.cause;
-  const message = thrown.message.includes(root.message) ? thrown.message : `${thrown.message} (${root.message})`;
-  const code = errorCode(thrown);
-  return { message, name: thrown.name, code: typeof code === "string" ? code : undefined };
+/** `fetch` reports a network failure as a TypeError too, but then with a cause or a system's code. */
+function isProgrammingError(error: Error): boolean {
+  const code = errorCode(error);
+  const isOfSuchClass = [TypeError, RangeError, ReferenceError].some((kind) => error instanceof kind);
+  return isOfSuchClass && (typeof code !== "string" || code.startsWith("ERR_INVALID_ARG"));
 }

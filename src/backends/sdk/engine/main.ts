@@ -2,10 +2,11 @@
 import { format } from "node:util";
 import { removeIfPossible } from "../../../system/files.ts";
 import { onLines } from "../../shared/lines.ts";
-import { type Command, HTTP1_FLAG } from "../protocol.ts";
-import { useProxyFromEnvironment } from "./proxy.ts";
+import type { Command, EngineSettings } from "../protocol.ts";
+import { BACKEND_URL, readProxyRules } from "./network.ts";
 import { flushReports, report } from "./reports.ts";
 
+/** The SDK lets these two escape from timers and closed streams while its runs are healthy. */
 const HARMLESS = new Set(["AbortError", "WriteIterableClosedError"]);
 const EXIT_LIMIT_MS = 2000;
 const scratch = process.env.CURSOR_DATA_DIR ?? "";
@@ -16,21 +17,30 @@ function exit(code: number): void {
   process.exit(code);
 }
 
-/** The SDK lets these two escape from timers and closed streams while its runs are healthy. */
 function onStrayError(thrown: unknown): void {
   const error = thrown instanceof Error ? thrown : new Error(String(thrown));
   const isHarmless = HARMLESS.has(error.name) || HARMLESS.has(error.constructor.name);
-  report({ type: "log", level: isHarmless ? "warn" : "error", message: `stray ${error.name}` });
-  report({ type: "log", level: "debug", message: error.stack ?? error.message });
+  const fields = isHarmless ? undefined : { stack: error.stack };
+  report({ type: "log", level: isHarmless ? "warn" : "error", message: `stray ${error.name}`, fields });
   if (isHarmless) return;
   report({ type: "fatal", message: error.message });
   exit(1);
 }
 
+/** Resolves with whether Cursor is reached through a proxy. */
+async function useProxyFromEnvironment(): Promise<boolean> {
+  const rules = readProxyRules(process.env);
+  if (!rules) return false;
+  const { routeAllTraffic } = await import("./proxy-routing.ts");
+  routeAllTraffic(rules);
+  const backend = URL.parse(BACKEND_URL);
+  return backend !== null && rules(backend) !== undefined;
+}
+
 delete process.env.BUN_BE_BUN;
 process.on("uncaughtException", onStrayError);
 process.on("unhandledRejection", onStrayError);
-// Ctrl+C reaches the whole process group, and what it means is for the host to decide.
+// On Windows, Ctrl+C reaches every process of the console, and what it means is for the host to decide.
 process.on("SIGINT", () => {});
 for (const method of ["log", "info", "debug", "warn", "error"] as const) {
   Object.assign(console, {
@@ -38,10 +48,12 @@ for (const method of ["log", "info", "debug", "warn", "error"] as const) {
   });
 }
 
-const proxied = await useProxyFromEnvironment();
+const settings = JSON.parse(process.argv[2] ?? "{}") as EngineSettings;
+const isProxied = await useProxyFromEnvironment();
 // Loaded last, so that the SDK meets the globals as changed above.
 const { Engine } = await import("./engine.ts");
-const engine = new Engine({ http1: proxied || process.argv.includes(HTTP1_FLAG), scratch });
+// Proxies that inspect TLS often cannot carry the two-way stream of HTTP/2.
+const engine = new Engine({ ...settings, http1: settings.http1 || isProxied }, scratch);
 
 onLines(process.stdin, (line) => engine.handle(JSON.parse(line) as Command));
 process.stdin.on("end", () => {

@@ -6,7 +6,7 @@ import { type Duplex, duplexPair } from "node:stream";
 import { callbackify } from "node:util";
 // Bun answers a bare "undici" with stubs of its own.
 import { Agent, type buildConnector, fetch, type RequestInfo, type RequestInit } from "undici/index.js";
-import type { ProxyRules } from "./proxy-rules.ts";
+import type { ProxyRules } from "./network.ts";
 import { connect, ProxyError } from "./proxy-tunnel.ts";
 
 export function routeAllTraffic(rules: ProxyRules): void {

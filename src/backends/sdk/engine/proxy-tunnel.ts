@@ -7,7 +7,7 @@ import { connect as connectTls } from "node:tls";
 import { buildConnector, Client } from "undici/index.js";
 import { messageOf } from "../../../contract/errors.ts";
 import { errorCode } from "../../../system/files.ts";
-import { hostOf, type ProxySetting, portOf } from "./proxy-rules.ts";
+import { hostOf, type ProxySetting, portOf } from "./network.ts";
 
 const ANSWER_LIMIT_MS = 10_000;
 const connectToProxy = buildConnector({ allowH2: false, timeout: ANSWER_LIMIT_MS });

@@ -1,4 +1,8 @@
+// Where the engine's traffic goes: Cursor's address, and the proxy that the environment names for it.
 import type { Environment } from "../../../system/paths.ts";
+
+/** Where the SDK sends its runs, spelled as the SDK spells it. The SDK has no public way to ask. */
+export const BACKEND_URL = (process.env.CURSOR_BACKEND_URL ?? "https://api2.cursor.sh").replace(/\/+$/, "");
 
 /** A variable as the user set it. Its value is checked on use, so that a bad one fails a run and not the engine. */
 export interface ProxySetting {
