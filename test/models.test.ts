@@ -1,8 +1,14 @@
-import { expect, test } from "vitest";
+import { mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { CatalogCache } from "../src/models/catalog-cache.ts";
 import { SHIPPED_CATALOG } from "../src/models/catalog.ts";
-import { readCatalog } from "../src/models/read-catalog.ts";
+import { readCatalog } from "../src/models/live-catalog.ts";
 import { costOf } from "../src/models/facts.ts";
-import { listModels, selectModel } from "../src/models/select.ts";
+import { listModels, resolveModel, selectModel } from "../src/models/select.ts";
+import { runCommand } from "./support/command.ts";
+import { worldForTest } from "./support/world.ts";
 
 const LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
 const toObject = (params) => Object.fromEntries(params.map(({ id, value }) => [id, value]));
@@ -17,8 +23,7 @@ test("every model at every level sends a whole combination from the catalog, fas
     const model = SHIPPED_CATALOG.find((candidate) => candidate.id === id.replace(/[@:].*/, ""));
     const smallest = model.parameters?.find((parameter) => parameter.id === "context")?.values[0].value;
     for (const thinking of [undefined, ...LEVELS]) {
-      const sent = paramsOf(id, { thinking });
-      const whole = id.startsWith("grok-4.7@500k") ? { ...sent, context: "500k" } : sent;
+      const whole = paramsOf(id, { thinking });
       expect(
         model.variants.map(({ params }) => toObject(params)),
         `${id} ${thinking}`,
@@ -29,7 +34,10 @@ test("every model at every level sends a whole combination from the catalog, fas
       ]);
     }
     expect(new Set(levels.map((thinking) => JSON.stringify(paramsOf(id, { thinking })))).size, id).toBe(levels.length);
-    expect(selectModel(SHIPPED_CATALOG, id).window).toBe(window);
+    const { window: selected, maxMode = false } = selectModel(SHIPPED_CATALOG, id);
+    expect([selected, maxMode], id).toEqual([window, /@(1m|500k)/.test(id)]);
+    expect(resolveModel(SHIPPED_CATALOG, id)).toEqual(infoOf(id));
+    expect(paramsOf(id, { thinking: infoOf(id).defaultLevel }), id).toEqual(paramsOf(id));
   }
 });
 
@@ -50,7 +58,7 @@ test.each([
 test.each([
   ["composer", {}, { fast: "false" }],
   ["cursor/grok-4.7", {}, { context: "256k", reasoning_effort: "high", fast: "false" }],
-  ["grok-4.7@500k", { thinking: "low" }, { reasoning_effort: "low", fast: "false" }],
+  ["grok-4.7@500k", { thinking: "low" }, { context: "500k", reasoning_effort: "low", fast: "false" }],
   ["gpt-5.5", { fast: true, thinking: "xhigh" }, { context: "272k", reasoning: "extra-high", fast: "true" }],
   ["gpt-5.5@1M", { fast: true, thinking: "off" }, { context: "1m", reasoning: "none", fast: "false" }],
   ["gpt-5.4-mini", { thinking: "max" }, { reasoning: "xhigh" }],
@@ -64,7 +72,68 @@ test.each([
 });
 
 test.each([
-  ["opus", /short for several.*claude-opus-5, claude-opus-5-5/],
+  ["sonnet", "claude-sonnet-5-5"],
+  ["sonnet-latest", "claude-sonnet-5-5"],
+  ["sonnet-4.6", "claude-sonnet-4-6"],
+  ["opus[1m]", "claude-opus-5-5@1m"],
+  ["fable", "claude-fable-5"],
+  ["claude-opus-5@300k", "claude-opus-5"],
+  ["anthropic/claude-sonnet-4.6[1m]", "claude-sonnet-4-6@1m"],
+  ["claude-4.6-sonnet", "claude-sonnet-4-6"],
+  ["claude-haiku-4-5-20251001", "claude-haiku-4-5"],
+  [" cursor/openai/GPT-5.5-2026-04-23:fast ", "gpt-5.5:fast"],
+  ["glm-5.3", "glm-5p3"],
+])("%j means %s", (spelling, id) => {
+  expect(resolveModel(SHIPPED_CATALOG, spelling).id).toBe(id);
+  expect(selectModel(SHIPPED_CATALOG, spelling)).toEqual(selectModel(SHIPPED_CATALOG, id));
+});
+
+test("an alias of several versions means the newest, and one of different models is refused with all of them", () => {
+  const model = (id, ...aliases) => ({ id, aliases });
+  const catalog = readCatalog([
+    model("nova-2.9", "nova", "star"),
+    model("nova-2.10"),
+    model("nova-2", "nova"),
+    model("nova-3-mini", "star"),
+  ]);
+  expect(resolveModel(catalog, "nova").id).toBe("nova-2.10");
+  expect(() => resolveModel(catalog, "star")).toThrow("one of nova-2.9, nova-2.10, nova-2, nova-3-mini.");
+});
+
+test("a larger window is as large as its label, and `models` says that it can cost more", async () => {
+  expect(["grok-4.7", "grok-4.7@500k", "gpt-5.5@1m"].map((id) => infoOf(id).window)).toEqual([256_000, 500_000, 1e6]);
+  const { stdout } = await runCommand(await worldForTest(), ["models"]);
+  const marked = stdout.split("\n").flatMap((line) => (line.endsWith("Max Mode") ? line.split(" ")[0] : []));
+  expect(marked).toEqual(listed.map(({ id }) => id).filter((id) => id.includes("@")));
+  expect(stdout).toMatch(/^Max Mode: .*can cost more/m);
+});
+
+test("a variant's warning that data is retained becomes part of the model's name", () => {
+  const variants = [{ params: [], displayName: "Nova High (NO ZDR)" }];
+  const catalog = readCatalog(["Nova", "Vega (NO ZDR)"].map((displayName) => ({ id: "n", displayName, variants })));
+  expect(listModels(catalog).map(({ name }) => name)).toEqual(["Nova (NO ZDR)", "Vega (NO ZDR)"]);
+});
+
+test("each team has a list of its own, and a new login drops the login's lists for every team", () => {
+  const folder = mkdtempSync(join(tmpdir(), "anycursor-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const open = (team) =>
+    new CatalogCache(
+      folder,
+      () => "sdk",
+      () => team,
+    );
+  const firstOf = (team, key) => open(team).read(key).models[0].id;
+  for (const key of [undefined, "key"]) open(7).write(key, readCatalog([{ id: "for-seven" }]));
+  expect([firstOf(7), firstOf(8), firstOf(undefined)]).toEqual(["for-seven", "default", "default"]);
+  open(8).forgetLogin();
+  expect([firstOf(7), firstOf(7, "key"), readdirSync(folder).length]).toEqual(["default", "for-seven", 1]);
+});
+
+test.each([
+  ["haiku[1m]", /no such model/],
+  ["claude-sonnet-4-20250514", /nearest are claude-sonnet-4/],
+  [`composer-2.5${" ".repeat(200)}x`, /no such model/],
   ["gpt-5.5@1m:fast", /nearest are gpt-5\.5/],
   ["composer-2.5@1m", /nearest are composer-2\.5/],
   ["", /no such model/],

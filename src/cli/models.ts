@@ -1,31 +1,49 @@
+import { BACKENDS } from "../backends/registry.ts";
+import { RETENTION_LABEL } from "../models/catalog.ts";
 import { describeChange } from "../models/changes.ts";
 import { PRICES_DATE } from "../models/facts.ts";
+import type { ModelInfo } from "../models/select.ts";
 import { print, printJson, printTable } from "./output.ts";
 import { withBridge } from "./with-bridge.ts";
 
 const tokens = (count: number): string => (count >= 1e6 ? `${count / 1e6}M` : `${count / 1e3}k`);
 
+/** Each is shown beside the models that it applies to, and explained below the table. */
+const NOTES = [
+  {
+    label: "Max Mode",
+    meaning: "Cursor grants this window only in Max Mode, which can cost more than the list price.",
+    appliesTo: (model: ModelInfo): boolean => model.maxMode === true,
+  },
+  {
+    label: "NO ZDR",
+    meaning: "The model has no zero data retention, so its provider keeps what you send.",
+    appliesTo: (model: ModelInfo): boolean => model.name.includes(RETENTION_LABEL),
+  },
+];
+
 export function models({ json = false }: { json?: boolean }): Promise<void> {
   return withBridge((bridge) => {
     const list = bridge.models();
     if (json) return printJson(list);
-    printTable([
-      ["Model", "Context", "Input", "Cached", "Output", "Thinking levels"],
-      ...list.map(({ id, window, levels, price }) => [
-        id,
-        tokens(window),
-        ...[price?.input, price?.cacheRead, price?.output].map((rate) => (rate === undefined ? "-" : `$${rate}`)),
-        levels.join(" "),
-      ]),
-    ]);
+    printTable([["Model", "Context", "Input", "Cached", "Output", "Thinking levels", "Notes"], ...list.map(toRow)]);
     const { fetchedAt } = bridge.catalog.read();
     print(`\nList prices per million tokens, as of ${PRICES_DATE}; "-" is unknown.`);
+    for (const { label, meaning, appliesTo } of NOTES) if (list.some(appliesTo)) print(`${label}: ${meaning}`);
+    const { label, traits } = BACKENDS[bridge.backend()];
     print(
       fetchedAt === undefined
         ? "This is the list that ships with anycursor. `anycursor sync-models` fetches your account's."
-        : `Your account's list${bridge.backend() === "cli" ? " in Cursor's CLI" : ""}, fetched ${new Date(fetchedAt).toLocaleString()}.`,
+        : `Your account's list${traits.hasOwnModelIds ? ` in ${label}` : ""}, fetched ${new Date(fetchedAt).toLocaleString()}.`,
     );
   });
+}
+
+function toRow(model: ModelInfo): string[] {
+  const { id, window, levels, price } = model;
+  const rates = [price?.input, price?.cacheRead, price?.output].map((rate) => (rate === undefined ? "-" : `$${rate}`));
+  const notes = NOTES.filter(({ appliesTo }) => appliesTo(model)).map(({ label }) => label);
+  return [id, tokens(window), ...rates, levels.join(" "), notes.join(", ")];
 }
 
 export function syncModels({ json = false }: { json?: boolean }): Promise<void> {

@@ -1,12 +1,14 @@
-import { readFileSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { join } from "node:path";
+import { BACKENDS, type BackendChoice } from "../backends/registry.ts";
 import { digestOf } from "../contract/records.ts";
-import type { BackendChoice, BackendName } from "../backends/registry.ts";
-import { attempt, removeIfPossible, writeInPrivateFolder } from "../system/files.ts";
-import { type CatalogModel, contextsOf, SHIPPED_CATALOG, valueOf } from "./catalog.ts";
+import { readStored, type StoredFormat, writeStored } from "../state/files.ts";
+import { attempt, namesIn, removeIfPossible } from "../system/files.ts";
+import { type CatalogModel, SHIPPED_CATALOG } from "./catalog.ts";
 
-const VERSION = 1;
 const FRESH_FOR_MS = 60 * 60 * 1000;
+/** Stands in a file's name where there is no key, for the backend's own login. */
+const LOGIN = "login";
 
 export interface KnownCatalog {
   models: CatalogModel[];
@@ -16,30 +18,31 @@ export interface KnownCatalog {
   isProvisional?: boolean;
 }
 
-/** The CLI has no choice of context. */
-const BEFORE_FIRST_FETCH: Record<BackendName, KnownCatalog> = {
-  sdk: { models: SHIPPED_CATALOG },
-  cli: { models: SHIPPED_CATALOG.map(withSmallestContext), isProvisional: true },
+/** A digest vouches for the list, since a schema would make every host's start wait for zod to load. */
+const FORMAT: StoredFormat<KnownCatalog & { digest?: string }> = {
+  version: 1,
+  parse({ digest, models, fetchedAt }) {
+    const isSound = Array.isArray(models) && digest === shortDigestOf(JSON.stringify(models));
+    return isSound && typeof fetchedAt === "number" ? { models, fetchedAt } : undefined;
+  },
 };
-
-function withSmallestContext(model: CatalogModel): CatalogModel {
-  const [smallest] = contextsOf(model);
-  return { ...model, variants: model.variants.filter((variant) => valueOf(variant, "context") === smallest) };
-}
 
 export function isStale({ fetchedAt = 0 }: KnownCatalog): boolean {
   return Math.abs(Date.now() - fetchedAt) >= FRESH_FOR_MS;
 }
 
-/** Each account's list of models, by its backend and key. No key stands for the backend's own login. It never uses the network. */
+/** Each account's list of models, by its backend, key and team. It never uses the network. */
 export class CatalogCache {
   readonly #folder: string;
   readonly #backendFor: BackendChoice;
+  readonly #team: () => number | undefined;
   readonly #loaded = new Map<string, { changedAt?: number; catalog: KnownCatalog }>();
 
-  constructor(folder: string, backendFor: BackendChoice) {
-    this.#backendFor = backendFor;
+  /** `team` gives the current value of that setting. A team's admin decides which models its members have. */
+  constructor(folder: string, backendFor: BackendChoice, team = (): number | undefined => undefined) {
     this.#folder = folder;
+    this.#backendFor = backendFor;
+    this.#team = team;
   }
 
   /** The shipped list, if none was saved or it cannot be read. */
@@ -48,7 +51,9 @@ export class CatalogCache {
     const changedAt = changeTime(path);
     const loaded = this.#loaded.get(path);
     if (loaded && loaded.changedAt === changedAt) return loaded.catalog;
-    const catalog = attempt(() => readSaved(path)) ?? BEFORE_FIRST_FETCH[this.#backendFor(apiKey)];
+    const { hasOwnModelIds } = BACKENDS[this.#backendFor(apiKey)].traits;
+    const shipped = { models: SHIPPED_CATALOG, ...(hasOwnModelIds && { isProvisional: true }) };
+    const catalog = readStored(path, FORMAT).value ?? shipped;
     this.#loaded.set(path, { changedAt, catalog });
     return catalog;
   }
@@ -57,30 +62,26 @@ export class CatalogCache {
   write(apiKey: string | undefined, models: CatalogModel[]): void {
     const path = this.#pathOf(apiKey);
     const catalog = { fetchedAt: Date.now(), models };
-    const saved = { version: VERSION, digest: shortDigestOf(JSON.stringify(models)), ...catalog };
-    attempt(() => writeInPrivateFolder(path, JSON.stringify(saved)));
+    attempt(() => writeStored(path, FORMAT, { digest: shortDigestOf(JSON.stringify(models)), ...catalog }));
     this.#loaded.set(path, { changedAt: changeTime(path), catalog });
   }
 
-  /** For when a stored login has become another account's. */
+  /** Drops the lists of the stored logins, for when one may have become another account's. */
   forgetLogin(): void {
-    for (const backend of ["sdk", "cli"] as const) {
-      removeIfPossible(this.#pathOf(undefined, backend));
-      this.#loaded.delete(this.#pathOf(undefined, backend));
+    const paths = [...namesIn(this.#folder).map((name) => join(this.#folder, name)), ...this.#loaded.keys()];
+    const prefixes = Object.values(BACKENDS).map(({ catalogPrefix }) => join(this.#folder, catalogPrefix + LOGIN));
+    for (const path of paths.filter((candidate) => prefixes.some((prefix) => candidate.startsWith(prefix)))) {
+      removeIfPossible(path);
+      this.#loaded.delete(path);
     }
   }
 
-  #pathOf(apiKey: string | undefined, backend = this.#backendFor(apiKey)): string {
-    const account = apiKey ? shortDigestOf(apiKey) : "login";
-    return join(this.#folder, backend === "sdk" ? `${account}.json` : `${backend}-${account}.json`);
+  #pathOf(apiKey: string | undefined): string {
+    const { catalogPrefix } = BACKENDS[this.#backendFor(apiKey)];
+    const team = this.#team();
+    const account = apiKey ? shortDigestOf(apiKey) : LOGIN;
+    return join(this.#folder, `${catalogPrefix}${account}${team === undefined ? "" : `-team-${team}`}.json`);
   }
-}
-
-/** A digest vouches for the list, since a schema would make every host's start wait for zod to load. */
-function readSaved(path: string): KnownCatalog | undefined {
-  const { version, digest, models, fetchedAt } = JSON.parse(readFileSync(path, "utf8"));
-  const isSound = version === VERSION && digest === shortDigestOf(JSON.stringify(models)) && Number.isFinite(fetchedAt);
-  return isSound ? { models, fetchedAt } : undefined;
 }
 
 function shortDigestOf(text: string): string {

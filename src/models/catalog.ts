@@ -25,8 +25,19 @@ export function tokensIn(label = ""): number | undefined {
   return match ? Number(match[1]) * (match[2]?.toLowerCase() === "m" ? 1e6 : 1e3) : undefined;
 }
 
-/** A model's `context` labels, smallest first. */
-export function contextsOf(model: CatalogModel): string[] {
-  const labels = new Set(model.variants.flatMap((variant) => valueOf(variant, "context") ?? []));
-  return [...labels].sort((a, b) => (tokensIn(a) ?? Infinity) - (tokensIn(b) ?? Infinity));
+/** A model's `context` labels, smallest first. Undefined stands for variants that have none, and counts as smallest. */
+export function contextsOf(model: CatalogModel): (string | undefined)[] {
+  const labels = new Set(model.variants.map((variant) => valueOf(variant, "context")));
+  const named = [...labels].filter((label) => label !== undefined);
+  named.sort((a, b) => (tokensIn(a) ?? Infinity) - (tokensIn(b) ?? Infinity));
+  return labels.has(undefined) ? [undefined, ...named] : named;
+}
+
+/** Cursor's mark for a model without zero data retention: its provider keeps the prompts and replies. */
+export const RETENTION_LABEL = "(NO ZDR)";
+
+/** Cursor may put the mark only on the labels of a model's variants, which no host shows. */
+export function withRetentionLabel(name: string, labels: string[]): string {
+  const isMissing = !name.includes(RETENTION_LABEL) && labels.some((label) => label.includes(RETENTION_LABEL));
+  return isMissing ? `${name} ${RETENTION_LABEL}` : name;
 }

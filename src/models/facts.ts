@@ -1,7 +1,7 @@
-// What Cursor's catalog does not say about a model: its prices, its real window, and its quirks.
+// What Cursor's catalog does not say about a model: its prices, and for some its window.
 import type { Usage } from "../contract/step.ts";
 import type { ModelSelection } from "../contract/ports.ts";
-import { tokensIn, valueOf } from "./catalog.ts";
+import { contextsOf, SHIPPED_CATALOG, tokensIn, valueOf } from "./catalog.ts";
 import facts from "./facts.json" with { type: "json" };
 
 /** List prices in US dollars per million tokens. */
@@ -14,19 +14,15 @@ export interface Price {
 
 const PRICES = new Map<string, (Partial<Price> & { above?: number })[]>(Object.entries(facts.prices.models));
 const WINDOWS = new Map(Object.entries(facts.windows.models));
-const REJECTED_DEFAULTS = new Map(Object.entries(facts.rejectedDefaults.models));
+const SHIPPED_CONTEXTS = new Map(SHIPPED_CATALOG.map((model) => [model.id, contextsOf(model)[0]]));
 /** The smallest window that any of Cursor's models is known to have. */
 const SAFE_WINDOW = 200_000;
 
 export const PRICES_DATE = facts.prices.date;
 
-/** A recorded window goes before the `context` label, which can overstate it. */
+/** The CLI's list has no `context` label for a model's usual window, so there the SDK's label for it is used. */
 export function windowOf(id: string, context?: string): number {
-  return WINDOWS.get(`${id}@${context}`) ?? tokensIn(context) ?? WINDOWS.get(id) ?? SAFE_WINDOW;
-}
-
-export function rejectsDefaultOf(id: string, parameter: string): boolean {
-  return REJECTED_DEFAULTS.get(id)?.includes(parameter) ?? false;
+  return tokensIn(context ?? SHIPPED_CONTEXTS.get(id)) ?? WINDOWS.get(id) ?? SAFE_WINDOW;
 }
 
 /** The name under which a model is priced: its id, with `:fast` for that tier. */
@@ -52,7 +48,7 @@ export function costOf(billedName: string, { input, output, cacheRead, cacheWrit
   );
 }
 
-/** The list price of several calls. Unknown if they add up to a dearer tier, since any one of them may have reached it. */
+/** The list price of several calls. Unknown if they add up to a more expensive tier, since any one of them may have reached it. */
 export function costOfTotal(billedName: string, total: Usage): number | undefined {
   const hasOneRate = priceOf(billedName, total.input)?.input === priceOf(billedName)?.input;
   return hasOneRate ? costOf(billedName, total) : undefined;

@@ -1,10 +1,11 @@
+// Lists a catalog's models under our ids, and turns an id into the parameters that Cursor is sent.
 import { distance } from "fastest-levenshtein";
-import type { ThinkingLevel } from "../contract/step.ts";
 import { BridgeError } from "../contract/errors.ts";
 import type { ModelSelection } from "../contract/ports.ts";
+import { THINKING_LEVELS, type ThinkingLevel } from "../contract/step.ts";
 import { type CatalogModel, contextsOf, type Variant, valueOf } from "./catalog.ts";
-import { billedAs, type Price, priceOf, rejectsDefaultOf, windowOf } from "./facts.ts";
-import { levelsIn, nearestLevel } from "./levels.ts";
+import { billedAs, type Price, priceOf, windowOf } from "./facts.ts";
+import { findInCatalog, MAX_ID_LENGTH, parseModelId } from "./resolve.ts";
 
 export interface ModelInfo {
   /** What a request's `model` takes. */
@@ -14,8 +15,12 @@ export interface ModelInfo {
   window: number;
   /** The thinking levels that it has, cheapest first. */
   levels: ThinkingLevel[];
+  /** The level of a request that names none. Absent if the model has no levels. */
+  defaultLevel?: ThinkingLevel;
   /** Absent when unknown. Some models cost more for a very long prompt. */
   price?: Price;
+  /** Present if this window needs Cursor's Max Mode, which can cost more than `price` says. */
+  maxMode?: true;
 }
 
 export interface Preferences {
@@ -24,7 +29,16 @@ export interface Preferences {
   thinking?: ThinkingLevel;
 }
 
-const MODEL_ID = /^(?:cursor\/)?(.*?)(?:@([^@:]+))?(:fast)?$/s;
+/** A model at one window and one speed. Each has an id of its own, and its variants differ mainly in their level. */
+interface Tier {
+  model: CatalogModel;
+  context: string | undefined;
+  /** Any window but the model's smallest. Cursor grants it only in Max Mode. */
+  isLarge: boolean;
+  hasFastSuffix: boolean;
+  /** Those most like the model's default come first. */
+  variants: [Variant, ...Variant[]];
+}
 
 /** The HTTP server and pi ask for the list at every step. */
 const listed = new WeakMap<CatalogModel[], { fast: boolean; models: ModelInfo[] }>();
@@ -32,90 +46,68 @@ const listed = new WeakMap<CatalogModel[], { fast: boolean; models: ModelInfo[] 
 /** Every model, followed by the `@context` and `:fast` forms that it has. Each is described as it would be sent. */
 export function listModels(catalog: CatalogModel[], { fast = false }: Preferences = {}): ModelInfo[] {
   const known = listed.get(catalog);
-  const models = known?.fast === fast ? known.models : describeAll(catalog, { fast });
+  if (known?.fast === fast) return [...known.models];
+  const models = catalog.flatMap((model) => tiersOf(model, { fast })).map((tier) => describe(tier, catalog));
   listed.set(catalog, { fast, models });
   return [...models];
 }
 
-function describeAll(catalog: CatalogModel[], preferences: Preferences): ModelInfo[] {
-  return catalog.flatMap((model) => {
-    const [smallest, ...larger] = contextsOf(model);
-    const hasNamesake = catalog.some((other) => other !== model && other.displayName === model.displayName);
-    return [smallest, ...larger].flatMap((context) =>
-      [false, true].flatMap((fast): ModelInfo[] => {
-        const variants = variantsFor(model, context, fast, preferences);
-        if (!variants[0]) return [];
-        const label = context === smallest ? undefined : context;
-        const notes = [hasNamesake && model.id, label?.toUpperCase(), fast && "fast"].filter(Boolean);
-        return [
-          {
-            id: `${model.id}${label ? `@${label}` : ""}${fast ? ":fast" : ""}`,
-            name: notes.length > 0 ? `${model.displayName} (${notes.join(", ")})` : model.displayName,
-            window: windowOf(model.id, context),
-            levels: [...levelsIn(variants).keys()],
-            price: priceOf(billedAs({ id: model.id, params: variants[0].params })),
-          },
-        ];
-      }),
-    );
-  });
+/** The entry of `listModels` that an id, an alias or a vendor's spelling means. It throws `unknown-model` if none. */
+export function resolveModel(catalog: CatalogModel[], id: string, preferences: Preferences = {}): ModelInfo {
+  return describe(findTier(catalog, id, preferences), catalog);
 }
 
 /**
  * Turns a model id into a combination of parameters that the catalog lists. All of them are sent, because Cursor
- * fills a missing one with its dearest value.
+ * fills a missing one with its most expensive value.
  */
 export function selectModel(catalog: CatalogModel[], id: string, preferences: Preferences = {}): ModelSelection {
-  const [, name = "", label, fast] = MODEL_ID.exec(id.trim()) ?? [];
-  const model = findModel(catalog, name, id);
-  const contexts = contextsOf(model);
-  const context = label
-    ? (contexts.find((known) => known.toLowerCase() === label.toLowerCase()) ?? label)
-    : contexts[0];
-  const variants = variantsFor(model, context, Boolean(fast), preferences);
-  const variant = (preferences.thinking && nearestLevel(variants, preferences.thinking)) ?? variants[0];
-  if (!variant) throw unknownModel(catalog, id);
-  const params = variant.params.filter(
-    (param) => !rejectsDefaultOf(model.id, param.id) || param.value !== valueOf(defaultOf(model), param.id),
+  const { model, context, isLarge, variants } = findTier(catalog, id, preferences);
+  const { params } = (preferences.thinking && nearestLevel(variants, preferences.thinking)) ?? variants[0];
+  return { id: model.id, params, window: windowOf(model.id, context), ...(isLarge && { maxMode: true }) };
+}
+
+function findTier(catalog: CatalogModel[], id: string, preferences: Preferences): Tier {
+  const { name, context, fast } = parseModelId(id.slice(0, MAX_ID_LENGTH));
+  const model = id.length <= MAX_ID_LENGTH ? findInCatalog(catalog, name) : undefined;
+  const tier = (model ? tiersOf(model, preferences) : []).find(
+    (candidate) =>
+      candidate.hasFastSuffix === fast && (context ? candidate.context?.toLowerCase() === context : !candidate.isLarge),
   );
-  return { id: model.id, params, window: windowOf(model.id, context) };
+  if (tier) return tier;
+  throw notAmong(listModels(catalog), id.slice(0, 100));
 }
 
-function findModel(catalog: CatalogModel[], name: string, id: string): CatalogModel {
-  const exact = catalog.find((model) => model.id === name);
-  const [model, ...others] = exact ? [exact] : catalog.filter(({ aliases }) => aliases?.includes(name));
-  if (!model) throw unknownModel(catalog, id);
-  if (others.length === 0) return model;
-  const remedy = `Choose one of ${[model, ...others].map((candidate) => candidate.id).join(", ")}.`;
-  throw new BridgeError("unknown-model", `${JSON.stringify(id)} is short for several`, { remedy });
-}
-
-function defaultOf(model: CatalogModel): Variant {
-  return model.variants.find((variant) => variant.isDefault) ?? { params: [] };
-}
-
-/** The variants with this context and speed, those most like the model's default first. */
-function variantsFor(
-  model: CatalogModel,
-  context: string | undefined,
-  fast: boolean,
-  preferences: Preferences,
-): Variant[] {
-  const defaults = defaultOf(model).params;
+function tiersOf(model: CatalogModel, preferences: Preferences): Tier[] {
+  const defaults = model.variants.find((variant) => variant.isDefault)?.params ?? [];
   const likeness = (variant: Variant): number =>
     defaults.filter(({ id, value }) => valueOf(variant, id) === value).length;
   const isFast = (variant: Variant): boolean => valueOf(variant, "fast") === "true";
-  const inContext = model.variants.filter((variant) => valueOf(variant, "context") === context);
-  const wanted = fast || (preferences.fast === true && inContext.some(isFast));
-  return inContext
-    .filter((variant) => isFast(variant) === wanted)
-    .map((variant) => ({ variant, likeness: likeness(variant) }))
-    .sort((a, b) => b.likeness - a.likeness)
-    .map(({ variant }) => variant);
+  const ranked = model.variants.toSorted((a, b) => likeness(b) - likeness(a));
+
+  return contextsOf(model).flatMap((context, index) => {
+    const inContext = ranked.filter((variant) => valueOf(variant, "context") === context);
+    return [false, true].flatMap((hasFastSuffix): Tier[] => {
+      const wantsFast = hasFastSuffix || (preferences.fast === true && inContext.some(isFast));
+      const [first, ...others] = inContext.filter((variant) => isFast(variant) === wantsFast);
+      return first ? [{ model, context, isLarge: index > 0, hasFastSuffix, variants: [first, ...others] }] : [];
+    });
+  });
 }
 
-function unknownModel(catalog: CatalogModel[], id: string): BridgeError {
-  return notAmong(listModels(catalog), id.slice(0, 100));
+function describe({ model, context, isLarge, hasFastSuffix, variants }: Tier, catalog: CatalogModel[]): ModelInfo {
+  const hasNamesake = catalog.some((other) => other !== model && other.displayName === model.displayName);
+  const notes = [hasNamesake && model.id, isLarge && context?.toUpperCase(), hasFastSuffix && "fast"].filter(Boolean);
+  const [defaultLevel] = levelsIn([variants[0]]).keys();
+  return {
+    id: `${model.id}${isLarge ? `@${context}` : ""}${hasFastSuffix ? ":fast" : ""}`,
+    name: notes.length > 0 ? `${model.displayName} (${notes.join(", ")})` : model.displayName,
+    window: windowOf(model.id, context),
+    levels: [...levelsIn(variants).keys()],
+    ...(defaultLevel && { defaultLevel }),
+    price: priceOf(billedAs({ id: model.id, params: variants[0].params })),
+    ...(isLarge && { maxMode: true }),
+  };
 }
 
 /** The error for an id that is none of these models. It names the nearest. */
@@ -123,4 +115,42 @@ export function notAmong(models: ModelInfo[], id: string): BridgeError {
   const nearest = models.map((model) => model.id).sort((a, b) => distance(id, a) - distance(id, b));
   const remedy = `The nearest are ${nearest.slice(0, 3).join(", ")}.`;
   return new BridgeError("unknown-model", JSON.stringify(id), { remedy });
+}
+
+/** Cursor's models spell their thinking level in one or two of these parameters. We offer one scale for all. */
+const LEVEL_PARAMETERS = ["reasoning", "effort", "reasoning_effort", "thinking"];
+
+/** Each level's spellings, the preferred one first. */
+const SPELLINGS: Record<ThinkingLevel, string[]> = {
+  off: ["none", "off", "false"],
+  minimal: ["minimal"],
+  low: ["low"],
+  medium: ["medium"],
+  high: ["high", "true"],
+  xhigh: ["xhigh", "extra-high"],
+  max: ["max"],
+};
+
+/** Where a model has both a switch and an effort, a switch that is off wins, and one that is on defers to the effort. */
+function spellingOf(variant: Variant): string | undefined {
+  const values = LEVEL_PARAMETERS.flatMap((parameter) => valueOf(variant, parameter) ?? []);
+  return SPELLINGS.off.find((off) => values.includes(off)) ?? values.find((value) => value !== "true") ?? values[0];
+}
+
+/** For each level that these variants have, cheapest first, the first variant that gives it. */
+function levelsIn(variants: Variant[]): Map<ThinkingLevel, Variant> {
+  const levels = new Map<ThinkingLevel, Variant>();
+  const bySpelling = Map.groupBy(variants, spellingOf);
+  for (const level of THINKING_LEVELS) {
+    const [variant] = SPELLINGS[level].flatMap((spelling) => bySpelling.get(spelling) ?? []);
+    if (variant) levels.set(level, variant);
+  }
+  return levels;
+}
+
+/** The variant for a level; else for the next higher one; else for the highest. */
+function nearestLevel(variants: Variant[], wanted: ThinkingLevel): Variant | undefined {
+  const levels = [...levelsIn(variants)];
+  const rank = (level: ThinkingLevel): number => THINKING_LEVELS.indexOf(level);
+  return (levels.find(([level]) => rank(level) >= rank(wanted)) ?? levels.at(-1))?.[1];
 }

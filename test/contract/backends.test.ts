@@ -11,7 +11,7 @@ const never = () => new Promise(() => {});
 describe.each([
   ["sdk", (finished) => setUp({ finished })],
   ["cli", setUpCli],
-])("on the %s backend", (_, start) => {
+])("on the %s backend", (backend, start) => {
   let world, bridge, open, cursor, close, linesBefore;
   const actions = () =>
     world
@@ -141,5 +141,12 @@ describe.each([
     expect(error).toMatchObject({ code: "quota-spent", message: expect.stringContaining("hit your usage limit") });
     expect((await chat(bridge, { model: "composer-9" }).step(user("Hi"))).error.code).toBe("unknown-model");
     expect(cursor.requests).toHaveLength(1);
+  });
+
+  test("a rejected key is reported as that, also with a model that is newer than our list", async () => {
+    const { error } = await chat(open({ settings: { backend } }), { model: "nova-9", apiKey: "invalid-key" }).step(
+      user("Hi"),
+    );
+    expect(error.code).toBe("key-rejected");
   });
 });

@@ -150,6 +150,20 @@ describe("the list of models", () => {
     expect(catalog.find(({ id }) => id === "gpt-5.6-sol").displayName).toBe("GPT-5.6 Sol");
     expect(() => sent("gpt-5.5@1m")).toThrow(/no such model/);
   });
+
+  test("a window is as large as on the SDK, and a row marked 1M also has that one, in Max Mode", () => {
+    const usual = selectModel(catalog, "claude-opus-5-5");
+    const large = selectModel(catalog, "opus[1m]");
+    expect([usual.window, usual.maxMode, large.window, large.maxMode]).toEqual([300_000, undefined, 1e6, true]);
+    expect(listedIdOf(large)).toBe(listedIdOf(usual));
+  });
+
+  test("a name keeps the warning that data is retained, and no word for a level or window", () => {
+    const names = listModels(catalog).flatMap(({ name }) => (name.includes("ZDR") ? name : []));
+    expect(names).toEqual(
+      ["Claude Fable 5", "Nova 2"].flatMap((name) => [`${name} (NO ZDR)`, `${name} (NO ZDR) (1M)`]),
+    );
+  });
 });
 
 describe("finding the program", () => {

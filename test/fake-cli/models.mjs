@@ -19,9 +19,11 @@ gpt-5.1-codex-max-high-fast - Codex 5.1 Max High Fast
 claude-opus-5-high - Opus 5
 claude-opus-5-thinking-high - Opus 5 Thinking
 claude-opus-5-thinking-xhigh-fast - Opus 5 Extra High Thinking Fast
-claude-opus-5-5-low - Opus 5.5 Low
-claude-opus-5-5-medium - Opus 5.5
-claude-opus-5-5-max - Opus 5.5 Max
+claude-opus-5-5-low - Opus 5.5 1M Low
+claude-opus-5-5-medium - Opus 5.5 1M
+claude-opus-5-5-max - Opus 5.5 1M Max
+claude-fable-5-high - Fable 5 1M (NO ZDR)
+nova-2-low - Nova 2 1M Low (NO ZDR)
 claude-4.6-sonnet-medium - Sonnet 4.6
 claude-4.6-sonnet-medium-thinking - Sonnet 4.6 Thinking
 cursor-grok-4.6-xhigh - Grok 4.6 Extra High

@@ -1,7 +1,8 @@
 // The CLI lists every combination of model, level and speed as an id of its own. This groups them as the SDK does.
 import { BridgeError } from "../../contract/errors.ts";
 import type { ModelSelection } from "../../contract/ports.ts";
-import { type CatalogModel, SHIPPED_CATALOG, valueOf } from "../../models/catalog.ts";
+import { type CatalogModel, SHIPPED_CATALOG, type Variant, valueOf, withRetentionLabel } from "../../models/catalog.ts";
+import { canonicalName } from "../../models/resolve.ts";
 import { withoutControlCodes } from "../../system/redact.ts";
 
 interface Row {
@@ -17,7 +18,9 @@ interface Row {
 const LISTED = "listed-as";
 const ROW = /^([a-z0-9][\w.-]*)(?: - (.*?))?(?: ?\((?:current|default)(?:, default)?\))?$/;
 const PARTS = /^(.+?)(-thinking)?(?:-(none|minimal|low|medium|extra-high|xhigh|high|max))?(-thinking)?(-fast)?$/;
-const LABEL_EXTRAS = /( (None|Minimal|Low|Medium|Extra High|High|Max|Thinking|Fast))+$/;
+const LABEL_EXTRAS = /( (1M|None|Minimal|Low|Medium|Extra High|High|Max|Thinking|Fast|\(NO ZDR\)))+$/;
+/** A row with this in its label has the large window in Max Mode, and the model's usual one otherwise. */
+const LARGE_WINDOW = / 1M\b/;
 
 export function listedIdOf(model: ModelSelection): string {
   const id = valueOf(model, LISTED);
@@ -53,39 +56,45 @@ function toRow(listed: string, label: string): Row {
 }
 
 function toModel(family: string, rows: Row[]): CatalogModel {
-  const spelling = (id: string): string => id.replace(/(?<=\d)[.p-](?=\d)/g, ".");
-  const known = SHIPPED_CATALOG.find(({ id }) => spelling(id) === spelling(family));
+  const known = SHIPPED_CATALOG.find(({ id }) => canonicalName(id) === canonicalName(family));
   const efforts = new Set(rows.flatMap((row) => row.effort ?? []));
-  const canThink = rows.some((row) => row.thinking);
   // Beside named levels, the CLI leaves the middle one unnamed.
-  const effortOf = (row: Row): string | undefined =>
-    row.effort ?? (efforts.size > 0 && !efforts.has("medium") ? "medium" : undefined);
+  const unnamedEffort = efforts.size > 0 && !efforts.has("medium") ? "medium" : undefined;
+  const canThink = rows.some((row) => row.thinking);
+  const ranked = defaultFirst(
+    rows.map((row) => ({ ...row, effort: row.effort ?? unnamedEffort })),
+    known,
+  );
 
-  const theirs = known?.variants
-    .find((variant) => variant.isDefault)
-    ?.params.find(({ id }) => /effort|reasoning/.test(id));
-  const liked = [theirs?.value, undefined, "medium", "high"].slice(theirs ? 0 : 1);
-  const rank = (row: Row): number => {
-    const place = liked.indexOf(effortOf(row));
-    return (place < 0 ? liked.length : place) + (canThink && !row.thinking ? 10 : 0) + (row.fast ? 100 : 0);
+  // A chat is bound to a digest of these parameters. Adding one to the usual window would rebuild every stored chat.
+  const toVariant = (row: Row, context?: string): Variant => {
+    const thinking = canThink ? String(row.thinking) : undefined;
+    const params = { [LISTED]: row.listed, effort: row.effort, thinking, fast: String(row.fast), context };
+    return {
+      isDefault: row === ranked[0] && !context,
+      params: Object.entries(params).flatMap(([id, value]) => (value ? [{ id, value }] : [])),
+    };
   };
-  const ranked = rows.toSorted((a, b) => rank(a) - rank(b));
-  const label = ranked[0]?.label ?? "";
+  const large = ranked.filter((row) => LARGE_WINDOW.test(row.label));
+  const labels = ranked.map((row) => row.label);
+  const [label = ""] = labels;
+  const name = known?.displayName ?? (family.endsWith("-max") ? label : label.replace(LABEL_EXTRAS, ""));
   return {
     id: known?.id ?? family,
-    displayName: known?.displayName ?? ((family.endsWith("-max") ? label : label.replace(LABEL_EXTRAS, "")) || family),
+    displayName: withRetentionLabel(name || family, labels),
     aliases: known?.aliases,
-    variants: ranked.map((row, index) => {
-      const params = {
-        [LISTED]: row.listed,
-        effort: effortOf(row),
-        thinking: canThink ? String(row.thinking) : undefined,
-        fast: String(row.fast),
-      };
-      return {
-        isDefault: index === 0,
-        params: Object.entries(params).flatMap(([id, value]) => (value ? [{ id, value }] : [])),
-      };
-    }),
+    variants: [...ranked.map((row) => toVariant(row)), ...large.map((row) => toVariant(row, "1m"))],
   };
+}
+
+/** The CLI marks no default in a family. Ours is not fast, thinks if it can, and has the SDK's default effort. */
+function defaultFirst(rows: Row[], known: CatalogModel | undefined): Row[] {
+  const sdkDefault = known?.variants.find((variant) => variant.isDefault);
+  const sdkEffort = sdkDefault?.params.find(({ id }) => /effort|reasoning/.test(id));
+  const preferred = [...(sdkEffort ? [sdkEffort.value] : []), undefined, "medium", "high"];
+  const place = ({ effort }: Row): number =>
+    preferred.includes(effort) ? preferred.indexOf(effort) : preferred.length;
+  return rows.toSorted(
+    (a, b) => Number(a.fast) - Number(b.fast) || Number(b.thinking) - Number(a.thinking) || place(a) - place(b),
+  );
 }
