@@ -1,10 +1,10 @@
 // The checks that ask Cursor who is signed in and which models there are. They cost nothing.
 import { type HostBridge, openBridge } from "../bridge.ts";
-import { type BridgeError, type ErrorCode, toBridgeError } from "../contract/errors.ts";
+import { type BridgeError, ERRORS, type ErrorCode, toBridgeError } from "../contract/errors.ts";
 import type { ModelSelection } from "../contract/ports.ts";
 import { DEFAULT_MODEL } from "../models/catalog.ts";
 import { selectModel } from "../models/select.ts";
-import { type BackendName, chooseKey } from "../backends/registry.ts";
+import { type BackendInfo, BACKENDS, chooseKey, describeSignIn } from "../backends/registry.ts";
 import type { Environment } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
 import type { Finding, Host } from "../setup/host.ts";
@@ -14,7 +14,7 @@ import { count, failed, failureOf, ok, type Result, skipped, warning } from "./f
 export interface Access {
   source: string;
   apiKey?: string;
-  backend: BackendName;
+  backend: BackendInfo;
   model: ModelSelection;
 }
 
@@ -26,23 +26,12 @@ interface SignIn {
 }
 
 interface Attempt extends SignIn {
-  backend: BackendName;
+  backend: BackendInfo;
   error?: BridgeError;
   model?: { finding: Finding; selection?: ModelSelection };
 }
 
-const OF_BACKEND = new Set<ErrorCode>([
-  "engine-stopped",
-  "cli-stopped",
-  "cli-unusable",
-  "state-unwritable",
-  "closed",
-  "bug",
-]);
-const OF_SIGN_IN = new Set<ErrorCode>(["not-signed-in", "key-rejected", "access-denied"]);
-const CLI_LOGIN = { source: "the login of Cursor's CLI", remedy: "Run cursor-agent login again." };
-const STARTS = { sdk: "Cursor's SDK starts in its own process", cli: "Cursor's CLI starts" };
-const CLI_ISOLATION = warning(
+const WEAK_ISOLATION = warning(
   "The CLI's own tools are held back by deny rules, not removed. One that starts anyway is stopped, but may have acted by then. Your own Cursor hooks, plugins and MCP servers still load",
   "The SDK has no shell and no files to act on. To use it, run anycursor login with backend set to auto.",
 );
@@ -63,19 +52,21 @@ export async function checkAccount(
   env: Environment,
   hosts: Host[],
 ): Promise<{ results: Result[]; access?: Access }> {
-  const attempts = await Promise.all(signInsOf(env, hosts).map((signIn) => tryOut(signIn, settings, env)));
+  const attempts = await Promise.all(signInsOf(settings, env, hosts).map((signIn) => tryOut(signIn, settings, env)));
   const present = attempts.filter(({ error }) => error?.code !== "not-signed-in");
   const working = attempts.find(({ model }) => model?.selection) ?? attempts.find(({ model }) => model);
-  const backendFault = attempts.find(({ error }) => error && OF_BACKEND.has(error.code))?.error;
+  const backendFault = attempts.find(({ error }) => error && ERRORS[error.code].source === "installation")?.error;
   const signIns = present.length > 0 ? attempts.map(judgeSignIn) : [failureOf(attempts[0]?.error)];
   const backends = [...new Set((present.length > 0 ? present : attempts).map(({ backend }) => backend))];
-  const starts = ok(backends.map((backend) => STARTS[backend]).join("; "));
+  const starts = ok(backends.map((backend) => `${backend.label} starts`).join("; "));
   const selection = working?.model?.selection;
   return {
     access: selection && { source: working.source, apiKey: working.apiKey, backend: working.backend, model: selection },
     results: [
       { check: "Backend", ...(backendFault ? explain(backendFault) : starts) },
-      ...(backends.includes("cli") && !backendFault ? [{ check: "Isolation", ...CLI_ISOLATION }] : []),
+      ...(backends.some(({ traits }) => !traits.removesCursorTools) && !backendFault
+        ? [{ check: "Isolation", ...WEAK_ISOLATION }]
+        : []),
       { check: "Connection", ...(backendFault ? skipped("needs the backend") : judgeConnection(present, env)) },
       ...signIns.map((finding) => ({ check: "Sign-in", ...finding })),
       { check: "Model", ...(working?.model?.finding ?? skipped("needs a working sign-in")) },
@@ -84,10 +75,11 @@ export async function checkAccount(
 }
 
 /** The command's own, then each host's, which that host uses in its place. */
-function signInsOf(env: Environment, hosts: Host[]): SignIn[] {
+function signInsOf(settings: Settings, env: Environment, hosts: Host[]): SignIn[] {
+  const { login } = describeSignIn(settings, env).backend;
   const own = chooseKey(env)
     ? { source: "CURSOR_API_KEY", remedy: "Put a new key in it, or unset it and run anycursor login." }
-    : { source: "anycursor's login", remedy: "Run anycursor login again." };
+    : { source: login.source, remedy: `Run ${login.command} again.` };
   const stored = hosts.flatMap((host) => {
     const apiKey = host.storedKey(env);
     const remedy = `Sign in to Cursor again in ${host.name}, which prefers that key to any other.`;
@@ -98,9 +90,8 @@ function signInsOf(env: Environment, hosts: Host[]): SignIn[] {
 
 async function tryOut(signIn: SignIn, settings: Settings, env: Environment): Promise<Attempt> {
   const bridge = openBridge(settings, env, { apiKey: signIn.apiKey });
-  const backend = bridge.backend();
-  const usesCliLogin = backend === "cli" && !chooseKey(env, signIn.apiKey);
-  const tried = { ...signIn, ...(usesCliLogin && CLI_LOGIN), backend };
+  const backend = BACKENDS[bridge.backend()];
+  const tried = { ...signIn, backend };
   try {
     await bridge.account.identify();
     return { ...tried, model: await checkModel(bridge, settings) };
@@ -122,7 +113,7 @@ async function checkModel(bridge: HostBridge, { model = DEFAULT_MODEL, fast }: S
 }
 
 function judgeConnection(present: Attempt[], env: Environment): Finding {
-  const fault = present.find(({ error }) => error && !OF_SIGN_IN.has(error.code))?.error;
+  const fault = present.find(({ error }) => error && ERRORS[error.code].source !== "account")?.error;
   if (fault) return explain(fault);
   // A key can be refused for its form alone, before anything is sent.
   if (present.every(({ error }) => error)) return skipped("needs a working sign-in");
@@ -134,7 +125,7 @@ function judgeSignIn({ source, error, remedy }: Attempt): Finding {
   if (error.code === "not-signed-in") {
     return warning("anycursor's own commands are not signed in", "To use them as well, run anycursor login.");
   }
-  if (!OF_SIGN_IN.has(error.code)) return skipped(`${source} could not be tried`);
+  if (ERRORS[error.code].source !== "account") return skipped(`${source} could not be tried`);
   const failure = failureOf(error);
   return failed(`${source}: ${failure.detail}`, error.code === "key-rejected" ? remedy : failure.remedy);
 }

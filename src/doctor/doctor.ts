@@ -1,7 +1,7 @@
 import type { Environment } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
 import { complain } from "../cli/output.ts";
-import { canAsk, confirm } from "../setup/confirm.ts";
+import { canAsk, confirm } from "../cli/confirm.ts";
 import { HOSTS } from "../setup/hosts.ts";
 import { findSurroundings } from "../setup/surroundings.ts";
 import { abortOnInterrupt } from "../cli/stop-signal.ts";
@@ -38,11 +38,11 @@ export async function doctor(options: DoctorOptions): Promise<void> {
   report.add({ check: "Settings", ...finding });
   report.add({ check: "State folder", ...checkStateFolder(env) });
   if (process.stderr.isTTY) report.progress("Asking Cursor");
+  const checkingHosts = Promise.all(
+    HOSTS.map(async (host) => (await checkHost(host, surroundings)).map((found) => ({ check: host.name, ...found }))),
+  );
   const { results, access } = await checkAccount(settings, env, HOSTS);
-  for (const result of results) report.add(result);
-  for (const host of HOSTS) {
-    for (const found of checkHost(host, surroundings)) report.add({ check: host.name, ...found });
-  }
+  for (const result of [...results, ...(await checkingHosts).flat()]) report.add(result);
 
   // With broken settings, the requests might go to a model that the user did not choose.
   if (isLive && access && finding.status === "ok") await goLive(report, { settings, env, access }, options);
@@ -58,13 +58,16 @@ async function goLive(
 ): Promise<void> {
   const { source, backend, model } = target.access;
   const tokens = estimateCompactionInput(model.window).toLocaleString("en");
-  const extra = compaction && backend === "sdk" ? ` Filling its context window adds up to ${tokens} input tokens.` : "";
+  const extra =
+    compaction && backend.traits.reportsCompaction
+      ? ` Filling its context window adds up to ${tokens} input tokens.`
+      : "";
   const question = `Send about a dozen small requests to ${model.id}, with ${source}?${extra}`;
   if (!yes && !(await confirm(question, false))) return report.add({ check: "Live checks", ...skipped("declined") });
 
   const stop = abortOnInterrupt();
   await runLiveChecks(
-    backend === "cli"
+    !backend.traits.removesCursorTools
       ? cliChecks(PARK_MS, compaction)
       : [...QUICK_CHECKS, parkCheck(PARK_MS), ...(compaction ? [compactionCheck] : [])],
     target,

@@ -6,6 +6,7 @@ import { count, failed, ok, warning } from "./findings.ts";
 import type { LiveCheck, LiveSession } from "./live-session.ts";
 import { filler, namesColours, newCode, resultOf, stripes, tool, user } from "./props.ts";
 
+/** Cursor hides a result of over 40,000 bytes from the model, so one of this size is read in two pages. */
 const LARGE_RESULT_BYTES = 50_000;
 export const REPORT = "Try another model with ANYCURSOR_MODEL, and please send us this report.";
 export const NO_CALL = failed("the model did not call the tool", REPORT);
@@ -44,8 +45,7 @@ const toolCall: LiveCheck = {
     }
     const { text } = await answer(session, calls, `The booking number is ${booking}.`);
     if (!text.includes(booking)) return failed("the model did not repeat the tool's result", REPORT);
-    // The CLI reports no single model calls, from which look-ups are inferred.
-    return ok(session.backend === "cli" ? "right arguments" : `right arguments, ${describeLookUps(session)}`);
+    return ok(session.traits.reportsModelCalls ? `right arguments, ${describeLookUps(session)}` : "right arguments");
   },
 };
 
@@ -60,7 +60,7 @@ const parallelCalls: LiveCheck = {
     const announced = session.seen("calls-listed").length > 0;
     await answer(session, calls, "Sunny.");
     const listed = session.seen("calls-listed").at(-1)?.count ?? 0;
-    if (session.backend === "cli") {
+    if (!session.traits.reportsModelCalls) {
       const detail = `${calls.length} of 3 calls came together`;
       return calls.length < 3
         ? warning(detail, "Tools work, but in more steps. Please send us this report.")
@@ -112,9 +112,12 @@ const largeResult: LiveCheck = {
     const half = (): string => filler(LARGE_RESULT_BYTES / 8).slice(0, LARGE_RESULT_BYTES / 2);
     const log = [`MARK ${codes.start}`, half(), `MARK ${codes.middle}`, half(), `MARK ${codes.end}`].join("\n");
     session.request.tools = [tool("read_log", "Gives the whole log.")];
-    const { calls } = await session.step(user("Call read_log once. Three of its lines start with MARK: quote them."));
+    const { calls } = await session.step(
+      user("Call read_log once, and read all of it. Three of its lines start with MARK: quote them."),
+    );
     if (calls.length === 0) return NO_CALL;
-    const { text } = await answer(session, calls, log);
+    const { text, calls: again } = await answer(session, calls, log);
+    if (again.length > 0) return failed("the model called the tool again, instead of asking for the next page", REPORT);
     const missed = Object.entries(codes).flatMap(([place, code]) => (text.includes(code) ? [] : place));
     if (missed.length > 0) return failed(`of a 50 KB result, the model missed the ${missed.join(", ")}`, REPORT);
     return ok("the model read the start, middle and end of 50 KB");
@@ -147,7 +150,7 @@ const steer: LiveCheck = {
     const results = calls.map((call) => resultOf(call, "It is noon."));
     const { text } = await session.step(...results, user(`Also put the reference ${code} in your reply.`));
     if (!text.includes(code)) return failed("the model ignored a message sent in mid-turn", REPORT);
-    if (session.backend === "cli") return ok("a message sent in mid-turn was obeyed, in a new process");
+    if (!session.traits.canSteer) return ok("a message sent in mid-turn was obeyed, in a new process");
     if (session.endsSinceFirstCall().length <= 1) return ok("a message sent in mid-turn reached the same run");
     const remedy = "Such messages arrive, but late and with an extra request. Please send us this report.";
     return warning("a message sent in mid-turn needed a second run", remedy);

@@ -2,9 +2,9 @@
 import { randomUUID } from "node:crypto";
 import { type HostBridge, openBridge } from "../bridge.ts";
 import type { Message, StepRequest, ToolCall } from "../contract/step.ts";
-import { type ErrorCode, toBridgeError } from "../contract/errors.ts";
+import { ERRORS, type ErrorCode, toBridgeError } from "../contract/errors.ts";
 import type { RunEvent } from "../contract/ports.ts";
-import type { BackendName } from "../backends/registry.ts";
+import { BACKENDS, type BackendTraits } from "../backends/registry.ts";
 import type { Environment } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
 import type { Finding } from "../setup/host.ts";
@@ -24,15 +24,6 @@ export interface Target {
   access: { apiKey?: string; model: { window: number } };
 }
 
-/** Every later check would meet these too. */
-const HOPELESS = new Set<ErrorCode>([
-  "not-signed-in",
-  "key-rejected",
-  "access-denied",
-  "unknown-model",
-  "quota-spent",
-  "cli-unusable",
-]);
 /** Cursor's heartbeats can keep a run open that will never answer. */
 const STEP_LIMIT_MS = 5 * 60 * 1000;
 
@@ -54,7 +45,7 @@ export async function runLiveChecks(
       const finding = await check.run(session).catch((error: unknown) => {
         if (signal.aborted) return skipped("interrupted");
         if (error instanceof NoAnswer) return failed(error.message, "Try again later, or with another model.");
-        if (HOPELESS.has(toBridgeError(error).code)) obstacle = "would fail in the same way";
+        if (wouldFailAgain(toBridgeError(error).code)) obstacle = "would fail in the same way";
         return failureOf(error);
       });
       report.add({ check: check.name, ...finding });
@@ -68,8 +59,14 @@ export async function runLiveChecks(
   if (calls > 0)
     report.add({
       check: "Spent",
-      ...ok(`${count(calls, session.backend === "cli" ? "finished run" : "model call")}, ${tokens}`),
+      ...ok(`${count(calls, session.traits.reportsModelCalls ? "model call" : "finished run")}, ${tokens}`),
     });
+}
+
+/** Whether every later check would meet the same failure. */
+function wouldFailAgain(code: ErrorCode): boolean {
+  const { source, retryable } = ERRORS[code];
+  return code === "unknown-model" || (source !== undefined && !retryable);
 }
 
 class NoAnswer extends Error {}
@@ -97,8 +94,8 @@ export class LiveSession {
     this.#bridge = this.#open();
   }
 
-  get backend(): BackendName {
-    return this.#bridge.backend();
+  get traits(): BackendTraits {
+    return BACKENDS[this.#bridge.backend()].traits;
   }
 
   /** Adds these messages and the reply to the history. */
@@ -156,7 +153,11 @@ export class LiveSession {
 
   #open(): HostBridge {
     const { settings, env, access } = this.#target;
-    return openBridge(settings, env, { apiKey: access.apiKey, onRunEvent: (event) => this.#note(event) });
+    return openBridge(settings, env, {
+      apiKey: access.apiKey,
+      client: "doctor",
+      onRunEvent: (event) => this.#note(event),
+    });
   }
 
   #note(event: RunEvent): void {

@@ -6,12 +6,14 @@ import { makePrivateFolder, OWNER_ONLY } from "../system/files.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import { DEFAULT_SETTINGS, loadSettings, type Settings } from "../system/settings.ts";
 import type { Finding, Host, Surroundings } from "../setup/host.ts";
+import { findVersion, isInstalled, versionProblem } from "../setup/hosts.ts";
+import { PluginList } from "../setup/plugin-list.ts";
 import { VERSION } from "../system/installation.ts";
 import { failed, failureOf, ok, skipped, warning } from "./findings.ts";
 
 const OTHERS_BITS = 0o077;
 /** The values of these are the user's own text, or have a check of their own. */
-const NOT_SHOWN = new Set(["token", "model"]);
+const NOT_SHOWN = new Set(["token", "model", "team"]);
 
 /** A Node that is too old never gets this far: the command refuses it, with its remedy. */
 export function checkRuntime({
@@ -53,10 +55,17 @@ export function checkStateFolder(env: Environment): Finding {
   return isOpen ? warning(`${folder} is open to other users`, "Close it with chmod 700.") : ok(folder);
 }
 
-export function checkHost(host: Host, surroundings: Surroundings): Finding[] {
-  if (!host.isInstalled(surroundings.env)) return [skipped("not installed")];
+export async function checkHost(host: Host, surroundings: Surroundings): Promise<Finding[]> {
+  if (!isInstalled(host, surroundings.env)) return [skipped("not installed")];
+  const version = await findVersion(host, surroundings.env);
+  const problem = versionProblem(host, version);
+  if (problem?.status === "failed") return [problem];
   try {
-    return [host.wiring(surroundings), ...host.obstacles(surroundings)];
+    const list = new PluginList(host, surroundings, version);
+    const listed = list.check();
+    if (listed.status !== "ok") return [listed, ...(problem ? [problem] : []), ...list.obstacles()];
+    // A sound config is no proof that a version which we do not know can use it.
+    return [problem ?? ok(`version ${version}; ${listed.detail}`), ...list.obstacles()];
   } catch (error) {
     return [failureOf(error)];
   }

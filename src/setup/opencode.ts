@@ -1,72 +1,160 @@
-// Puts anycursor into OpenCode's global plugin list, and takes it out again.
+// Where OpenCode 1, OpenCode 2 and Kilo, a fork of OpenCode 1, look for plugins.
 import { existsSync } from "node:fs";
+import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import type { Change, Finding, Host, Surroundings } from "./host.ts";
-import { changed, describeStranger, isOnPath, isOurs, loads, without } from "./plugin-list.ts";
-import { attempt } from "../system/files.ts";
-import { type Jsonc, parseJsonc } from "../system/jsonc.ts";
-import { appendItem, removeIfEmpty, renameItem } from "../system/jsonc-list.ts";
 import { readStoredKey } from "../hosts/opencode/stored-key.ts";
-import { type Entry, entriesOf } from "./opencode-entries.ts";
-import { globalFolder, globalPaths, localPaths, mainConfig, PLUGINS, readConfig } from "./opencode-files.ts";
-import { findObstacles } from "./opencode-obstacles.ts";
+import { PROVIDER_ID } from "../hosts/provider.ts";
+import { isObject, namesIn, pathOfUrl } from "../system/files.ts";
+import { type Jsonc, readJsonc } from "../system/jsonc.ts";
+import { type Environment, xdgFolder } from "../system/paths.ts";
+import type { Finding, Host, HostConfig, Plugin } from "./host.ts";
+import { MAY_CLAIM_OUR_ID, pluginAt, soundsLikeRival } from "./plugin-list.ts";
 
-/** OpenCode would add the schema to a new file by itself. */
-const NEW_FILE = '{\n  "$schema": "https://opencode.ai/config.json"\n}\n';
-const RUN_SETUP = "Run anycursor setup opencode.";
+/** What sets one program of this family apart. */
+interface Names {
+  /** The name of its folder in `~/.config`. In capitals, it starts the names of its variables. */
+  program: string;
+  /** Its config files, in the order in which it reads them. */
+  files: [string, ...string[]];
+  /** The folders in a project that may hold further config files. */
+  projectFolders: string[];
+  schema: string;
+}
+
+const OPENCODE: Names = {
+  program: "opencode",
+  files: ["opencode.json", "opencode.jsonc"],
+  projectFolders: [".opencode"],
+  schema: "https://opencode.ai/config.json",
+};
+const KILO: Names = {
+  program: "kilo",
+  files: ["kilo.json", "kilo.jsonc", ...OPENCODE.files],
+  projectFolders: [".kilo", ".kilocode"],
+  schema: "https://app.kilo.ai/config.json",
+};
+
+/** OpenCode fills in `{env:NAME}` before it parses, so one may stand for a value without any quotes. */
+const BARE_VARIABLE = /(?<="\s*:\s*)\{env:[^}"\r\n]+\}/g;
+const PLUGIN_FILE = /[\\/]dist[\\/]hosts[\\/]opencode[\\/]plugin\.js$/;
+
+const nextStep = (name: string): string =>
+  `Sign in with anycursor login if you have not, restart ${name}, and pick a Cursor model with /models.`;
 
 export const openCode: Host = {
   id: "opencode",
   name: "OpenCode",
-  nextStep: "Sign in with anycursor login if you have not, restart OpenCode, and pick a Cursor model with /models.",
-  isInstalled: (env) => existsSync(globalFolder(env)) || isOnPath("opencode", env),
+  nextStep: nextStep("OpenCode"),
+  oldestVersions: ["1.18.33", "2.2.5"],
+  updateCommand: "opencode upgrade",
   storedKey: readStoredKey,
-  wire,
-  unwire,
-  wiring,
-  obstacles: findObstacles,
+  config: (env, version = "1") => (Number.parseInt(version, 10) >= 2 ? configOfVersion2(env) : configOf(OPENCODE, env)),
 };
 
-function wire({ env, installation }: Surroundings): Change[] {
-  const file = mainConfig(env);
-  const url = pathToFileURL(installation).href;
-  const ours = entriesOf(file, env).filter(isOurs);
-  const kept =
-    ours.findLast((entry) => entry.hasOptions) ?? ours.find((entry) => loads(entry, installation)) ?? ours[0];
-  if (!kept) return changed(file, PLUGINS, appendItem(file.bytes ? file : parseJsonc(file, NEW_FILE), PLUGINS, url));
-  const pointed = loads(kept, installation) ? file : renameItem(file, PLUGINS, kept.index, url);
-  const others = ours.filter((entry) => entry !== kept);
-  return changed(file, PLUGINS, without(pointed, PLUGINS, others));
+export const kilo: Host = {
+  id: "kilo",
+  name: "Kilo",
+  nextStep: nextStep("Kilo"),
+  oldestVersions: ["7.7.9"],
+  updateCommand: "kilo upgrade",
+  storedKey: (env) => readStoredKey(env, "Kilo"),
+  config: (env) => configOf(KILO, env),
+};
+
+function configOf(names: Names, env: Environment, folder = xdgFolder(env, "CONFIG", names.program)): HostConfig {
+  return {
+    noun: "plugin",
+    keys: ["plugin"],
+    folder,
+    fileNames: ["config.json", ...names.files],
+    listsOverride: true,
+    // The host would add the schema to a new file by itself.
+    newFile: { name: names.files[0], text: `{\n  "$schema": "${names.schema}"\n}\n` },
+    projectPaths: (cwd) => projectPaths(names, env, cwd).filter((path) => dirname(path) !== folder),
+    read: (path) => readJsonc(path, BARE_VARIABLE),
+    identify: (item, file) => identify(item, file, env),
+    spell: (installation) => pathToFileURL(installation).href,
+    howToRemove: "Take it out of that list",
+    brokenProjectFile: "failed",
+    obstacles: (files) => [...hiddenProvider(files), ...rivalScripts(folder), ...files.flatMap(leftOverProvider)],
+  };
 }
 
-function unwire({ env }: Surroundings): Change[] {
-  const files = globalPaths(env).map(readConfig);
-  return files.flatMap((file, index) => {
-    const ours = entriesOf(file, env).filter(isOurs);
-    if (ours.length === 0) return [];
-    // Even an empty list overrides an earlier file's, whose plugins would otherwise start to load.
-    const overrides = files.slice(0, index).some((earlier) => entriesOf(earlier, env).some((entry) => !isOurs(entry)));
-    return changed(
-      file,
-      PLUGINS,
-      overrides ? without(file, PLUGINS, ours) : removeIfEmpty(without(file, PLUGINS, ours), PLUGINS),
-    );
+/** OpenCode 2 still reads `plugin`. A new list gets that name, so that the file also serves a user who goes back to 1. */
+function configOfVersion2(env: Environment): HostConfig {
+  return {
+    ...configOf(OPENCODE, env, env.OPENCODE_CONFIG_DIR ? resolve(env.OPENCODE_CONFIG_DIR) : undefined),
+    keys: ["plugin", "plugins"],
+    fileNames: OPENCODE.files,
+    listsOverride: false,
+    identify: (item, file) => identify(item, file, env, { needsFolder: true }),
+  };
+}
+
+function projectPaths({ program, files, projectFolders }: Names, env: Environment, cwd: string): string[] {
+  const variable = (name: string): string | undefined => env[`${program.toUpperCase()}_${name}`];
+  const parents = variable("DISABLE_PROJECT_CONFIG") ? [] : foldersDownTo(cwd);
+  const inner = parents.flatMap((parent) => projectFolders.map((name) => join(parent, name)));
+  const folders = [...parents, ...inner, variable("CONFIG_DIR")];
+  const paths = [
+    variable("CONFIG"),
+    ...folders.flatMap((folder) => (folder ? files.map((name) => join(folder, name)) : [])),
+  ];
+  return [...new Set(paths.flatMap((path) => (path ? resolve(cwd, path) : [])))].filter((path) => existsSync(path));
+}
+
+/** From the repository's root down to this folder. */
+function foldersDownTo(folder: string): string[] {
+  const isTop = existsSync(join(folder, ".git")) || dirname(folder) === folder;
+  return isTop ? [folder] : [...foldersDownTo(dirname(folder)), folder];
+}
+
+/** An item is a name or a path, either alone or with options: as `[name, options]`, or as `{ package, options }`. */
+function identify(item: unknown, file: Jsonc, env: Environment, { needsFolder = false } = {}): Plugin | undefined {
+  const written: unknown = Array.isArray(item) ? item[0] : isObject(item) ? item.package : item;
+  if (typeof written !== "string") return undefined;
+  const spec = written.replace(/\{env:([^}]+)\}/g, (_, name: string) => env[name] ?? "");
+  const hasOptions = typeof item === "object";
+  const path = spec.startsWith(".") || isAbsolute(spec) ? resolve(dirname(file.path), spec) : pathOfUrl(spec);
+  if (path === undefined) {
+    return {
+      hasOptions,
+      name: /^(?:@[\w.-]+\/)?[\w.-]+(?=@|$)/.exec(spec)?.[0] ?? basename(spec.replace(/[?#].*/s, "")),
+    };
+  }
+  const notLoaded = needsFolder && PLUGIN_FILE.test(path) ? "named by a file, where a folder is needed," : undefined;
+  return { ...pluginAt(path.replace(PLUGIN_FILE, "")), hasOptions, notLoaded };
+}
+
+function rivalScripts(folder: string): Finding[] {
+  return ["plugin", "plugins"]
+    .flatMap((inner) => namesIn(join(folder, inner)).map((name) => join(folder, inner, name)))
+    .filter((path) => /\.[jt]s$/.test(path) && soundsLikeRival(basename(path)))
+    .map((path) => ({
+      status: "warning",
+      detail: `${path} ${MAY_CLAIM_OUR_ID}`,
+      remedy: "Move it out of that folder, since only one plugin can serve an id.",
+    }));
+}
+
+function leftOverProvider({ path, values }: Jsonc): Finding[] {
+  return Object.entries({ provider: "npm", providers: "package" }).flatMap(([key, packageField]) => {
+    const block = isObject(values[key]) ? values[key][PROVIDER_ID] : undefined;
+    if (!isObject(block) || typeof block[packageField] !== "string") return [];
+    const detail = `${path} sets up ${key}.${PROVIDER_ID} for another package, and anycursor takes that id over`;
+    return { status: "warning", detail, remedy: "Remove that block, or rename it to keep both." };
   });
 }
 
-function wiring({ env, cwd, installation }: Surroundings): Finding {
-  const main = mainConfig(env);
-  const oursIn = (file: Jsonc): Entry[] => entriesOf(file, env).filter(isOurs);
-  const stranger = describeStranger(oursIn(main), installation);
-  if (stranger) return { status: "failed", detail: `${main.path} names ${stranger}`, remedy: RUN_SETUP };
-  // A local file that cannot be read is reported among the obstacles.
-  const wired = [main.path, ...localPaths(env, cwd)].find((path) =>
-    attempt(() => oursIn(readConfig(path)).some((entry) => loads(entry, installation))),
-  );
-  if (wired) return { status: "ok", detail: `${wired} loads this installation` };
-  const overridden = globalPaths(env).find((path) => oursIn(readConfig(path)).length > 0);
-  const detail = overridden
-    ? `the plugin list in ${main.path} overrides the one in ${overridden}, which names anycursor`
-    : `anycursor is not among the plugins in ${main.path}`;
-  return { status: "failed", detail, remedy: RUN_SETUP };
+function hiddenProvider(files: Jsonc[]): Finding[] {
+  const rules = [
+    { key: "disabled_providers", hidesIfListed: true, remedy: `Take "${PROVIDER_ID}" out of that list.` },
+    { key: "enabled_providers", hidesIfListed: false, remedy: `Add "${PROVIDER_ID}" to that list.` },
+  ];
+  return rules.flatMap(({ key, hidesIfListed, remedy }) => {
+    const file = files.findLast(({ values }) => key in values);
+    const list = file?.values[key];
+    if (!file || !Array.isArray(list) || list.includes(PROVIDER_ID) !== hidesIfListed) return [];
+    return { status: "failed", detail: `"${key}" in ${file.path} hides Cursor's models`, remedy };
+  });
 }

@@ -1,72 +1,62 @@
-// Puts anycursor into pi's personal package list, as `pi install` would, and takes it out again.
-import { existsSync } from "node:fs";
-import { join } from "node:path";
-import { attempt } from "../system/files.ts";
-import { ConfigError, type Jsonc, type JsoncFile } from "../system/jsonc.ts";
-import { appendItem, removeIfEmpty } from "../system/jsonc-list.ts";
+// Where pi looks for packages, and what the items of its list refer to.
+import { dirname, join } from "node:path";
+import { agentFolder, readStoredKey, resolvePath } from "../hosts/pi/stored-key.ts";
+import { parseJson, pathOfUrl } from "../system/files.ts";
+import { ConfigError, type Jsonc, type JsoncFile, parsable, readJsonc } from "../system/jsonc.ts";
 import type { Environment } from "../system/paths.ts";
-import type { Change, Finding, Host, Surroundings } from "./host.ts";
-import { changed, describeStranger, isOnPath, isOurs, loads, rivalsAmong, without } from "./plugin-list.ts";
-import { agentFolder, readStoredKey } from "../hosts/pi/stored-key.ts";
-import { entriesOf, PACKAGES, readSettings } from "./pi-entries.ts";
+import type { Host, Plugin } from "./host.ts";
+import { pluginAt } from "./plugin-list.ts";
 
-const RUN_SETUP = "Run anycursor setup pi.";
+const SETTINGS = "settings.json";
+const REMOTE = /^(?:git|github|https?|ssh):/;
+const REPOSITORY =
+  /^(?:git:(?!\/\/))?(?:\w+:\/\/)?(?:[^@/]+@)?([^:/]+)(?::\d+(?=\/))?[:/]([^@#?]+?)(?:\.git)?\/?(?:[@#?]|$)/;
+/** A filter, as `pi config` writes it, that keeps our extension from loading. */
+const EXCLUDES_US = /^[-!].*(?:hosts\/pi\/extension\.js|\*)$/;
 
 export const pi: Host = {
   id: "pi",
   name: "pi",
   nextStep: "Start pi, sign in with /login cursor if you have not, and pick a Cursor model with /model.",
-  isInstalled: (env) => existsSync(agentFolder(env)) || isOnPath("pi", env),
+  oldestVersions: ["1.6.0"],
+  updateCommand: "pi update",
   storedKey: readStoredKey,
-  wire,
-  unwire,
-  wiring,
-  obstacles,
+  config: (env) => ({
+    noun: "package",
+    keys: ["packages"],
+    folder: agentFolder(env),
+    fileNames: [SETTINGS],
+    listsOverride: false,
+    newFile: { name: SETTINGS, text: "" },
+    projectPaths: (cwd) => [join(cwd, ".pi", SETTINGS)],
+    read: readSettings,
+    identify: (item, file) => identify(item, file, env),
+    spell: (installation) => installation,
+    howToRemove: "Take it out with pi remove",
+    brokenProjectFile: "warning",
+  }),
 };
 
-const personal = (env: Environment): JsoncFile => readSettings(agentFolder(env));
-const project = (cwd: string): JsoncFile => readSettings(join(cwd, ".pi"));
-
-function wire({ env, installation }: Surroundings): Change[] {
-  const file = personal(env);
-  const ours = entriesOf(file, env).filter(isOurs);
-  const kept = ours.find((entry) => loads(entry, installation) && !entry.isSwitchedOff);
-  const others = ours.filter((entry) => entry !== kept);
-  return changed(file, PACKAGES, without(kept ? file : appendItem(file, PACKAGES, installation), PACKAGES, others));
+/** pi ignores a file that is not plain JSON, so an entry there would do nothing. */
+function readSettings(path: string): JsoncFile {
+  const file = readJsonc(path);
+  if (file.text === "" || parseJson(parsable(file))) return file;
+  throw new ConfigError(path, "pi cannot read this file", "Make it plain JSON, with no comments or trailing commas.");
 }
 
-function unwire({ env }: Surroundings): Change[] {
-  const file = personal(env);
-  const ours = entriesOf(file, env).filter(isOurs);
-  return ours.length > 0 ? changed(file, PACKAGES, removeIfEmpty(without(file, PACKAGES, ours), PACKAGES)) : [];
+function identify(item: unknown, file: Jsonc, env: Environment): Plugin | undefined {
+  const { source, extensions }: Record<string, unknown> = typeof item === "object" ? { ...item } : { source: item };
+  if (typeof source !== "string") return undefined;
+  const isSwitchedOff =
+    Array.isArray(extensions) && (extensions.length === 0 || extensions.some((rule) => EXCLUDES_US.test(rule)));
+  const plugin = pluginAt(pathOf(source.trim(), dirname(file.path), env));
+  return isSwitchedOff ? { ...plugin, notLoaded: "switched off" } : plugin;
 }
 
-function wiring({ env, cwd, installation }: Surroundings): Finding {
-  const main = personal(env);
-  const failed = (detail: string): Finding => ({ status: "failed", detail, remedy: RUN_SETUP });
-  const ours = entriesOf(main, env).filter(isOurs);
-  const stranger = describeStranger(ours, installation);
-  if (stranger) return failed(`${main.path} names ${stranger}`);
-  const loadsUs = (file: Jsonc): boolean =>
-    entriesOf(file, env).some((entry) => loads(entry, installation) && !entry.isSwitchedOff);
-  // A project's file that cannot be read is reported among the obstacles.
-  const wired = [main, attempt(() => project(cwd))].find((file) => file && attempt(() => loadsUs(file)));
-  if (wired) return { status: "ok", detail: `${wired.path} loads this installation` };
-  return failed(`anycursor is ${ours.length > 0 ? "switched off" : "not among the packages"} in ${main.path}`);
-}
-
-function obstacles(surroundings: Surroundings): Finding[] {
-  const rivals = rivalsIn(personal(surroundings.env), surroundings, false);
-  try {
-    return [...rivals, ...rivalsIn(project(surroundings.cwd), surroundings, true)];
-  } catch (error) {
-    if (!(error instanceof ConfigError)) throw error;
-    return [...rivals, { status: "warning", detail: error.message, remedy: error.remedy }];
-  }
-}
-
-function rivalsIn(file: Jsonc, { env, installation }: Surroundings, isProjects: boolean): Finding[] {
-  const active = entriesOf(file, env).filter((entry) => !entry.isSwitchedOff);
-  const howToRemove = "Take it out with pi remove";
-  return rivalsAmong(active, { path: file.path, installation, isProjects, noun: "package", howToRemove });
+/** pi installs what it fetches beside the settings that name it. */
+function pathOf(source: string, base: string, env: Environment): string {
+  const npmName = /^npm:\s*((?:@[^/]+\/)?[^@]+)/.exec(source)?.[1];
+  if (npmName) return join(base, "npm", "node_modules", npmName);
+  if (REMOTE.test(source)) return join(base, "git", ...(REPOSITORY.exec(source)?.slice(1) ?? []));
+  return pathOfUrl(source) ?? resolvePath(env, base, source);
 }

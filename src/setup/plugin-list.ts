@@ -1,45 +1,184 @@
-// What the hosts' lists of plugins or packages have in common.
+// Adds anycursor to a host's list of plugins, removes it, and checks it. Nothing here writes a file.
 import { existsSync, readFileSync, realpathSync } from "node:fs";
-import { basename, delimiter, join } from "node:path";
-import { attempt } from "../system/files.ts";
-import type { Jsonc, JsoncFile } from "../system/jsonc.ts";
-import { removeItem } from "../system/jsonc-list.ts";
-import type { Environment } from "../system/paths.ts";
+import { basename, join } from "node:path";
 import { PROVIDER_ID } from "../hosts/provider.ts";
-import type { Change, Finding } from "./host.ts";
+import { valueIn } from "../system/files.ts";
+import { ConfigError, type Jsonc, type JsoncFile, parseJsonc } from "../system/jsonc.ts";
+import { appendItem, itemsOf, removeIfEmpty, removeItem, renameItem } from "../system/jsonc-list.ts";
+import type { Finding, Host, HostConfig, Plugin, Surroundings } from "./host.ts";
 
-export interface ListEntry {
-  index: number;
-  /** The package's name where it can be told, else the file's. It holds no part of a URL that may be secret. */
-  name: string;
-  /** Where the package is, if it exists. */
-  folder?: string;
+export interface Change {
+  before: JsoncFile;
+  after: Jsonc;
+  /** The top-level lists that may be edited. A diff shows no value outside them. */
+  keys: string[];
 }
 
-interface RivalSearch {
-  path: string;
-  installation: string;
-  isProjects: boolean;
-  noun: "plugin" | "package";
-  howToRemove: string;
+interface Entry extends Plugin {
+  key: string;
+  index: number;
 }
 
 export const MAY_CLAIM_OUR_ID = `may also claim the provider id "${PROVIDER_ID}"`;
 
-export function packageAt(path: string): Omit<ListEntry, "index"> {
-  const name: unknown = attempt(() => JSON.parse(readFileSync(join(path, "package.json"), "utf8")).name);
+export class PluginList {
+  readonly #config: HostConfig;
+  readonly #surroundings: Surroundings;
+  readonly #runSetup: string;
+
+  constructor(host: Host, surroundings: Surroundings, version?: string) {
+    this.#config = host.config(surroundings.env, version);
+    this.#surroundings = surroundings;
+    this.#runSetup = `Run anycursor setup ${host.id}.`;
+  }
+
+  /** What would make the host load this installation, and no other copy of anycursor. */
+  install(): Change[] {
+    const { keys, newFile } = this.#config;
+    const spec = this.#config.spell(this.#surroundings.installation);
+    const main = this.#mainFile();
+    const ours = this.#ours(main);
+    const kept = ours.findLast((entry) => entry.hasOptions) ?? ours.find((entry) => this.#works(entry)) ?? ours[0];
+    let after: Jsonc = main.bytes ? main : parseJsonc(main, newFile.text);
+    if (!kept) after = appendItem(after, keys.find((key) => key in main.values) ?? keys[0], spec);
+    else if (!this.#works(kept)) after = renameItem(after, kept, spec, { keepOptions: kept.hasOptions === true });
+    const surplus = ours.filter((entry) => entry !== kept);
+    const alsoLoaded = this.#loadedFiles().filter(({ path }) => path !== main.path);
+    return [
+      ...this.#change(main, without(after, surplus)),
+      ...alsoLoaded.flatMap((file) => this.#change(file, without(file, this.#ours(file)))),
+    ];
+  }
+
+  uninstall(): Change[] {
+    const files = this.#userFiles();
+    return files.flatMap((file, position) => {
+      const ours = this.#ours(file);
+      // Even an empty list overrides an earlier file's, whose plugins would otherwise start to load.
+      const hidesOthers =
+        this.#config.listsOverride &&
+        files.slice(0, position).some((earlier) => this.#entries(earlier).some((entry) => !isOurs(entry)));
+      const emptied = hidesOthers ? [] : [...new Set(ours.map(({ key }) => key))];
+      return this.#change(file, emptied.reduce(removeIfEmpty, without(file, ours)));
+    });
+  }
+
+  /** Whether the host loads this installation. */
+  check(): Finding {
+    const failed = (detail: string): Finding => ({ status: "failed", detail, remedy: this.#runSetup });
+    const loaded = this.#loadedFiles();
+    for (const file of loaded) {
+      const stranger = this.#ours(file).find((entry) => !this.#isThisCopy(entry));
+      if (stranger?.folder) return failed(`${file.path} names another copy of anycursor, ${stranger.folder}`);
+      if (stranger) return failed(`${file.path} names a copy of anycursor that is not this one, or has gone`);
+    }
+    const files = [...loaded, ...this.#projectFiles().files];
+    const working = files.find((file) => this.#ours(file).some((entry) => this.#works(entry)));
+    if (working) return { status: "ok", detail: `${working.path} loads this installation` };
+
+    const { path } = this.#mainFile();
+    for (const file of this.#userFiles()) {
+      const [entry] = this.#ours(file);
+      if (entry?.notLoaded) return failed(`anycursor is ${entry.notLoaded} in ${file.path}`);
+      if (entry) return failed(`the plugin list in ${path} overrides the one in ${file.path}, which names anycursor`);
+    }
+    return failed(`anycursor is not among the ${this.#config.noun}s in ${path}`);
+  }
+
+  /** What would get in the way even when the host loads this installation, such as another Cursor plugin. */
+  obstacles(): Finding[] {
+    const project = this.#projectFiles();
+    // In the user's own files another copy of anycursor is for `setup` to replace, so it counts only in a project's.
+    const isOtherCopy = (entry: Entry): boolean => isOurs(entry) && !this.#isThisCopy(entry);
+    const isRival = (entry: Entry): boolean => !isOurs(entry) && soundsLikeRival(entry.name);
+    return [
+      ...project.unreadable,
+      ...this.#loadedFiles().flatMap((file) => this.#warnOf(file, isRival)),
+      ...project.files.flatMap((file) => this.#warnOf(file, (entry) => isRival(entry) || isOtherCopy(entry))),
+      ...(this.#config.obstacles?.([...this.#userFiles(), ...project.files]) ?? []),
+    ];
+  }
+
+  #warnOf(file: Jsonc, isInTheWay: (entry: Entry) => boolean): Finding[] {
+    const { noun, howToRemove } = this.#config;
+    return this.#entries(file)
+      .filter((entry) => !entry.notLoaded && isInTheWay(entry))
+      .map((entry) => {
+        const rival = isOurs(entry) ? "another copy of anycursor" : `the ${noun} ${entry.name}`;
+        const remedy = `${howToRemove}, since only one ${noun} can serve an id.`;
+        return { status: "warning", detail: `${file.path} lists ${rival}, which ${MAY_CLAIM_OUR_ID}`, remedy };
+      });
+  }
+
+  #userFiles(): JsoncFile[] {
+    return this.#config.fileNames.map((name) => this.#config.read(join(this.#config.folder, name)));
+  }
+
+  /** The user's file that has the last word on plugins, else the one where they would look for the list. */
+  #mainFile(): JsoncFile {
+    const { keys, folder, newFile } = this.#config;
+    const files = this.#userFiles();
+    const usual = this.#config.read(join(folder, newFile.name));
+    return (
+      files.findLast((file) => keys.some((key) => key in file.values)) ??
+      (usual.bytes ? usual : files.findLast((file) => file.bytes)) ??
+      usual
+    );
+  }
+
+  /** The user's files whose lists count. */
+  #loadedFiles(): JsoncFile[] {
+    return this.#config.listsOverride ? [this.#mainFile()] : this.#userFiles();
+  }
+
+  #projectFiles(): { files: Jsonc[]; unreadable: Finding[] } {
+    const files: Jsonc[] = [];
+    const unreadable: Finding[] = [];
+    for (const path of this.#config.projectPaths(this.#surroundings.cwd)) {
+      try {
+        const file = this.#config.read(path);
+        // This throws if the list is not a list.
+        this.#entries(file);
+        files.push(file);
+      } catch (error) {
+        if (!(error instanceof ConfigError)) throw error;
+        unreadable.push({ status: this.#config.brokenProjectFile, detail: error.message, remedy: error.remedy });
+      }
+    }
+    return { files, unreadable };
+  }
+
+  #entries(file: Jsonc): Entry[] {
+    return this.#config.keys.flatMap((key) =>
+      itemsOf(file, key).flatMap((item, index) => {
+        const plugin = this.#config.identify(item, file);
+        return plugin ? { ...plugin, key, index } : [];
+      }),
+    );
+  }
+
+  #ours(file: Jsonc): Entry[] {
+    return this.#entries(file).filter(isOurs);
+  }
+
+  #isThisCopy({ folder }: Entry): boolean {
+    // Only the native form settles the case of a name, which macOS and Windows ignore.
+    return folder !== undefined && realpathSync.native(folder) === realpathSync.native(this.#surroundings.installation);
+  }
+
+  #works(entry: Entry): boolean {
+    return this.#isThisCopy(entry) && !entry.notLoaded;
+  }
+
+  #change(before: JsoncFile, after: Jsonc): Change[] {
+    return after.text === before.text ? [] : [{ before, after, keys: this.#config.keys }];
+  }
+}
+
+export function pluginAt(path: string): Plugin {
+  const name = valueIn(() => readFileSync(join(path, "package.json"), "utf8"), "name");
   if (typeof name === "string") return { name, folder: realpathSync(path) };
   return { name: basename(path), folder: existsSync(path) && !path.endsWith(".tgz") ? realpathSync(path) : undefined };
-}
-
-/** Any copy of anycursor, or what is left of one: a package, a tarball, or a folder that has gone. */
-export function isOurs({ name, folder }: ListEntry): boolean {
-  return name === "anycursor" || (!folder && /^anycursor-(?:v?\d|main$)/.test(name));
-}
-
-export function loads(entry: ListEntry, installation: string): boolean {
-  // Only the native form settles the case of a name, which macOS and Windows ignore.
-  return entry.folder !== undefined && realpathSync.native(entry.folder) === realpathSync.native(installation);
 }
 
 /** Which provider a package adds shows only when it runs, so this goes by its name. Those for Cursor's rule files add none. */
@@ -48,34 +187,11 @@ export function soundsLikeRival(name: string): boolean {
   return /(?<![a-z])cursor/i.test(name) && !/open-cursor|cursor-acp|rules/i.test(name);
 }
 
-/** In a host's main list, another copy of anycursor is `setup`'s to replace. So it counts only in a project's. */
-export function rivalsAmong(entries: ListEntry[], list: RivalSearch): Finding[] {
-  return entries.flatMap((entry) => {
-    const isRival = isOurs(entry) ? list.isProjects && !loads(entry, list.installation) : soundsLikeRival(entry.name);
-    const rival = isOurs(entry) ? "another copy of anycursor" : `the ${list.noun} ${entry.name}`;
-    const remedy = `${list.howToRemove}, since only one ${list.noun} can serve an id.`;
-    return isRival
-      ? { status: "warning", detail: `${list.path} lists ${rival}, which ${MAY_CLAIM_OUR_ID}`, remedy }
-      : [];
-  });
+/** Any copy of anycursor, or what is left of one: a package, a tarball, or a folder that has gone. */
+function isOurs({ name, folder }: Plugin): boolean {
+  return name === "anycursor" || (!folder && /^anycursor-(?:v?\d|main$)/.test(name));
 }
 
-/** What is wrong if a host's main list names a copy of anycursor other than this one. */
-export function describeStranger(entries: ListEntry[], installation: string): string | undefined {
-  const stranger = entries.find((entry) => isOurs(entry) && !loads(entry, installation));
-  if (stranger?.folder) return `another copy of anycursor, ${stranger.folder}`;
-  return stranger && "a copy of anycursor that is not this one, or has gone";
-}
-
-export function without(file: Jsonc, key: string, entries: ListEntry[]): Jsonc {
-  return entries.reduceRight((rest, { index }) => removeItem(rest, key, index), file);
-}
-
-export function changed(before: JsoncFile, key: string, after: Jsonc): Change[] {
-  return after.text === before.text ? [] : [{ before, after, key }];
-}
-
-export function isOnPath(command: string, env: Environment): boolean {
-  const folders = (env.PATH ?? "").split(delimiter);
-  return folders.some((folder) => ["", ".exe", ".cmd"].some((ending) => existsSync(join(folder, command + ending))));
+function without(file: Jsonc, entries: Entry[]): Jsonc {
+  return entries.reduceRight((rest, { key, index }) => removeItem(rest, key, index), file);
 }

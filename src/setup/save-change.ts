@@ -4,7 +4,7 @@ import { dirname } from "node:path";
 import { messageOf } from "../contract/errors.ts";
 import { attempt, errorCode, OWNER_ONLY, removeIfPossible, replace } from "../system/files.ts";
 import { ConfigError, readBytes } from "../system/jsonc.ts";
-import type { Change } from "./host.ts";
+import type { Change } from "./plugin-list.ts";
 import { linkTarget } from "./surroundings.ts";
 
 const WRITE_BITS = 0o222;
@@ -26,20 +26,29 @@ export function checkSavable({ before: { path, bytes } }: Change): void {
   if (!mayWrite) throw new ConfigError(path, "the file is read-only", `Make it writable, ${BY_HAND}`);
 }
 
-/** Replaces the file in one step, keeping its mode and any link to it. Returns the backup's path, if it existed. */
+/** Returns the path of the backup, if the file existed. */
 export function saveChange({ before: { path, bytes }, after }: Change): string | undefined {
+  let backup: string | undefined;
+  replaceUserFile(path, after.text, () => {
+    backup = bytes && backUp(path, bytes);
+  });
+  return backup;
+}
+
+/** Replaces a file in one step, keeping its mode, its owner and any link to it. */
+export function replaceUserFile(path: string, text: string, beforeReplacing?: () => void): void {
   const target = followLinks(path);
   const temporary = `${target}.${process.pid}.tmp`;
   try {
     mkdirSync(dirname(target), { recursive: true });
-    writeFileSync(temporary, after.text, { mode: OWNER_ONLY, flush: true });
-    if (bytes) copyAccess(statSync(target), temporary);
-    const backup = bytes && backUp(path, bytes);
+    writeFileSync(temporary, text, { mode: OWNER_ONLY, flush: true });
+    const stats = statSync(target, { throwIfNoEntry: false });
+    if (stats) copyAccess(stats, temporary);
+    beforeReplacing?.();
     replace(temporary, target);
-    return backup;
   } catch (error) {
     removeIfPossible(temporary);
-    const remedy = `Check that its folder is writable and the disk has room, ${BY_HAND}`;
+    const remedy = "Check that its folder is writable and that the disk has room.";
     throw new ConfigError(path, `the file cannot be written (${messageOf(error)})`, remedy);
   }
 }

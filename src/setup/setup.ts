@@ -1,9 +1,10 @@
 import { sep } from "node:path";
 import { ConfigError } from "../system/jsonc.ts";
 import { complain, print } from "../cli/output.ts";
-import { canAsk, confirm } from "./confirm.ts";
-import type { Change, Host, Surroundings } from "./host.ts";
-import { HOSTS } from "./hosts.ts";
+import { canAsk, confirm } from "../cli/confirm.ts";
+import type { Host, Surroundings } from "./host.ts";
+import { findVersion, HOSTS, isInstalled, versionProblem } from "./hosts.ts";
+import { type Change, PluginList } from "./plugin-list.ts";
 import { checkSavable, saveChange } from "./save-change.ts";
 import { showChange } from "./show-change.ts";
 import { findSurroundings } from "./surroundings.ts";
@@ -18,7 +19,7 @@ export interface SetupOptions {
 export async function setup(id: string | undefined, options: SetupOptions): Promise<void> {
   const surroundings = findSurroundings();
   const hosts = HOSTS.filter((host) =>
-    id === undefined ? host.isInstalled(surroundings.env) : host.id === id.toLowerCase(),
+    id === undefined ? isInstalled(host, surroundings.env) : host.id === id.toLowerCase(),
   );
   if (hosts.length === 0) {
     const problem = id === undefined ? "No supported tool was found" : `There is no set-up for ${JSON.stringify(id)}`;
@@ -26,7 +27,7 @@ export async function setup(id: string | undefined, options: SetupOptions): Prom
   }
   for (const host of hosts) {
     try {
-      await (options.remove ? takeOut : putIn)(host, surroundings, options);
+      await (options.remove ? uninstall : install)(host, surroundings, options);
     } catch (error) {
       if (!(error instanceof ConfigError)) throw error;
       complain(`${error.message}. It was left as it is. ${error.remedy}`);
@@ -34,10 +35,15 @@ export async function setup(id: string | undefined, options: SetupOptions): Prom
   }
 }
 
-async function putIn(host: Host, surroundings: Surroundings, options: SetupOptions): Promise<void> {
-  const changes = host.wire(surroundings);
+async function install(host: Host, surroundings: Surroundings, options: SetupOptions): Promise<void> {
+  const version = await findVersion(host, surroundings.env);
+  const problem = versionProblem(host, version);
+  if (problem?.status === "failed") return complain(`${problem.detail}, so nothing was changed. ${problem.remedy}`);
+  const list = new PluginList(host, surroundings, version);
+  const changes = list.install();
   for (const change of changes) showChange(change);
-  for (const { detail, remedy } of host.obstacles(surroundings)) print(`Warning: ${detail}. ${remedy}`);
+  for (const { detail, remedy } of [...(problem ? [problem] : []), ...list.obstacles()])
+    print(`Warning: ${detail}. ${remedy}`);
   if (surroundings.installation.split(sep).includes("_npx")) {
     print("Warning: this copy is in npx's cache, which npm may clear. Install anycursor, then run setup again.");
   }
@@ -45,8 +51,8 @@ async function putIn(host: Host, surroundings: Surroundings, options: SetupOptio
   else if (await apply(changes, options)) print(`${host.name} is set up. ${host.nextStep}`);
 }
 
-async function takeOut(host: Host, surroundings: Surroundings, options: SetupOptions): Promise<void> {
-  const changes = host.unwire(surroundings);
+async function uninstall(host: Host, surroundings: Surroundings, options: SetupOptions): Promise<void> {
+  const changes = new PluginList(host, surroundings, await findVersion(host, surroundings.env)).uninstall();
   for (const change of changes) showChange(change);
   if (changes.length === 0) print(`anycursor is not in ${host.name}'s global config. Nothing was changed.`);
   else if (await apply(changes, options)) print(`anycursor is removed from ${host.name}'s global config.`);

@@ -2,15 +2,16 @@ import { styleText } from "node:util";
 import { structuredPatch } from "diff";
 import { applyEdits, type Node } from "jsonc-parser";
 import { type Jsonc, nodeOf } from "../system/jsonc.ts";
+import { nameNodeOf } from "../system/jsonc-list.ts";
 import { tokensOf } from "../system/jsonc-splice.ts";
 import { Redactor, withoutControlCodes } from "../system/redact.ts";
-import type { Change } from "./host.ts";
+import type { Change } from "./plugin-list.ts";
 
 const COLOURS: Record<string, "green" | "red" | "cyan"> = { "+": "green", "-": "red", "@": "cyan" };
 
 /** Prints a unified diff. */
-export function showChange({ before, after, key }: Change): void {
-  const { hunks } = structuredPatch("", "", concealed(before, key), concealed(after, key), "", "", { context: 2 });
+export function showChange({ before, after, keys }: Change): void {
+  const { hunks } = structuredPatch("", "", concealed(before, keys), concealed(after, keys), "", "", { context: 2 });
   const body = hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
     `@@ -${oldLines ? oldStart : oldStart - 1},${oldLines} +${newStart},${newLines} @@`,
     ...lines.filter((line) => !line.startsWith("\\")),
@@ -28,9 +29,9 @@ function write(line: string, style?: Parameters<typeof styleText>[0]): void {
 }
 
 /** Any value or comment may hold a key, in any shape. So only property names and the list's own names are shown. */
-function concealed(file: Jsonc, key: string): string {
-  const listed = (nodeOf(file, key)?.children ?? []).map((item) => (item.type === "array" ? item.children?.[0] : item));
-  const shown = new Set([...listed, ...namesIn(file.root)].map((node) => node?.offset));
+function concealed(file: Jsonc, keys: string[]): string {
+  const listed = keys.flatMap((key) => nodeOf(file, key)?.children ?? []).map(nameNodeOf);
+  const shown = new Set([...listed, ...namesIn(file.root)].map((node) => node.offset));
   const redactor = new Redactor();
   const edits = tokensOf(file).flatMap(({ text, offset }) => {
     if (!/^["/]/.test(text)) return [];

@@ -1,6 +1,7 @@
 import { readlinkSync, realpathSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import { attempt } from "../system/files.ts";
+import { PACKAGE_FOLDER } from "../system/installation.ts";
 import type { Surroundings } from "./host.ts";
 
 export function findSurroundings(): Surroundings {
@@ -12,7 +13,7 @@ export function findSurroundings(): Surroundings {
  * as under pnpm, while the link to it is what an upgrade keeps.
  */
 function findInstallation(command: string | undefined): string {
-  const real = realpathSync(join(import.meta.dirname, "..", ".."));
+  const real = realpathSync(PACKAGE_FOLDER);
   for (let path = command; path !== undefined; path = linkTarget(path)) {
     const folder = resolve(path, "..", "..", "..");
     if (attempt(() => realpathSync(folder)) === real) return folder;

@@ -1,5 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { fileURLToPath } from "node:url";
 
 export const OWNER_ONLY = 0o600;
 
@@ -80,6 +81,17 @@ export function valueIn(readText: () => string, ...path: string[]): unknown {
 /** Undefined if the file is missing or damaged. */
 export function readJson(path: string): unknown {
   return attempt((): unknown => JSON.parse(readFileSync(path, "utf8")));
+}
+
+/** Undefined unless this is the URL of a local file. */
+export function pathOfUrl(url: string): string | undefined {
+  if (!url.startsWith("file://")) return undefined;
+  try {
+    return fileURLToPath(url);
+  } catch (error) {
+    if (error instanceof TypeError || error instanceof URIError) return undefined;
+    throw error;
+  }
 }
 
 export function isFolder(path: string): boolean {

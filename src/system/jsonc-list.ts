@@ -1,7 +1,8 @@
 // Edits a list under a top-level key, such as a host's plugins. Each result is parsed again and compared with what
 // was meant, so a slip in the splicing cannot reach the user's file.
 import { isDeepStrictEqual } from "node:util";
-import type { Node } from "jsonc-parser";
+import { findNodeAtLocation, type Node } from "jsonc-parser";
+import { isObject } from "./files.ts";
 import { ConfigError, type Jsonc, nodeOf, parseJsonc, placeOf } from "./jsonc.ts";
 import { appendMember, lineEndOf, removeMember, replaceNode, tokensOf } from "./jsonc-splice.ts";
 
@@ -24,12 +25,26 @@ export function appendItem(file: Jsonc, key: string, item: string): Jsonc {
   return verified(file, text, key, expected);
 }
 
-/** Of an item that is itself a list, such as `[name, options]`, only the first element is replaced. */
-export function renameItem(file: Jsonc, key: string, index: number, name: string): Jsonc {
+/** Where an item holds its name: it is either the name itself, `[name, options]`, or `{ package: name, options }`. */
+export function nameNodeOf(item: Node): Node {
+  return findNodeAtLocation(item, [item.type === "array" ? 0 : "package"]) ?? item;
+}
+
+/** Without `keepOptions`, the whole item becomes the name. */
+export function renameItem(
+  file: Jsonc,
+  { key, index }: { key: string; index: number },
+  name: string,
+  { keepOptions = true } = {},
+): Jsonc {
   const items = itemsOf(file, key);
   const [item, node] = [items[index], itemNode(file, key, index)];
-  const text = replaceNode(file, node.children?.[0] ?? node, JSON.stringify(name));
-  return verified(file, text, key, items.with(index, Array.isArray(item) ? item.with(0, name) : name));
+  let renamed: unknown = name;
+  if (keepOptions && Array.isArray(item)) renamed = item.with(0, name);
+  // A copy made in this way keeps the parser's lack of a prototype, which the comparison below looks at.
+  else if (keepOptions && isObject(item)) renamed = Object.assign(Object.create(null), item, { package: name });
+  const text = replaceNode(file, keepOptions ? nameNodeOf(node) : node, JSON.stringify(name));
+  return verified(file, text, key, items.with(index, renamed));
 }
 
 export function removeItem(file: Jsonc, key: string, index: number): Jsonc {

@@ -14,13 +14,13 @@ const wired = (standIn) => homeWith({ "opencode.json": JSON.stringify({ plugin: 
 const storeKey = (home, key) =>
   writeFiles(home.env.XDG_DATA_HOME, { "opencode/auth.json": JSON.stringify({ cursor: { type: "api", key } }) });
 
-/** The exit code, and a line for each result that is not ok. These homes have no pi. */
+/** The exit code, and a line for each result that is not ok. These homes have neither pi nor Kilo. */
 async function troubles(home, env, flags = []) {
   const { code, stdout } = await home.run(["doctor", "--json", ...flags], env);
   const { ok, checks } = JSON.parse(stdout);
   expect(ok).toBe(code === 0);
   const lines = checks
-    .filter(({ check, status }) => status !== "ok" && check !== "pi")
+    .filter(({ check, status }) => status !== "ok" && !["pi", "Kilo"].includes(check))
     .map(({ check, status, detail, remedy = "" }) => `${check} ${status}: ${detail} > ${remedy}`);
   return [code, ...lines];
 }
@@ -108,6 +108,8 @@ test("a state folder that cannot be made stops the backend too", async () => {
       /^Connection skipped/,
       /^Sign-in skipped/,
       /^Model skipped/,
+      // OpenCode cannot start without a state folder either.
+      /^OpenCode warning: .*version cannot be told/,
     ),
   );
 });
@@ -139,7 +141,7 @@ test("--live shows progress apart from a report that is safe to paste, and leave
   expect(stdout).toMatch(
     /ok +Instructions[^]*ok +Resume.*\nfailed +Slow tool .*\[email\] may not, with \[redacted\] \(access-denied\)/,
   );
-  expect(stdout).toMatch(/skipped +Compaction.*\nok +Spent +14 model calls, 1,400 input and 140 output tokens/);
+  expect(stdout).toMatch(/skipped +Compaction.*\nok +Spent +15 model calls, 1,500 input and 150 output tokens/);
   expect(stderr).toContain("[8/9] Keeping a tool's result back for 90 s…\n");
   expect([code, home.agentFolders(), home.engines().filter(isAlive)]).toEqual([1, [], []]);
 });
@@ -161,7 +163,7 @@ test("Ctrl+C during the wait stops the run and still gives the report", async ()
   const parked = await home.standIn.waitForRun((run) => run.tools[0]?.name === "run_build");
   await expect.poll(terminal.screen).toMatch(/back for 90 s… [1-9]\d* s/);
   terminal.type("\u0003");
-  await terminal.shows("0 failed, 2 skipped");
+  await terminal.shows("0 failed, 3 skipped");
   await parked.ended;
   expect([await terminal.exited, home.agentFolders()]).toEqual([130, []]);
 });

@@ -40,7 +40,7 @@ const books =
     run.text((await run.callTool("book_room", booking(run), options)).text);
   };
 const ignoresResult = (run) => run.callTool(run.tools[0].name, booking(run)).then(() => mute(run));
-const readsLog = (cut) => async (run) => run.text(codesIn(cut((await run.callTool("read_log")).text)));
+const readsLog = (cut) => async (run) => run.text(codesIn(cut((await run.readAll("read_log")).text)));
 /** The first run goes as given. The one that the bridge starts in its place repeats every code that it is told. */
 const thenEcho = (first) => (run) => (codesIn(run.prompt) ? run.text(codesIn(run.prompt)) : first(run));
 
@@ -81,7 +81,16 @@ test.each([
     thenEcho((run) => run.callTool("run_build").then(() => run.fail("internal"))),
   ],
   ["Large result", /^ok/, readsLog((text) => (text.length >= 50_000 ? text : ""))],
-  ["Large result", /^failed: .*missed the end$/, readsLog((text) => text.slice(0, 40_000))],
+  [
+    "Large result",
+    /^failed: .*missed the end$/,
+    async (run) => run.text(codesIn((await run.callTool("read_log")).text)),
+  ],
+  [
+    "Large result",
+    /^failed: .*called the tool again/,
+    (run) => run.callTool("read_log").then(() => run.callTool("read_log")),
+  ],
   ["Large result", /^failed: .*missed the middle$/, readsLog((text) => text.slice(0, 9000) + text.slice(-9000))],
   ["Images", /^ok/, goodModel],
   ["Images", /^failed: .*misread an attached/, mute],

@@ -32,7 +32,7 @@ const WITH_TOOL = {
   book_room: async (run) => (await run.callTool("book_room", booking(run))).text,
   get_weather: (run) => run.callTools(CITIES).then(() => "OK"),
   run_build: async (run) => (await run.callTool("run_build")).text,
-  read_log: async (run) => codesIn((await run.callTool("read_log")).text),
+  read_log: async (run) => codesIn((await run.readAll("read_log")).text),
   take_photo: async (run) => coloursOf((await run.callTool("take_photo")).images[0]),
   async get_time(run) {
     await run.callTool("get_time");

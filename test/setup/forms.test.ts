@@ -2,6 +2,7 @@ import { mkdtempSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { openCode } from "../../src/setup/opencode.ts";
+import { PluginList } from "../../src/setup/plugin-list.ts";
 import { runOpenCode, serveOpenCode } from "../support/opencode.ts";
 import { PACKAGE_ROOT, PLUGIN_URL } from "../support/opencode-home.ts";
 import { writeFiles } from "../support/world.ts";
@@ -9,25 +10,26 @@ import { BLANK_FORMS, edited, FORMS, original } from "./forms.ts";
 import { homeWith } from "./support.ts";
 
 const ALL = Object.entries({ ...FORMS, ...BLANK_FORMS });
-const plan = (home, action) => openCode[action]({ env: home.env, cwd: home.root, installation: PACKAGE_ROOT });
+const plan = (home, action) =>
+  new PluginList(openCode, { env: home.env, cwd: home.root, installation: PACKAGE_ROOT })[action]();
 
 test.each(ALL)("%s: only the entry is added, and only once", async (_, form) => {
   const home = await homeWith({ "opencode.jsonc": original(form) });
-  expect(plan(home, "wire")).toMatchObject([
+  expect(plan(home, "install")).toMatchObject([
     { after: { path: home.path("opencode.jsonc"), text: edited(form, PLUGIN_URL) } },
   ]);
   writeFiles(home.folder, { "opencode.jsonc": edited(form, PLUGIN_URL) });
-  expect(plan(home, "wire")).toEqual([]);
+  expect(plan(home, "install")).toEqual([]);
 });
 
 test.each(Object.entries(FORMS))("%s: removal gives back every byte", async (_, form) => {
   const home = await homeWith({ "opencode.json": edited(form, PLUGIN_URL) });
-  expect(plan(home, "unwire")).toMatchObject([{ after: { text: original(form) } }]);
+  expect(plan(home, "uninstall")).toMatchObject([{ after: { text: original(form) } }]);
 });
 
 test.each(Object.entries(BLANK_FORMS))("%s: removal leaves an empty object", async (_, form) => {
   const home = await homeWith({ "opencode.json": edited(form, PLUGIN_URL) });
-  expect(plan(home, "unwire")[0].after.text).toMatch(/^(\/\/ Nothing yet\n)?\{\s*\}\n$/);
+  expect(plan(home, "uninstall")[0].after.text).toMatch(/^(\/\/ Nothing yet\n)?\{\s*\}\n$/);
 });
 
 test("the real OpenCode lists Cursor's models with each edited config, and not after --remove", async () => {

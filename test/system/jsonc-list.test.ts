@@ -50,7 +50,10 @@ test("removing or renaming any item, in any layout, keeps every other value and 
       const after = removeIfEmpty(removeItem(before, "list", index), "list");
       expect({ list: [], ...after.values }).toEqual({ ...before.values, list: items.toSpliced(index, 1) });
       expect(comments(after.text)).toEqual(comments(text));
-      expect([renameItem(before, "list", index, "z").values.list[index]].flat()[0]).toBe("z");
+      const renamed = renameItem(before, { key: "list", index }, "z", {
+        keepOptions: Array.isArray(before.values.list[index]),
+      });
+      expect([renamed.values.list[index]].flat()[0]).toBe("z");
     }),
     RUNS,
   );

@@ -1,4 +1,4 @@
-import { INTERRUPTED } from "../cli/output.ts";
+import { INTERRUPTED } from "./output.ts";
 
 /** Questions go to stderr, so that stdout can be redirected. */
 export function canAsk(): boolean {

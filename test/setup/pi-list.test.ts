@@ -2,9 +2,12 @@ import { mkdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { pi } from "../../src/setup/pi.ts";
+import { PluginList } from "../../src/setup/plugin-list.ts";
 import { PACKAGE_ROOT } from "../support/opencode-home.ts";
 import { setUpPi } from "../support/pi.ts";
 import { writeFiles } from "../support/world.ts";
+
+const list = (surroundings) => new PluginList(pi, surroundings);
 
 async function open(settings) {
   const setUp = await setUpPi({ installed: false, settings });
@@ -20,7 +23,7 @@ async function open(settings) {
 test("the entry that `pi install` writes needs no setup", async () => {
   const { run, surroundings } = await open();
   await run(["install", PACKAGE_ROOT]);
-  expect([pi.wiring(surroundings).status, pi.wire(surroundings)]).toEqual(["ok", []]);
+  expect([list(surroundings).check().status, list(surroundings).install()]).toEqual(["ok", []]);
 });
 
 test.each([
@@ -31,10 +34,10 @@ test.each([
   ["~/linked", "../../linked"],
 ])("%s counts as this installation if that is where pi keeps it", async (source, place) => {
   const { agent, surroundings } = await open({ packages: [{ source }] });
-  expect(pi.wiring(surroundings).status).toBe("failed");
+  expect(list(surroundings).check().status).toBe("failed");
   mkdirSync(dirname(join(agent, place)), { recursive: true });
   symlinkSync(PACKAGE_ROOT, join(agent, place));
-  expect([pi.wiring(surroundings).status, pi.wire(surroundings)]).toEqual(["ok", []]);
+  expect([list(surroundings).check().status, list(surroundings).install()]).toEqual(["ok", []]);
 });
 
 test.each([
@@ -43,16 +46,22 @@ test.each([
   [{ source: PACKAGE_ROOT, extensions: ["-dist/hosts/pi/extension.js"] }, "switched off"],
 ])("setup replaces %j, and only warns of another Cursor package", async (entry, detail) => {
   const { surroundings } = await open({ packages: [entry, "npm:pi-cursor-sdk@0.5.3", null] });
-  expect(pi.wiring(surroundings)).toMatchObject({ status: "failed", detail: expect.stringContaining(detail) });
-  expect(pi.wire(surroundings)[0].after.values.packages).toEqual(["npm:pi-cursor-sdk@0.5.3", null, PACKAGE_ROOT]);
-  expect(pi.obstacles(surroundings)).toMatchObject([{ detail: expect.stringContaining("the package pi-cursor-sdk,") }]);
+  expect(list(surroundings).check()).toMatchObject({ status: "failed", detail: expect.stringContaining(detail) });
+  expect(list(surroundings).install()[0].after.values.packages).toEqual([
+    PACKAGE_ROOT,
+    "npm:pi-cursor-sdk@0.5.3",
+    null,
+  ]);
+  expect(list(surroundings).obstacles()).toMatchObject([
+    { detail: expect.stringContaining("the package pi-cursor-sdk,") },
+  ]);
 });
 
 test("settings that pi cannot read are refused, and PI_CODING_AGENT_DIR is obeyed", async () => {
   const { agent, surroundings, world } = await open();
   writeFiles(agent, { "settings.json": "{ /* mine */ }" });
-  expect(() => pi.wire(surroundings)).toThrow("pi cannot read this file");
-  const [{ after }] = pi.wire({ ...surroundings, env: { ...world.env, PI_CODING_AGENT_DIR: "~/other" } });
+  expect(() => list(surroundings).install()).toThrow("pi cannot read this file");
+  const [{ after }] = list({ ...surroundings, env: { ...world.env, PI_CODING_AGENT_DIR: "~/other" } }).install();
   expect([after.path, JSON.parse(after.text)]).toEqual([
     join(world.home, "other/settings.json"),
     { packages: [PACKAGE_ROOT] },
