@@ -99,16 +99,16 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
   const records = new FileRecordStore(paths.conversations, log);
   const meter = new Meter(paths.usage, new Budget(settings, env, options.layers), log);
   const core = new Core(withMeter(backends, meter, options.onRunEvent), records, log);
-  const cache = new CatalogCache(paths.catalogs, backends.backendFor);
+  const cache = new CatalogCache(paths.catalogs, backends.backendFor, () => settings.team);
   const catalog = new LiveCatalog(cache, (apiKey) => backends.of(apiKey));
   let pruning: Promise<void> | undefined;
 
-  async function resolve(unchecked: StepRequest): Promise<ResolvedRequest> {
+  async function resolve(unchecked: StepRequest, signal?: AbortSignal): Promise<ResolvedRequest> {
     const { model = settings.model ?? DEFAULT_MODEL, thinking, ...request } = checkRequest(unchecked);
     const native = nativeToolsFor(request, settings);
     const apiKey = request.apiKey?.trim() || ownKey;
     redactor.add(apiKey);
-    const selection = await catalog.select(apiKey, model, { fast: settings.fast, thinking });
+    const selection = await catalog.select(apiKey, model, { fast: settings.fast, thinking }, signal);
     void catalog.refreshIfStale(apiKey);
     return { ...request, apiKey, native, model: selection };
   }
@@ -116,7 +116,7 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
   async function* step(request: StepRequest, signal?: AbortSignal, extra?: StepOptions): AsyncGenerator<StepEvent> {
     let resolved: ResolvedRequest;
     try {
-      resolved = await resolve(extra?.kind === "title" ? asTitle(request) : request);
+      resolved = await resolve(extra?.kind === "title" ? asTitle(request) : request, signal);
     } catch (error) {
       return yield signal?.aborted
         ? { type: "end", reason: "aborted" }
@@ -143,7 +143,7 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
     account: accountOf(backends, ownKey, cache),
     catalog: {
       read: (apiKey = ownKey) => cache.read(apiKey),
-      refresh: (signal, apiKey = ownKey) => catalog.refresh(apiKey, { background: false, ...(signal && { signal }) }),
+      refresh: (signal, apiKey = ownKey) => catalog.refresh(apiKey, { signal }),
       refreshIfStale: (apiKey = ownKey) => catalog.refreshIfStale(apiKey),
     },
     log,

@@ -67,7 +67,7 @@ test.each([
   ["no key", ["Hi"], { CURSOR_API_KEY: "" }, /not signed in.*CURSOR_API_KEY/],
   ["a wrong key", ["Hi"], { CURSOR_API_KEY: "invalid-key" }, /did not accept.*\(key-rejected\)/],
   ["an unknown model", ["-m", "opus-55", "Hi"], {}, /no such model.*nearest are/],
-  ["a spent quota", ["FAIL resource_exhausted No more"], {}, /quota is used up: No more/],
+  ["a spent quota", ["REFUSE You've hit your usage limit"], {}, /quota is used up: You've hit/],
   ["a dropped connection", ["DROP"], {}, /broke off/],
   ["a bad setting", ["Hi"], { ANYCURSOR_FAST: "maybe" }, /ANYCURSOR_FAST.*true or false/],
   ["an unknown flag", ["--modle", "x"], {}, /Did you mean --model/],

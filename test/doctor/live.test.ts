@@ -136,9 +136,9 @@ test("a run that dies while it is parked fails the check at once", async () => {
   );
 });
 
-test("a passing fault fails one check, and a spent quota spares the rest", async () => {
-  const faults = ["internal", "resource_exhausted"];
-  world.standIn.script = (run) => (run.text("Half"), run.fail(faults.shift()));
+test("a transient fault fails one check, and a spent quota spares the rest", async () => {
+  const faults = [(run) => run.fail("internal"), (run) => run.refuse("You've hit your usage limit")];
+  world.standIn.script = (run) => (run.text("Half"), faults.shift()(run));
   const results = [];
   const report = { progress() {}, add: (result) => results.push(result) };
   await runLiveChecks(QUICK_CHECKS.slice(0, 3), target(), report, new AbortController().signal);
