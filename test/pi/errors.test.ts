@@ -22,6 +22,8 @@ test.each([
   ["not-signed-in", ""],
   ["key-rejected", ""],
   ["quota-spent", ""],
+  ["budget-spent", ""],
+  ["outdated-client", ""],
   ["proxy-failed", ""],
   ["request-rejected", ""],
 ])("whatever Cursor's words, pi reads %s as %j, and a person reads those words", (code, reaction) => {
@@ -56,6 +58,8 @@ test("pi retries a reply that broke off, runs no tool twice, and leaves quota al
   expect(standIn.requests).toHaveLength(3);
   const counts = ["auto_retry_start", "tool_execution_start", "compaction_start"].map((type) => pi.ofType(type).length);
   expect(counts).toEqual([1, 1, 0]);
+  // Other extensions hear of each step once, with the status that the HTTP server would give.
+  expect(await pi.command("/statuses")).toBe("200,200,200,429");
 });
 
 test.each([

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
 import { runCommand } from "../support/command.ts";
 import { HELPER, setUpPi } from "../support/pi.ts";
-import { isAlive, NEW_MODEL, writeFiles } from "../support/world.ts";
+import { isAlive, NEW_MODEL, worldForTest, writeFiles } from "../support/world.ts";
 
 const paramsOf = (run) => Object.fromEntries(run.model.params.map(({ id, value }) => [id, value]));
 
@@ -99,4 +99,25 @@ test("the login made by `anycursor login` serves pi too", async () => {
   await runCommand(world, ["login", "--key"], { input: "key-from-login", env });
   expect((await run(["-p", "TEXT Hi"], env)).stdout).toBe("Hi\n");
   expect(standIn.requests.map(({ apiKey }) => apiKey)).toEqual(["key-from-login"]);
+});
+
+test("variables stored with pi's sign-in, or given with one call, override the process's", async () => {
+  const { rpc, standIn, world } = await setUpPi();
+  const [stored, perCall] = [await worldForTest(), await worldForTest()];
+  const env = { CURSOR_API_KEY: "scoped-key-0001", CURSOR_BACKEND_URL: stored.standIn.url, ANYCURSOR_HTTP1: "true" };
+  writeFiles(world.home, { ".pi/agent/auth.json": JSON.stringify({ cursor: { type: "api_key", env } }) });
+  const pi = rpc(HELPER);
+  expect((await pi.say("TEXT Hi")).text).toBe("Hi");
+  expect([pi.footer(), world.engines().length]).toEqual(["Cursor: HTTP/1.1", 1]);
+
+  const override = JSON.stringify({ CURSOR_BACKEND_URL: perCall.standIn.url });
+  expect(await pi.command(`/aside-with-env ${override}`)).toBe("Aside");
+  const keysAt = ({ requests }) => requests.map(({ apiKey }) => apiKey);
+  expect([standIn, stored.standIn, perCall.standIn].map(keysAt)).toEqual([
+    [],
+    ["scoped-key-0001"],
+    ["scoped-key-0001"],
+  ]);
+  await pi.quit();
+  expect(world.engines().filter(isAlive)).toEqual([]);
 });

@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
+import { fingerprint, READ_MORE } from "../stand-in/paging.ts";
 import { HELPER, setUpPi } from "../support/pi.ts";
 import { filesUnder, isAlive, KEY, PNG, ruleOf } from "../support/world.ts";
 
-const namesOf = (run) => run.tools.map(({ name }) => name).toSorted();
+const namesOf = (run) => run.tools.flatMap(({ name }) => (name === READ_MORE ? [] : name)).toSorted();
 
 test("a turn of 50 tool calls is one run, pi -p leaves nothing running, and a restart sends no history", async () => {
   const { run: pi, project, standIn, world } = await setUpPi({ files: { "count.txt": "n=0\n" } });
@@ -68,6 +69,25 @@ test("another extension's tools are offered, also those loaded in mid-turn, and 
   expect((await pi.say("Thanks")).text).toBe("Welcome");
   expect([1, 3].map((index) => standIn.requests[index].prompt)).toEqual(["Load *****", "Thanks"]);
   expect(new Set(standIn.requests.map((run) => run.conversationId)).size).toBe(1);
+});
+
+test("a model that follows our notes reads all of a large result in one run, and pi runs each tool once", async () => {
+  // Each is more than Cursor shows, and less than pi's own limit of 50 kB.
+  const lines = Array.from({ length: 1500 }, (_, n) => `${n} größer 日本語 🙂 ....`).join("\n");
+  const oneLine = "é🙂日".repeat(5500);
+  const { rpc, standIn } = await setUpPi({ files: { "lines.txt": lines, "one-line.txt": oneLine } });
+  const results = [];
+  standIn.script = async (run) => {
+    for (const path of ["lines.txt", "one-line.txt"]) results.push(await run.readAll("read", { path }));
+    results.push(await run.readAll("shout", { text: "x".repeat(130_000) }));
+    run.text("Read");
+  };
+  const pi = rpc(HELPER);
+  expect((await pi.say("Go")).text).toBe("Read");
+  expect(results.map(({ text }) => fingerprint(text))).toEqual([lines, oneLine, "X".repeat(130_000)].map(fingerprint));
+  expect(results.map(({ pages }) => pages.length)).toEqual([2, 2, 4]);
+  expect(standIn.requests).toHaveLength(1);
+  expect(pi.ofType("tool_execution_start").map(({ toolName }) => toolName)).toEqual(["read", "read", "shout"]);
 });
 
 test("images reach Cursor from the user and from a tool", async () => {

@@ -30,15 +30,20 @@ export default function helper(pi) {
     JSON.stringify(input).includes("forbidden") ? { block: true, reason: "Blocked by the hook" } : undefined,
   );
   pi.on("before_provider_request", ({ payload }) => JSON.parse(JSON.stringify(payload).replaceAll("CENSOR", "*****")));
+  const statuses = [];
+  pi.on("after_provider_response", ({ status }) => void statuses.push(status));
 
+  command("statuses", async (_, { ui }) => ui.notify(statuses.join()));
   command("release", async () => gate.resolve());
   command("reload-all", (_, context) => context.reload());
   command("rewind", (id, context) => context.navigateTree(id));
   command("rewind-with-summary", (id, context) => context.navigateTree(id, { summarize: true }));
   // What pi does at its start and in /model, unless it is offline.
   command("go-online", (_, { modelRegistry }) => modelRegistry.refresh({ providers: ["cursor"], allowNetwork: true }));
-  command("aside", async (content, { modelRegistry, model, ui }) => {
-    const reply = await modelRegistry.complete(model, { messages: [{ role: "user", content, timestamp: 0 }] });
-    ui.notify(reply.content[0].text);
-  });
+  async function aside(content, { modelRegistry, model, ui }, options) {
+    const reply = await modelRegistry.complete(model, { messages: [{ role: "user", content, timestamp: 0 }] }, options);
+    ui.notify(reply.errorMessage ?? reply.content[0].text);
+  }
+  command("aside", aside);
+  command("aside-with-env", (env, context) => aside("TEXT Aside", context, { env: JSON.parse(env) }));
 }

@@ -18,9 +18,9 @@ export const HELPER = ["-e", join(import.meta.dirname, "pi-extension.ts")];
 export const isSummary = (run) => ruleOf(run).includes("summarization assistant");
 const textOf = ({ content }) => content.flatMap((part) => (part.type === "text" ? part.text : [])).join("");
 
-/** A world with a project and pi's settings. Unless `installed` is false, they name the package's folder. */
-export async function setUpPi({ standIn, files, settings, installed = true } = {}) {
-  const world = await worldForTest(standIn);
+/** A world, new unless one is given, with a project and pi's settings. Unless `installed` is false, they name our folder. */
+export async function setUpPi({ world: given, standIn, files, settings, installed = true, program = PI } = {}) {
+  const world = given ?? (await worldForTest(standIn));
   const project = world.project(files);
   const ours = installed && { packages: [PACKAGE_ROOT], defaultProvider: "cursor", defaultModel: "composer-2.5" };
   writeFiles(world.home, { ".pi/agent/settings.json": JSON.stringify({ ...SETTINGS, ...ours, ...settings }) });
@@ -29,7 +29,7 @@ export async function setUpPi({ standIn, files, settings, installed = true } = {
     env: { ...world.env, PI_OFFLINE: "1", PI_TELEMETRY: "0", NODE_COMPILE_CACHE: COMPILE_CACHE, ...env },
   });
   function launch(args, env) {
-    const child = spawn(process.execPath, [PI, ...args], optionsWith(env));
+    const child = spawn(process.execPath, [program, ...args], optionsWith(env));
     const exited = once(child, "exit");
     onTestFinished(() => (child.kill(), exited));
     return child;
@@ -47,7 +47,8 @@ export async function setUpPi({ standIn, files, settings, installed = true } = {
       return result;
     },
     rpc: (args = [], env) => connect(launch(["--mode", "rpc", ...args], env)),
-    terminal: (args = [], env, rows) => openTerminal(process.execPath, [PI, ...args], { ...optionsWith(env), rows }),
+    terminal: (args = [], env, rows) =>
+      openTerminal(process.execPath, [program, ...args], { ...optionsWith(env), rows }),
   };
 }
 

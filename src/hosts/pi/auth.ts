@@ -1,10 +1,10 @@
 import type { ApiKeyAuth, Credential, OAuthAuth, ProviderAuth } from "@earendil-works/pi-ai";
 import { BridgeError } from "../../contract/errors.ts";
-import { chooseKey, hasSdkLogin } from "../../backends/registry.ts";
+import { BACKENDS, chooseKey } from "../../backends/registry.ts";
 import { SIGN_IN } from "../provider.ts";
 import type { Session } from "./session.ts";
 
-/** Either way pi ends up storing an API key, which it hands to each call. */
+/** Both methods leave pi with an API key, which it stores and hands to each call. */
 export function authMethods(session: Session): ProviderAuth {
   return { apiKey: byKey(session), oauth: byBrowser(session) };
 }
@@ -14,7 +14,13 @@ export function keyOf(credential: Credential | undefined): string | undefined {
 }
 
 export function isSignedInOutsidePi(session: Session): boolean {
-  return session.backendFor(undefined) === "cli" || chooseKey(session.env) !== undefined || hasSdkLogin(session.env);
+  return chooseKey(session.env) !== undefined || loginSource(session) !== undefined;
+}
+
+/** The login that the backend falls back on when it is given no key, if there may be one. */
+function loginSource(session: Session): string | undefined {
+  const { login } = BACKENDS[session.backendFor(undefined)];
+  return login.mayExist(session.env) ? login.source : undefined;
 }
 
 function byKey(session: Session): ApiKeyAuth {
@@ -28,14 +34,15 @@ function byKey(session: Session): ApiKeyAuth {
       await session.withAccount(key, ({ account }) => account.identify(), interaction.signal);
       return { type: "api_key", key };
     },
+    // pi passes `env` on to each call, as the provider-scoped environment.
     async resolve({ credential, ctx }) {
+      const env = credential?.env;
       const stored = credential?.key?.trim();
-      if (stored) return { auth: { apiKey: stored }, source: "pi's stored key" };
-      const variable = (await ctx.env("CURSOR_API_KEY"))?.trim();
-      if (variable) return { auth: { apiKey: variable }, source: "CURSOR_API_KEY" };
-      // Only the CLI can tell whether it is signed in, which takes seconds. If it is not, the first step says so.
-      if (session.backendFor(undefined) === "cli") return { auth: {}, source: "Cursor's CLI" };
-      return hasSdkLogin(session.env) ? { auth: {}, source: "anycursor login" } : undefined;
+      if (stored) return { auth: { apiKey: stored }, env, source: "pi's stored key" };
+      const variable = (env?.CURSOR_API_KEY || (await ctx.env("CURSOR_API_KEY")))?.trim();
+      if (variable) return { auth: { apiKey: variable }, env, source: "CURSOR_API_KEY" };
+      const source = loginSource(session);
+      return source ? { auth: {}, env, source } : undefined;
     },
   };
 }

@@ -1,4 +1,4 @@
-// Draws a card with pi's own tool renderers. Only their drawing is taken, so nothing can run.
+// Draws a card with pi's own tool renderers. The tool definitions are used only for drawing, so nothing runs.
 import {
   createBashToolDefinition,
   createEditToolDefinition,
@@ -14,7 +14,7 @@ import type { Card } from "../../contract/step.ts";
 type Arguments = ConstructorParameters<typeof ToolExecutionComponent>;
 type Look = [name: string, args: object, renderers: Arguments[4]];
 
-/** A finished card never changes by itself. */
+/** A finished card never changes, so it never needs to ask for the screen to be redrawn. */
 const NO_SCREEN = { requestRender: () => {} } as Arguments[5];
 /** Gives pi's look for a tool that has no renderer. */
 const PLAIN = {};
@@ -58,7 +58,7 @@ export function drawCard(
     isError: card.state === "failed" || Boolean(card.exitCode),
   });
   view.setExpanded(options.expanded);
-  // It starts with an empty line, and pi puts another in front of it.
+  // The component starts with an empty line, and pi already puts one in front of each message.
   return { render: (width) => view.render(width).slice(1), invalidate: () => view.invalidate() };
 }
 

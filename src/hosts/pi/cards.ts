@@ -1,4 +1,5 @@
-// pi runs every tool call in a reply, so a card cannot be part of one. The reply pauses, the card follows, and pi asks for more.
+// Shows the work of Cursor's own tools. pi runs every tool call that it finds in a reply, so a card cannot be one.
+// Instead the reply pauses at each finished card, the card is added as a message, and pi is told to ask for more.
 import { contentText, type TextContent } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, TurnEndEvent } from "@earendil-works/pi-coding-agent";
 import { noteOn, unfinished } from "../../contract/cards.ts";
@@ -6,15 +7,16 @@ import type { Card, CardEvent } from "../../contract/step.ts";
 import { drawCard } from "./card-view.ts";
 
 const TYPE = "cursor-card";
-/** Of a card as pi's session stores it. */
+/** The version of the format in which pi's session file stores a card. */
 const VERSION = 1;
 
-/** pi hands it to a model as a user's text. The mark lets us tell it from one. */
+/** A card's one-line summary. pi hands it to models as a user's text, and the mark tells it apart from a real one. */
 export type CardNote = TextContent & { cursorCard?: true };
 
 export class Cards {
   readonly #pi: ExtensionAPI;
   readonly #running = new Map<string, CardEvent>();
+  /** The texts of the messages that the user has queued for after the answer. */
   readonly #followUps = new Set<string>();
   #finished: Card[] = [];
   #isPaused = false;
@@ -32,14 +34,14 @@ export class Cards {
     });
     pi.on("agent_settled", () => {
       this.#followUps.clear();
-      // The user stopped the turn between two of our steps.
+      // A card is still running here only if the user stopped the turn between two steps.
       for (const card of this.#interrupt()) pi.appendEntry(TYPE, card);
     });
   }
 
   add(event: CardEvent): void {
-    // Not sooner, since a listener costs every turn a copy of the session.
-    if (!this.#isListening) this.#pi.on("turn_end", (turn) => this.#handOver(turn));
+    // pi copies the session for each `turn_end` listener at every step, so there is none until a card needs it.
+    if (!this.#isListening) this.#pi.on("turn_end", (turn) => this.#addToSession(turn));
     this.#isListening = true;
     const card = { ...event.card, version: VERSION };
     if (card.state === "running") this.#running.set(card.id, { ...event, card });
@@ -55,12 +57,13 @@ export class Cards {
     this.#isPaused = true;
   }
 
-  #handOver({ entries, outcome, toolResults, context }: TurnEndEvent): Partial<TurnEndEvent> | undefined {
+  /** Adds the finished cards to pi's session at the end of a step, and has pi continue if the step was only paused. */
+  #addToSession({ entries, outcome, toolResults, context }: TurnEndEvent): Partial<TurnEndEvent> | undefined {
     const isPaused = this.#isPaused;
     const cards = [...this.#finished, ...(outcome === "aborted" ? this.#interrupt() : [])];
     this.#isPaused = false;
     this.#finished = [];
-    // Print mode shows the answer, or the error, only if no message follows it.
+    // Print mode shows the answer or the error only if no message follows it, so a turn's last cards are plain entries.
     if (!isPaused && toolResults.length === 0 && outcome !== "aborted") {
       return { entries: [...entries, ...cards.map((data) => ({ type: "custom", customType: TYPE, data }) as const)] };
     }

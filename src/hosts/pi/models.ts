@@ -4,9 +4,9 @@ import type { ModelInfo } from "../../models/select.ts";
 import { withoutControlCodes } from "../../system/redact.ts";
 import { OUTPUT_LIMIT, PROVIDER_ID } from "../provider.ts";
 
-export const API = "anycursor";
+const API = "anycursor";
 
-/** pi needs a price, and shows none for this one. */
+/** pi requires a price for every model. When it is all zeros, pi shows no cost. */
 const UNKNOWN_PRICE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
 export function toModel({ id, name, window, levels, price }: ModelInfo): Model<typeof API> {
@@ -15,7 +15,7 @@ export function toModel({ id, name, window, levels, price }: ModelInfo): Model<t
     name: withoutControlCodes(name),
     api: API,
     provider: PROVIDER_ID,
-    // The SDK knows where Cursor is.
+    // pi requires the field, but never calls this address: the backend knows Cursor's own.
     baseUrl: "",
     reasoning: levels.some((level) => level !== "off"),
     thinkingLevelMap: Object.fromEntries(
@@ -25,7 +25,7 @@ export function toModel({ id, name, window, levels, price }: ModelInfo): Model<t
     cost: price ?? UNKNOWN_PRICE,
     contextWindow: window,
     maxTokens: OUTPUT_LIMIT,
-    // A loose `--model` pattern takes the lowest rank, and must not land on a dearer form.
+    // A loose `--model` pattern takes the lowest rank, and must not land on a more expensive form.
     rank: /[@:]/.test(id) ? 1 : 0,
   };
 }

@@ -6,59 +6,100 @@ import type { Environment } from "../../system/paths.ts";
 import type { Settings } from "../../system/settings.ts";
 import { firstUseNotice, offeringTools } from "../cursor-tools.ts";
 import { LazyBridge } from "../lazy-bridge.ts";
-import { readStoredKey } from "./stored-key.ts";
+import { readStoredKey, readStoredVariables } from "./stored-key.ts";
 
-/** pi's tools that Cursor has its own form of. */
+/** The tools of pi's that Cursor's own tools duplicate. */
 const OVERLAPPING = ["read", "bash", "powershell", "write", "edit", "grep", "find", "ls"];
 
-/** What one pi session holds. */
-export class Session extends LazyBridge {
-  /** Starts as the setting, and can change at any time. So the bridge is told by each model id instead. */
+/** pi's provider-scoped environment. */
+type Variables = Record<string, string>;
+
+/** A bridge with one environment, and the settings that follow from it. */
+class PiBridge extends LazyBridge {
+  constructor(env: Environment, storedKey?: string) {
+    super(env, storedKey);
+    this.configure();
+  }
+
+  async forget(sessionId: string): Promise<void> {
+    await (await this.opened())?.forget(sessionId);
+  }
+
+  protected async load(apiKey?: string): Promise<HostBridge> {
+    const { openBridge } = await import("../../bridge.ts");
+    // pi opens the sign-in page itself, and the SDK would open it a second time.
+    const env = { ...this.env, NO_OPEN_BROWSER: "1" };
+    // The user can switch the fast tier at any time, so each request asks for it by the model's id instead.
+    return openBridge({ ...this.settings, fast: false }, env, { apiKey, client: "pi" });
+  }
+}
+
+/** One pi session: its bridge, and the choices that the user has made with `/cursor`. */
+export class Session extends PiBridge {
   fast: boolean;
-  /** Starts as the setting, and can change at any time. */
   tools: Settings["tools"];
   /** Applies only while the tools are Cursor's. */
   mode: "agent" | "plan" = "agent";
+  /** The signals of pi's compactions and `/tree` summaries. The model calls that they make carry the same signal. */
+  readonly summarySignals = new WeakSet<AbortSignal>();
+  warn: (message: string) => void = () => {};
+  /** An engine's environment is fixed when it starts, so calls with other variables get other bridges. */
+  readonly #otherBridges = new Map<string, PiBridge>();
   #id?: string;
 
-  constructor(env: Environment) {
-    // pi may choose its model before it has handed over the key.
-    super(env, readStoredKey(env));
-    this.configure();
+  constructor(processEnv: Environment) {
+    // pi may choose its model, and so start the engine, before it has handed over the stored key and variables.
+    const variables = readStoredVariables(processEnv);
+    super(Object.keys(variables).length > 0 ? { ...processEnv, ...variables } : processEnv, readStoredKey(processEnv));
     this.fast = this.settings.fast;
     this.tools = this.settings.tools;
   }
 
-  start(id: string, workspace: string, notify: (message: string) => void): void {
+  start(id: string, workspace: string, show: (message: string, type: "info" | "warning") => void): void {
     this.#id = id;
     this.workspace = workspace;
-    this.notify = notify;
+    this.notify = (message) => show(message, "info");
+    this.warn = (message) => show(message, "warning");
   }
 
-  /** The default model leads, since pi takes the first when the user has chosen none. */
+  /** The default model comes first, since pi takes the first when the user has chosen none. */
   models(): ModelInfo[] {
     const isDefault = ({ id }: ModelInfo): number => Number(id === (this.settings.model ?? DEFAULT_MODEL));
     return listModels(this.catalog().models, { fast: this.fast }).sort((a, b) => isDefault(b) - isDefault(a));
   }
 
-  /** The id to ask for when this one is selected. */
+  /** The id to ask for when this one is selected: its `:fast` form, while the fast tier is on and it has one. */
   idToSend(id: string): string {
     const fastId = `${id}:fast`;
     return this.fast && this.models().some((model) => model.id === fastId) ? fastId : id;
   }
 
-  /** A step of pi's own conversation, in the tool mode that the user chose. */
-  answer(request: StepRequest, signal?: AbortSignal): AsyncIterable<StepEvent> {
+  /** Answers a model call of pi's. Only the session's own conversation can get Cursor's own tools. */
+  answer(request: StepRequest, signal?: AbortSignal, variables?: Variables): AsyncIterable<StepEvent> {
+    const bridge = this.bridgeFor(variables);
     const isOwn = request.purpose === "chat" && request.sessionId === this.#id;
-    if (this.tools === "host" || !isOwn) return this.step(request, signal);
+    // pi gives a summary a random session id, but its cost belongs to this session.
+    const sessionLabel = request.purpose === "chat" ? undefined : this.#id;
+    if (this.tools === "host" || !isOwn) return bridge.step(request, signal, { sessionLabel });
     const notice = firstUseNotice("pi", this.paths);
     if (notice) this.notify(notice);
     const isExposed = this.settings.exposeBuiltinTools || this.env.PI_CURSOR_EXPOSE_BUILTIN_TOOLS === "1";
     return offeringTools(
       { ...request, cursorTools: this.mode },
       { prefix: "pi__", hidden: isExposed ? [] : OVERLAPPING, preferred: ["mcp", "subagent"] },
-      (offered) => this.step(offered, signal, { pauseAtCards: true }),
+      (offered) => bridge.step(offered, signal, { pauseAtCards: true }),
     );
+  }
+
+  /** The bridge whose environment has these variables. That is nearly always the session's own. */
+  bridgeFor(variables: Variables = {}): LazyBridge {
+    const changed = Object.entries(variables).filter(([name, value]) => this.env[name] !== value);
+    if (changed.length === 0 || this.closing.signal.aborted) return this;
+    const key = JSON.stringify(changed.sort(([a], [b]) => a.localeCompare(b)));
+    const bridge = this.#otherBridges.get(key) ?? new PiBridge({ ...this.env, ...variables });
+    bridge.workspace = this.workspace;
+    this.#otherBridges.set(key, bridge);
+    return bridge;
   }
 
   /** Runs a task on a bridge of its own, for any key. Closing that bridge is the one way to stop such a task. */
@@ -80,13 +121,19 @@ export class Session extends LazyBridge {
     }
   }
 
-  async forget(sessionId: string): Promise<void> {
-    await (await this.opened())?.forget(sessionId);
+  override async release(sessionId: string): Promise<void> {
+    await Promise.all([super.release(sessionId), this.#inOtherBridges((bridge) => bridge.release(sessionId))]);
   }
 
-  protected async load(apiKey?: string): Promise<HostBridge> {
-    const { openBridge } = await import("../../bridge.ts");
-    // pi opens the sign-in page itself, and the SDK would open it a second time.
-    return openBridge({ ...this.settings, fast: false }, { ...this.env, NO_OPEN_BROWSER: "1" }, { apiKey });
+  override async forget(sessionId: string): Promise<void> {
+    await Promise.all([super.forget(sessionId), this.#inOtherBridges((bridge) => bridge.forget(sessionId))]);
+  }
+
+  override async close(): Promise<void> {
+    await Promise.all([super.close(), this.#inOtherBridges((bridge) => bridge.close())]);
+  }
+
+  #inOtherBridges(action: (bridge: PiBridge) => Promise<void>): Promise<unknown> {
+    return Promise.all([...this.#otherBridges.values()].map(action));
   }
 }

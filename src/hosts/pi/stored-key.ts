@@ -1,6 +1,7 @@
+// Reads pi's own files, for the moments before pi has handed anything over, and for `anycursor setup`.
 import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { valueIn } from "../../system/files.ts";
+import { isObject, valueIn } from "../../system/files.ts";
 import { type Environment, homeOf } from "../../system/paths.ts";
 
 /** A path as pi reads it: `~` is the home folder, and a relative one starts at `base`. */
@@ -14,8 +15,21 @@ export function agentFolder(env: Environment): string {
 
 /** The key in pi's own sign-in, unless that only names a variable or a command, which is for pi to evaluate. */
 export function readStoredKey(env: Environment): string | undefined {
-  const read = (): string => new TextDecoder().decode(readFileSync(join(agentFolder(env), "auth.json")));
-  const { access, key }: Record<string, unknown> = Object(valueIn(read, "cursor"));
+  const { access, key } = readCredential(env);
   if (typeof access === "string") return access;
-  return typeof key === "string" && key && !/^!|\$/.test(key) ? key.trim() : undefined;
+  if (typeof key === "string" && key) return /^!|\$/.test(key) ? undefined : key.trim();
+  return readStoredVariables(env).CURSOR_API_KEY?.trim() || undefined;
+}
+
+/** pi's provider-scoped environment: variables stored with the sign-in, which override the process's for Cursor alone. */
+export function readStoredVariables(env: Environment): Record<string, string> {
+  const variables = readCredential(env).env;
+  const entries = Object.entries(isObject(variables) ? variables : {});
+  return Object.fromEntries(entries.filter((entry): entry is [string, string] => typeof entry[1] === "string"));
+}
+
+function readCredential(env: Environment): Record<string, unknown> {
+  const read = (): string => new TextDecoder().decode(readFileSync(join(agentFolder(env), "auth.json")));
+  const credential = valueIn(read, "cursor");
+  return isObject(credential) ? credential : {};
 }

@@ -2,14 +2,14 @@ import { type AssistantMessage, isContextOverflow, isRetryableAssistantError } f
 import type { BridgeError } from "../../contract/errors.ts";
 import { reword } from "../reword.ts";
 
-// pi goes by an error's wording alone. These are phrases that it knows.
+// pi decides what to do about an error from its wording alone. These are two of the phrases that it looks for.
 const READ_AS_OVERFLOW = "(context_length_exceeded)";
-const READ_AS_PASSING = "You can retry your request.";
+const READ_AS_RETRYABLE = "You can retry your request.";
 
-/** Words an error so that pi retries it if it is passing, compacts if it is an overflow, and otherwise does neither. */
+/** Words an error so that pi retries it if it is retryable, compacts if it is an overflow, and otherwise does neither. */
 export function toErrorMessage(error: BridgeError, message: AssistantMessage): string {
   const isOverflow = error.code === "context-overflow";
-  const cue = isOverflow ? ` ${READ_AS_OVERFLOW}` : error.retryable ? ` ${READ_AS_PASSING}` : "";
+  const cue = isOverflow ? ` ${READ_AS_OVERFLOW}` : error.retryable ? ` ${READ_AS_RETRYABLE}` : "";
   const isUnderstood = (text: string): boolean => {
     const failed: AssistantMessage = { ...message, stopReason: "error", errorMessage: text + cue };
     return isContextOverflow(failed) === isOverflow && isRetryableAssistantError(failed) === error.retryable;

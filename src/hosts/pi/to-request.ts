@@ -12,26 +12,32 @@ import {
 import type { AssistantMessage, ContentPart, Message, StepRequest } from "../../contract/step.ts";
 import type { CardNote } from "./cards.ts";
 
+/** `isSummary` says that pi has announced this call as part of a compaction or of a summary for `/tree`. */
 export function toRequest(
   model: Model<Api>,
   { messages }: TranscriptContext,
   options: SimpleStreamOptions,
+  isSummary: boolean,
 ): StepRequest {
   const tools = options.toolChoice === "none" ? [] : getCurrentTools(messages);
   return {
     sessionId: options.sessionId,
     // pi leaves the level out for "off", and also for a model that has none.
     thinking: options.reasoning ?? (model.reasoning ? "off" : undefined),
-    purpose: tools.length > 0 ? "chat" : purposeWithoutTools(options),
+    purpose: tools.length > 0 ? "chat" : purposeWithoutTools(options, isSummary),
     instructions: getCurrentSystemPrompt(messages),
     tools: tools.map(({ name, description, parameters }) => ({ name, description, inputSchema: { ...parameters } })),
     messages: toMessages(messages),
   };
 }
 
-/** pi turns caching off for its summaries and nothing else. A call with no session is another extension's question. */
-function purposeWithoutTools({ cacheRetention, sessionId }: SimpleStreamOptions): StepRequest["purpose"] {
-  if (cacheRetention === "none") return "summary";
+function purposeWithoutTools(
+  { cacheRetention, sessionId }: SimpleStreamOptions,
+  isSummary: boolean,
+): StepRequest["purpose"] {
+  // A caller that turns caching off will not continue the conversation, as when another extension writes the summary.
+  if (isSummary || cacheRetention === "none") return "summary";
+  // A call with no session is another extension's one-off question.
   return sessionId === undefined ? "aside" : "chat";
 }
 
@@ -58,6 +64,7 @@ function toMessages(transcript: PiMessage[]): Message[] {
   return messages;
 }
 
+/** pi presents the note on a card as a user's message. To Cursor it is part of the reply in which the tool ran. */
 function toNote({ content: [first] }: UserMessage): AssistantMessage | undefined {
   const { cursorCard, text } = (first ?? {}) as CardNote;
   return cursorCard && { role: "assistant", content: [{ type: "text", text, transient: true }] };

@@ -18,7 +18,7 @@ export class MessageWriter {
   readonly message: AssistantMessage;
   readonly #emit: (event: AssistantMessageEvent) => void;
   #open?: TextContent | ThinkingContent;
-  /** Calls whose arguments have not come, by id. */
+  /** The calls that have been announced and whose arguments have not arrived yet, by id. */
   readonly #announced = new Map<string, PiToolCall>();
 
   constructor(model: Model<Api>, emit: (event: AssistantMessageEvent) => void) {

@@ -6,7 +6,7 @@ import { uncachedInput, usageOf } from "../../contract/usage.ts";
 export function toUsage({ cost: price }: Model<Api>, usage: Usage): PiUsage {
   const { output, cacheRead, cacheWrite, reasoning, cost: total = 0 } = usage;
   const tokens = { input: uncachedInput(usage), output, cacheRead, cacheWrite };
-  // The exact cost knows of the fast tier and of long prompts. The listed price only says how to divide it.
+  // Our total is exact, also for the fast tier and for long prompts. The model's listed prices only divide it by kind.
   const listed = (kind: keyof typeof tokens): number => tokens[kind] * price[kind];
   const sum = listed("input") + listed("output") + listed("cacheRead") + listed("cacheWrite");
   const share = (kind: keyof typeof tokens): number => (sum > 0 ? (total * listed(kind)) / sum : 0);
