@@ -1,11 +1,13 @@
 // `anycursor usage`: the ledger as a table or as JSON.
-import { sep } from "node:path";
-import type { Billed, Charges } from "../spend/billed.ts";
+import { basename, sep } from "node:path";
+import { styleText } from "node:util";
+import { type Billed, Charges } from "../spend/billed.ts";
 import { formatCalls, formatCount, formatDollars, formatShare } from "../spend/format.ts";
-import { type Field, type Report, reportBy, type Tally } from "../spend/report.ts";
-import { firstOfLast, type Totals } from "../state/ledger.ts";
+import { type Field, type Report, reportBy, reportTurns, type Tally, type Turn } from "../spend/report.ts";
+import { dayOf, firstOfLast, type Totals } from "../state/ledger.ts";
 import { findPaths, homeOf } from "../system/paths.ts";
-import { print, printJson, printTable } from "./output.ts";
+import { withoutControlCodes } from "../system/redact.ts";
+import { CLEAR_LINE, formatTable, print, printJson, printTable } from "./output.ts";
 
 const BAR_WIDTH = 10;
 /** From one eighth of a cell to seven eighths. */
@@ -24,17 +26,41 @@ interface Column {
   cell(tally: Tally): string;
 }
 
-export function usage({ days, by, json = false }: UsageOptions): void {
+export async function usage({ days, by, turns, billed = false, json = false }: UsageOptions): Promise<void> {
+  const ledger = findPaths(process.env).usage;
   const first = firstOfLast(days);
   const fields: Field[] = by ? [by] : ["day", "model"];
-  const report = reportBy(findPaths(process.env).usage, first, fields);
+  const report = turns ? reportTurns(ledger, first, turns) : reportBy(ledger, first, fields);
   if (report.unreadable > 0) {
     process.stderr.write(`anycursor: left out ${report.unreadable} of the ledger's lines, which cannot be read\n`);
   }
-  if (json) return printJson(report.rows.map(({ labels, tally }) => ({ ...labels, ...tally.totals })));
-  if (report.rows.length === 0) return print(`No model calls since ${first}.`);
-  printGroups(report, fields);
-  print(`\n${notesOn(report).join("\n")}`);
+  const charges = billed && report.rows.length > 0 ? await fetchCharges(ledger, report.total) : undefined;
+  if (json)
+    return printJson(report.rows.map(({ labels, tally }) => ({ ...labels, ...tally.totals, ...charges?.of(tally) })));
+
+  if (report.rows.length === 0) print(`No ${turns ? "turns" : "model calls"} since ${first}.`);
+  else if ("callsWithoutTurn" in report) printTurns(report, charges);
+  else printGroups(report, fields, charges);
+  if ("callsWithoutTurn" in report && report.callsWithoutTurn > 0) {
+    print(`\nLeft out ${formatCalls(report.callsWithoutTurn)} that an earlier release recorded without a turn.`);
+  }
+  if (report.rows.length > 0) print(`\n${notesOn(report, charges?.of(report.total)).join("\n")}`);
+}
+
+async function fetchCharges(ledger: string, total: Tally): Promise<Charges | undefined> {
+  const { withBridge } = await import("./with-bridge.ts");
+  const showProgress = (text: string): void => {
+    if (process.stderr.isTTY) process.stderr.write(CLEAR_LINE + text);
+  };
+  let asked = 0;
+  let charges: Charges | undefined;
+  await withBridge(async ({ account }) => {
+    charges = await Charges.fetch(ledger, total, (agentId) => {
+      showProgress(`Asking Cursor about conversation ${++asked} of ${total.agents.size}…`);
+      return account.billedFor(agentId);
+    }).finally(() => showProgress(""));
+  });
+  return charges;
 }
 
 function printGroups(report: Report<Partial<Record<Field, string>>>, fields: Field[], charges?: Charges): void {
@@ -58,6 +84,34 @@ function printGroups(report: Report<Partial<Record<Field, string>>>, fields: Fie
     ...report.rows.map(({ labels, tally }) => [...fields.map((field) => label(field, labels[field])), ...cells(tally)]),
     [...fields.map((_, index) => (index === 0 ? "Total" : "")), ...cells(report.total)],
   ]);
+}
+
+function printTurns(report: Report<Turn>, charges?: Charges): void {
+  const calls: Column = { title: "Calls", cell: ({ totals }) => formatCount(totals.calls) };
+  const columns = [calls, CACHE_SHARE, ...priceColumns(report, charges)];
+  const [heading, ...lines] = formatTable([
+    ["Time", "Client", "Project", "Purpose", "Model", ...columns.map(({ title }) => title)],
+    ...report.rows.map(({ labels: { time, client, project, purpose, models }, tally }) => [
+      formatTime(time),
+      client,
+      basename(project),
+      purpose,
+      models.join(", "),
+      ...columns.map((column) => column.cell(tally)),
+    ]),
+  ]);
+  const body = report.rows.flatMap(({ labels }, index) => [lines[index], ...describeResends(labels)]);
+  process.stdout.write(`${[heading, ...body].join("\n")}\n`);
+}
+
+function describeResends({ resends }: Turn): string[] {
+  const byText = Map.groupBy(resends, ({ action, reason }) => {
+    return `${action === "rebuild" ? "The whole history" : "Part of the history"} was sent again, because ${reason}`;
+  });
+  return [...byText].map(([text, { length }]) => {
+    const line = withoutControlCodes(`${text}${length > 1 ? ` (${length} times)` : ""}.`).replace(/\s+/g, " ");
+    return `  ${styleText("yellow", line)}`;
+  });
 }
 
 const CACHE_SHARE: Column = { title: "Cached", cell: ({ totals }) => formatShare(totals.cacheRead, totals.input) };
@@ -109,6 +163,11 @@ function notesOn({ total, unpricedModels, hasEstimates }: Report<unknown>, bille
     "Billed is what Cursor charged, and is $0.00 for usage that your plan includes.",
     "Cursor gives one figure for each conversation; ~ marks a row that has only a share of one.",
   ];
+}
+
+function formatTime(time: string): string {
+  const date = new Date(time);
+  return Number.isNaN(date.getTime()) ? time : `${dayOf(date).slice(5)} ${date.toTimeString().slice(0, 5)}`;
 }
 
 function fromHome(path: string): string {

@@ -1,5 +1,5 @@
 // Prices and records every model call, and decides whether the next one may be made.
-import type { Backend, Log, ModelSelection, Origin, ResolvedRequest, RunEvent } from "../contract/ports.ts";
+import type { Log, ModelSelection, Origin, ResolvedRequest } from "../contract/ports.ts";
 import type { Usage } from "../contract/step.ts";
 import { billedAs, costOf, costOfTotal } from "../models/facts.ts";
 import { recordCall } from "../state/ledger-totals.ts";
@@ -57,22 +57,4 @@ export class Meter {
     }
     return usage;
   }
-}
-
-export function metered(backend: Backend, ledger: string, log: Log, observe?: (event: RunEvent) => void): Backend {
-  return {
-    constraintsOn: (request) => backend.constraintsOn?.(request) ?? {},
-    close: () => backend.close(),
-    start: (request, listener) =>
-      backend.start(request, (event) => {
-        observe?.(event);
-        if (event.type === "warning") log("warn", event.text);
-        if (event.type !== "model-call-ended" && event.type !== "run-totalled") return listener(event);
-        const model = billedAs(request.model);
-        const cost = (event.type === "run-totalled" ? costOfTotal : costOf)(model, event.usage);
-        const usage = cost === undefined ? event.usage : { ...event.usage, cost };
-        if (!recordCall(ledger, { model, ...usage })) log("warn", "could not record a model call", { model, usage });
-        listener({ ...event, usage });
-      }),
-  };
 }

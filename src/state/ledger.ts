@@ -119,12 +119,3 @@ export function visitLines(ledger: string, days: string[], visit: (line: LedgerL
   }
   return unreadable;
 }
-
-export function readUsage(ledger: string, firstDay: string): { rows: Totals[]; unreadable: number } {
-  const rows = new Map<string, Totals & { model: string }>();
-  const unreadable = visitLines(ledger, daysIn(ledger, firstDay), (line) => {
-    const { model } = line;
-    rows.set(model, { model, ...addCall(rows.get(model) ?? noCalls(), line) });
-  });
-  return { rows: [...rows.values()].sort((a, b) => a.model.localeCompare(b.model)), unreadable };
-}
