@@ -10,9 +10,13 @@ export interface Samples {
 export interface Figure {
   title: string;
   floor: string;
-  unit: "ms" | "kB" | "MB";
+  unit: "µs" | "ms" | "kB" | "MB";
   /** The highest ratio of the medians that is good enough. */
   target?: number;
+  /** The highest median of ours that is good enough, in `unit`. */
+  ceiling?: number;
+  /** The most by which our median may exceed the floor's, in `unit`. */
+  maxAdded?: number;
   measure(rig: Rig): Promise<Samples>;
 }
 
@@ -55,14 +59,22 @@ export const TABLE_HEAD = [
   "| --- | --- | --- | --- | --- | --- | --- | --- |",
 ].join("\n");
 
-export function toRow(name: string, { title, floor, unit, target }: Figure, samples: Samples): string {
+export function toRow(name: string, figure: Figure, samples: Samples): string {
+  const { title, floor, unit } = figure;
   const describe = (values: number[]): string => {
     const digits = median(values) < 100 ? 1 : 0;
     const [low, middle, high] = [0.25, 0.5, 0.75].map((share) => quantile(values, share).toFixed(digits));
     return `${middle} ${unit} (${low} to ${high})`;
   };
   const ratio = median(samples.ours) / median(samples.floor);
-  const verdict = target === undefined ? "" : `${target}x, ${ratio <= target ? "met" : "**missed**"}`;
   const figures = [describe(samples.ours), describe(samples.floor), floor, `${ratio.toFixed(2)}x`];
-  return `| ${[`\`${name}\``, title, ...figures, verdict, samples.ours.length].join(" | ")} |`;
+  return `| ${[`\`${name}\``, title, ...figures, judge(figure, samples), samples.ours.length].join(" | ")} |`;
+}
+
+function judge({ target, ceiling, maxAdded, unit }: Figure, samples: Samples): string {
+  const [ours, floor] = [median(samples.ours), median(samples.floor)];
+  const verdict = (goal: string, isMet: boolean): string => `${goal}, ${isMet ? "met" : "**missed**"}`;
+  if (target !== undefined) return verdict(`${target}x`, ours / floor <= target);
+  if (ceiling !== undefined) return verdict(`under ${ceiling} ${unit}`, ours <= ceiling);
+  return maxAdded === undefined ? "" : verdict(`at most ${maxAdded} ${unit} more`, ours - floor <= maxAdded);
 }

@@ -3,7 +3,8 @@ export const NAVIGATION: Record<string, Record<string, string>> = {
   Start: {
     "docs/quick-start.md": "Install, sign in, get an answer",
     "docs/models.md": "Keys, model ids, thinking levels, usage",
-    "docs/setup.md": "Wire a tool, and check the installation",
+    "docs/setup.md": "Add it to a coding tool, and check the installation",
+    "docs/spend.md": "Where the money went, and a daily budget",
     "docs/comparison.md": "CLI, SDK, private protocol or proxy",
   },
   Hosts: {
