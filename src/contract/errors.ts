@@ -20,14 +20,13 @@ export interface ErrorKind {
 const BRIDGE_ERRORS = {
   "not-signed-in": {
     problem: "You are not signed in to Cursor",
-    remedy: "Run `anycursor login`, use your tool's own sign-in, or set CURSOR_API_KEY to an API key.",
+    remedy: "Run `anycursor login`, use your coding tool's own sign-in, or set CURSOR_API_KEY to an API key.",
     status: 401,
     source: "account",
   },
   "key-rejected": {
     problem: "Cursor did not accept the API key",
-    remedy:
-      "Create a new key in Cursor's dashboard or run `anycursor login`. A key in your tool's sign-in or in CURSOR_API_KEY overrides that login.",
+    remedy: "Create a new key in Cursor's dashboard, or run `anycursor login` to sign in with the browser.",
     status: 401,
     source: "account",
     // Cursor is reported to reject a valid key after a quarter of an hour's idleness. The SDK then signs in afresh.
@@ -106,7 +105,7 @@ const BRIDGE_ERRORS = {
   },
   "proxy-failed": {
     problem: "Cursor cannot be reached",
-    remedy: "Then send the message again, after restarting your tool if you changed a variable.",
+    remedy: "Then send the message again, after restarting your coding tool if you changed a variable.",
     status: 502,
   },
   stalled: {
@@ -148,7 +147,7 @@ const BRIDGE_ERRORS = {
     clearsQuickly: true,
   },
   "native-tool": {
-    problem: "Cursor started one of its own tools, outside your tool's permissions, so the run was stopped",
+    problem: "Cursor started one of its own tools, outside your coding tool's permissions, so the run was stopped",
     remedy: "Send the message again, or choose another model.",
     status: 502,
   },

@@ -16,6 +16,9 @@ function startPlanning(script) {
   return { project, talk: chat(bridge, { workspace: project.folder, sessionId: project.folder, cursorTools: "plan" }) };
 }
 
+const reportSubagent = (run, call) =>
+  run.own.report("task", { description: "Help" }, { success: { steps: [{ call }] } });
+
 test("the model cannot switch itself out, but the user can", async () => {
   const { project, talk } = startPlanning(async (run) => {
     if (await run.own.switchMode("agent")) await run.own.write("built.txt", "x");
@@ -36,6 +39,11 @@ test.each([
   ["a command", ({ own }) => own.shell("sleep 1; touch made"), "began the command `sleep 1; touch made`"],
   ["a deletion", (run) => (run.own.begin("delete", { path: "README.md" }), run.ended), "began to delete README.md"],
   ["a subagent's edit", (run) => (run.own.beginInSubagent("edit", { path: "a.ts" }), run.ended), "began to edit a.ts"],
+  [
+    "an edit that shows only in a subagent's report",
+    (run) => (reportSubagent(run, { edit: { args: { path: "b.ts" }, result: { success: {} } } }), run.ended),
+    "began to edit b.ts",
+  ],
 ])("%s stops the run, is reported, and is not tried again", async (_, script, words) => {
   const { project, talk } = startPlanning(script);
   const { error } = await talk.step(user("Plan it"));
@@ -45,6 +53,14 @@ test.each([
   });
   await standIn.requests[0].ended;
   expect([project.status(), standIn.requests.map(({ outcome }) => outcome)]).toEqual([[], ["client-closed"]]);
+});
+
+test("what Cursor refuses an exploring subagent does not cost the run", async () => {
+  const { talk } = startPlanning((run) => {
+    run.own.beginInSubagent("shell", { command: "npm test" }, { explores: true });
+    reportSubagent(run, { shell: { args: { command: "npm test" }, result: { denied: { reason: "Read-only" } } } });
+  });
+  expect((await talk.step(user("Plan it"))).reason).toBe("stop");
 });
 
 test("reading, looking round in the shell and writing the plan go through", async () => {
@@ -57,6 +73,7 @@ test("reading, looking round in the shell and writing the plan go through", asyn
 
 test.each([
   "ls -la src/*.ts",
+  'git -C "/my project" log -3 && echo "---" && git branch -a',
   "cd src && git --no-pager diff HEAD~1 -- . 2>/dev/null | wc -l",
   `rg -n 'a|b; rm $(x) > y' "two words"`,
   "find . -name '*.ts' | sort -r\npwd",
@@ -74,6 +91,8 @@ test.each([
   "ls > /dev/null/../../tmp/a",
   "find . -name x '-delete'",
   "git checkout .",
+  "git -C log checkout .",
+  "git branch -D old",
   "git -c core.pager=x log",
   "git diff --output=a",
   "sort -ro a b",

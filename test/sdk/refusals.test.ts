@@ -36,7 +36,6 @@ test.each([
   ["Named models unavailable", "Nova needs a paid plan", "access-denied", /`auto`/],
   ["Max Mode Required", "Nova needs it", "access-denied", /`@1m`.*cost more/],
   ["Model Blocked", "Nova is off for this team", "access-denied", /admin/],
-  ["Update Required", "This client is from last year", "outdated-client", /Update anycursor/],
   ["Request blocked", "It asks how to get round a usage limit", "request-rejected", /Reword/],
 ])("the refusal %j, %j is %s, and sends no history again", async (title, detail, code, remedy) => {
   const { error, runs } = await failSecondTurn((run) => run.refuse(title, detail));
@@ -46,6 +45,16 @@ test.each([
     remedy: expect.stringMatching(remedy),
   });
   expect(resends(runs)).toEqual([]);
+});
+
+test("a client that is too old is told to update, although only an action marks that refusal as final", async () => {
+  const details = { error: 28, title: "Update Required", detail: "This client is from last year", action: "payment" };
+  const { error, runs } = await failSecondTurn((run) => run.fail("resource_exhausted", "Error", details));
+  expect(error).toMatchObject({
+    code: "outdated-client",
+    message: expect.stringMatching(/last year.*Update anycursor/),
+  });
+  expect(runs).toHaveLength(1);
 });
 
 test("a refusal that we do not know keeps Cursor's words, gets no advice, and is sent once", async () => {
@@ -101,6 +110,16 @@ test("a free plan is told what it can use", async () => {
     code: "access-denied",
     remedy: expect.stringMatching(/free plan.*`backend` to `cli`.*`auto`/),
   });
+});
+
+test("a rejected key is named by where it came from", async () => {
+  const login = { version: 1, backendUrl: standIn.url, apiKey: "invalid-stored", createdAtMs: 0 };
+  writeFiles(world.home, { ".cursor/sdk/auth.json": JSON.stringify(login) });
+  const remedyOn = async (on, request) => (await chat(on, request).step(user("Hi"))).error.remedy;
+  const withVariable = open({ env: { CURSOR_API_KEY: "invalid-variable" } });
+  expect(await remedyOn(withVariable)).toMatch(/key in CURSOR_API_KEY/);
+  expect(await remedyOn(withVariable, { apiKey: "invalid-given" })).toMatch(/coding tool's sign-in/);
+  expect(await remedyOn(open({ env: { CURSOR_API_KEY: "" } }))).toMatch(/stored login.*`anycursor login`/);
 });
 
 test("a login that has expired says so", async () => {

@@ -17,8 +17,8 @@ export interface HttpResponse extends Writable {
 export interface ConnectError {
   code: string;
   message: string;
-  /** `error` is a value of Cursor's own error enum. */
-  details?: ErrorText & { error?: number };
+  /** `error` is a value of Cursor's own error enum. An `action`, such as "upgrade", makes the failure final. */
+  details?: ErrorText & { error?: number; action?: string };
 }
 
 const COMPRESSED = 1;
@@ -32,10 +32,11 @@ export function frame(payload: Buffer, flags = 0): Buffer {
 
 /** The last frame of a response. Leave `error` out for success. */
 export function endFrame(error?: ConnectError): Buffer {
+  const text = { ...error?.details, analytics: { action: error?.details?.action } };
   const details = error?.details && [
     {
       type: "aiserver.v1.ErrorDetails",
-      value: encode("ErrorDetails", { error: error.details.error, details: error.details }).toString("base64"),
+      value: encode("ErrorDetails", { error: error.details.error, details: text }).toString("base64"),
     },
   ];
   return frame(Buffer.from(JSON.stringify(error ? { error: { ...error, details } } : {})), END_OF_STREAM);

@@ -7,7 +7,7 @@ type Id = { id: number };
 
 export type Blob = { id: Buffer; data?: Buffer };
 export type Usage = { input?: number; output?: number; cacheRead?: number; cacheWrite?: number; reasoning?: number };
-export type ErrorText = { title?: string; detail?: string; retryable?: boolean };
+export type ErrorText = { title?: string; detail?: string; retryable?: boolean; analytics?: { action?: string } };
 type Append = { requestId: { id: string }; seqno?: number; binary?: Buffer; hex?: string };
 
 export interface State {

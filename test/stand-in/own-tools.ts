@@ -84,10 +84,11 @@ export class OwnTools {
   }
 
   /** Reports the start of a subagent, and then that of a tool which the subagent uses. */
-  beginInSubagent(tool: OwnTool, args: object): void {
+  beginInSubagent(tool: OwnTool, args: object, { explores = false } = {}): void {
+    const task = { args: { description: "Help", kind: explores ? { explore: {} } : undefined } };
     const callId = randomUUID();
     const update = { toolStarted: { callId: randomUUID(), call: { [tool]: { args } } } };
-    this.#channel.send({ update: { toolStarted: { callId, call: { task: { args: { description: "Explore" } } } } } });
+    this.#channel.send({ update: { toolStarted: { callId, call: { task } } } });
     this.#channel.send({ update: { toolDelta: { callId, delta: { task: { update } } } } });
   }
 

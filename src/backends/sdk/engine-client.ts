@@ -1,7 +1,8 @@
 import { BridgeError, type ErrorCode } from "../../contract/errors.ts";
-import type { Log, Run, RunEvent, RunRequest } from "../../contract/ports.ts";
+import type { Run, RunEvent, RunRequest } from "../../contract/ports.ts";
 import type { Redactor } from "../../system/redact.ts";
 import { classifyFailure, toDetail } from "../shared/classify.ts";
+import { remedyForRejectedKey } from "../shared/key.ts";
 import { type EngineOptions, EngineProcess } from "./engine-process.ts";
 import type { AccountTask, Command, EngineEvent, Failure } from "./protocol.ts";
 
@@ -17,6 +18,7 @@ interface Job {
   listener: (event: JobEvent) => void;
   /** Whether someone waits for it. Nobody does for a parked run, or for a task in the background. */
   isAwaited: () => boolean;
+  keyRemedy?: string;
   ended: PromiseWithResolvers<void>;
 }
 
@@ -32,7 +34,7 @@ export class EngineClient {
   isRetired = false;
   readonly #process: EngineProcess;
   readonly #redactor: Redactor;
-  readonly #log: Log;
+  readonly #options: EngineOptions;
   readonly #jobs = new Map<number, Job>();
   #idleTimer?: NodeJS.Timeout;
   #lastJob = 0;
@@ -41,9 +43,9 @@ export class EngineClient {
 
   constructor(options: EngineOptions, redactor: Redactor, onExit: () => void) {
     this.#redactor = redactor;
-    this.#log = options.log;
+    this.#options = options;
     this.#process = new EngineProcess(options, {
-      event: (id, event) => this.#deliver(id, this.#translate(event), LAST_EVENTS.has(event.type)),
+      event: (id, event) => this.#deliver(id, this.#translate(event, this.#jobs.get(id)), LAST_EVENTS.has(event.type)),
       exit: (cause) => {
         this.isRetired = true;
         onExit();
@@ -132,31 +134,38 @@ export class EngineClient {
   #open(command: Command & { job: number }, isAwaited: Job["isAwaited"], listener: Job["listener"]): Promise<void> {
     const ended = Promise.withResolvers<void>();
     this.#process.send(command);
-    this.#jobs.set(command.job, { listener, isAwaited, ended });
+    this.#jobs.set(command.job, { listener, isAwaited, ended, keyRemedy: this.#keyRemedyFor(command) });
     this.#reviewLifetime();
     return ended.promise;
   }
 
-  #translate(event: EngineEvent): JobEvent {
+  /** Someone who is signing in has only just typed the key, and need not be told where it came from. */
+  #keyRemedyFor(command: Command): string | undefined {
+    if (command.type === "start") return remedyForRejectedKey(command.request.apiKey, this.#options.env);
+    if (command.type !== "account" || command.task.kind === "key-login") return undefined;
+    return remedyForRejectedKey("apiKey" in command.task ? command.task.apiKey : undefined, this.#options.env);
+  }
+
+  #translate(event: EngineEvent, job?: Job): JobEvent {
     // A run that we cancelled ourselves no longer listens, so this reaches a listener only when the engine shuts down.
     if (event.type === "cancelled") return this.#failed("closed");
     if (event.type !== "failed") return event;
-    const error = this.#classify(event.failure);
+    const error = this.#classify(event.failure, job?.keyRemedy);
     const { code } = error;
     const { requestId, stack } = event.failure;
-    if (code === "bug") this.#log("error", "engine fault", { code, requestId, stack });
-    else if (requestId) this.#log("warn", "run failed", { code, requestId });
+    if (code === "bug") this.#options.log("error", "engine fault", { code, requestId, stack });
+    else if (requestId) this.#options.log("warn", "run failed", { code, requestId });
     // The SDK shares connections and pending requests between runs, so later ones would wait on the same dead end.
     if (code === "stalled") this.isRetired = true;
     return { type: "failed", error };
   }
 
-  #classify(failure: Failure): BridgeError {
+  #classify(failure: Failure, keyRemedy?: string): BridgeError {
     const { message, known } = failure;
     const aboutProxy = PROXY_WORDS.exec(message)?.[0];
     if (aboutProxy) return new BridgeError("proxy-failed", toDetail(aboutProxy, this.#redactor));
     if (known) return new BridgeError(known.code, toDetail(message, this.#redactor), { remedy: known.remedy });
-    return classifyFailure(failure, { backend: "sdk", redactor: this.#redactor });
+    return classifyFailure(failure, { backend: "sdk", keyRemedy, redactor: this.#redactor });
   }
 
   #failed(code: ErrorCode, detail = ""): RunEvent {

@@ -20,6 +20,8 @@ export interface FailureContext {
   backend: "sdk" | "cli";
   /** For the CLI: whether it was given a key, rather than relying on its own login. */
   hasKey?: boolean;
+  /** What to advise if the key was rejected. See `remedyForRejectedKey`. */
+  keyRemedy?: string;
   redactor: Redactor;
 }
 
@@ -32,6 +34,7 @@ interface ParsedFailure {
   words: string;
 }
 
+const CLI_SIGN_IN = "Run `cursor-agent login` or `anycursor login`, or set CURSOR_API_KEY to an API key.";
 const MAX_READ_LENGTH = 8000;
 const MAX_DETAIL_LENGTH = 600;
 const CLI_MARK = /\b(Retriable|NonRetriable|ActionRequired)Error: */;
@@ -49,6 +52,8 @@ const SERVICE_FAILED: Diagnosis = { code: "service-failed" };
 const BY_STATUS = new Map<string | undefined, Diagnosis>([
   ["unauthenticated", { code: "key-rejected" }],
   ["permission_denied", { code: "access-denied" }],
+  ["feature_unavailable", { code: "access-denied" }],
+  ["usage_limit_exceeded", { code: "quota-spent" }],
   [
     "plan_required",
     {
@@ -92,7 +97,8 @@ const BY_SDK_CLASS = new Map<string | undefined, Diagnosis>([
 export function classifyFailure(failure: CursorFailure, context: FailureContext): BridgeError {
   const parsed = parse(failure, context);
   const diagnosis = diagnose(failure, parsed, context);
-  const { code, ...options } = context.backend === "cli" ? adaptToCli(diagnosis, context) : diagnosis;
+  const { code, remedy, suspect } = context.backend === "cli" ? adaptToCli(diagnosis, context) : diagnosis;
+  const options = { suspect, remedy: code === "key-rejected" ? context.keyRemedy : remedy };
   // Cursor's stock message is the bare word "Error", so then the status is all that there is to show.
   const words = /^(Error)?$/.test(parsed.words.trim()) ? (parsed.status ?? "") : parsed.words;
   return new BridgeError(code, toDetail(words, context.redactor), options);
@@ -108,8 +114,6 @@ export function toDetail(text: string, redactor: Redactor): string {
 export function notSignedInToCli(detail?: string): BridgeError {
   return new BridgeError("not-signed-in", detail, { remedy: CLI_SIGN_IN });
 }
-
-const CLI_SIGN_IN = "Run `cursor-agent login` or `anycursor login`, or set CURSOR_API_KEY to an API key.";
 
 function parse({ message, code }: CursorFailure, { backend, redactor }: FailureContext): ParsedFailure {
   const whole = redactor.redactStart(withoutControlCodes(message), MAX_READ_LENGTH).replace(/\s{3,}/g, "\n");
@@ -128,35 +132,35 @@ function diagnose(failure: CursorFailure, parsed: ParsedFailure, { backend }: Fa
   const structural = byStructure(failure, parsed);
   const isFromService = parsed.mark !== undefined || structural !== undefined;
   const known = backend === "cli" && !isFromService ? [...KNOWN_CLI_FAILURES, ...KNOWN_FAILURES] : KNOWN_FAILURES;
-  const candidates = known.filter((candidate) => agrees(candidate, structural, failure, parsed));
+  const candidates = known.filter((candidate) => mayRefine(candidate, structural, parsed));
   const match = earliestMatch(candidates, parsed.words);
   if (match) return { code: match.code, remedy: match.remedy, suspect: match.suspect };
   if (structural) return structural;
-  return failure.fallback && !isFromService && failure.fallback !== "request-rejected"
-    ? { code: failure.fallback }
-    : UNKNOWN_REFUSAL;
+  const { fallback = "request-rejected" } = failure;
+  return isFromService || fallback === "request-rejected" ? UNKNOWN_REFUSAL : { code: fallback };
 }
 
 function byStructure({ name, httpStatus = 0 }: CursorFailure, { mark, status }: ParsedFailure): Diagnosis | undefined {
-  // The SDK calls a REST answer of 5xx a network error too.
-  if (httpStatus >= 500) return SERVICE_FAILED;
-  return BY_SDK_CLASS.get(name) ?? BY_STATUS.get(status) ?? (mark === "Retriable" ? SERVICE_FAILED : undefined);
+  const byStatus = BY_STATUS.get(status);
+  // The SDK also calls a REST answer of 5xx a network error, and a spent quota a rate limit.
+  if (httpStatus >= 500 || (name === "NetworkError" && status === "internal")) return SERVICE_FAILED;
+  if (byStatus?.code === "quota-spent") return byStatus;
+  if (mark === undefined) return BY_SDK_CLASS.get(name) ?? byStatus;
+  if (mark === "Retriable") return byStatus ?? SERVICE_FAILED;
+  // Cursor has marked the failure as final, although its status would suggest another try.
+  if (byStatus?.code !== "service-failed") return byStatus;
+  return mark === "ActionRequired" && status === "resource_exhausted" ? { code: "quota-spent" } : undefined;
 }
 
-/** Whether words may refine what the structure says. They may never contradict it. */
-function agrees(
-  candidate: KnownFailure,
-  structural: Diagnosis | undefined,
-  { name }: CursorFailure,
-  { mark, status }: ParsedFailure,
-): boolean {
+/** Words may make what the structure says more precise, but may never contradict it. */
+function mayRefine(candidate: KnownFailure, structural: Diagnosis | undefined, parsed: ParsedFailure): boolean {
+  const isAboutNetwork = candidate.code === "connection-lost";
   // A refusal that Cursor has explained reached us whole, so the network was not the problem.
-  if (!structural) return mark === undefined || candidate.code !== "connection-lost";
-  if (structural.code === "key-rejected" || status === "plan_required") return false;
-  if (structural.code === "access-denied" || structural.code === "request-rejected")
-    return candidate.code !== "connection-lost";
-  const isAboutLimits = status === "resource_exhausted" || name === "RateLimitError";
-  if (candidate.code === "quota-spent") return isAboutLimits;
+  if (!structural) return parsed.mark === undefined || !isAboutNetwork;
+  if (structural.code === "key-rejected" || parsed.status === "plan_required") return false;
+  if (!ERRORS[structural.code].retryable) return !isAboutNetwork;
+  if (candidate.code === "quota-spent")
+    return parsed.status === "resource_exhausted" || structural.code === "rate-limited";
   return candidate.overridesStatus === true || ERRORS[candidate.code].retryable === true;
 }
 

@@ -22,21 +22,21 @@ const ABOUT_THE_ACCOUNT: KnownFailure[] = [
   },
   {
     words:
-      /(invalid|expired) (access )?token|token (has )?expired|not (logged|signed) in|not authenticated|authentication (error|required)/i,
+      /(invalid|expired) (access )?token|token (has )?expired|not (logged|signed) in|not authenticated|authentication (error|required|failed)/i,
     code: "key-rejected",
   },
   {
-    words: /unpaid invoice|pay your invoice|payment (has )?failed/i,
+    words: /unpaid invoice|pay your invoice|payment (has )?failed|payment method required/i,
     code: "quota-spent",
-    remedy: "Settle the payment in Cursor's dashboard, then send the message again.",
+    remedy: "Settle the payment or the payment method in Cursor's dashboard, then send the message again.",
   },
   {
     words:
-      /\b(usage|spend(ing)?|monthly|hard|request) (limit|cap)\b|\bquota\b|out of (usage|credits)|buy credits|balance is used up|used all included|usage.based pricing/i,
+      /\b(usage|spend(ing)?|monthly|hard|requests?) (limit|cap)s?\b|\bquota\b|out of (usage|credits)|buy credits|not included in your \w+ usage|balance is used up|used all included|usage.based pricing/i,
     code: "quota-spent",
   },
   {
-    words: /named models unavailable|free plans can only|unavailable on free/i,
+    words: /named models unavailable|free plans can only|unavailable on free|only available to paid users/i,
     code: "access-denied",
     remedy: ON_A_FREE_PLAN,
   },
@@ -120,6 +120,12 @@ const ABOUT_THIS_MACHINE: KnownFailure[] = [
     words: /sandbox[^\n]{0,120}(not |un)(supported|available)|cursorsandbox|SANDBOX_BINARY/i,
     code: "sandbox-unavailable",
   },
+  {
+    words: /refused to tunnel to|could not connect to proxy|HTTP CONNECT through proxy/i,
+    code: "proxy-failed",
+    remedy: "Check the proxy in HTTPS_PROXY and its login, then send the message again.",
+    overridesStatus: true,
+  },
   { words: /out of disk space|\bENOSPC\b/i, code: "state-unwritable" },
 ];
 
@@ -135,6 +141,7 @@ const TRANSIENT: KnownFailure[] = [
     code: "service-failed",
     remedy: "Send the message again in a moment, or choose a model from another provider.",
   },
+  { words: /service unavailable|bad gateway|internal server error|\bHTTP 5\d\d\b/i, code: "service-failed" },
   { words: /connection stalled/i, code: "stalled" },
   {
     words:
@@ -143,7 +150,7 @@ const TRANSIENT: KnownFailure[] = [
   },
   {
     words:
-      /socket (hang up|(connection was )?closed|disconnected)|(stream|session) (closed|ended)|iterable is closed|fetch failed|(failed|unable) to (connect|reach the cursor api)|connection failed|premature close|missing EndStream|PING timed out|self.signed certificate|(verify|issuer) [\w ]{0,12}certificate|certificate has expired/i,
+      /socket (hang up|(connection was )?closed|disconnected)|(stream|session) (closed|ended)|iterable is closed|fetch failed|(failed|unable) to (connect|reach the cursor api)|connection failed|premature close|missing EndStream|PING timed out|HTTP\/2 (session not established|peer not answering)|SSL routines|self.signed certificate|(verify|issuer) [\w ]{0,12}certificate|certificate has expired/i,
     code: "connection-lost",
   },
 ];

@@ -2,9 +2,10 @@
 // request to leave it. So we take away the tools that have no use in planning, and watch the ones that remain.
 import { posix } from "node:path";
 import { BridgeError } from "../../contract/errors.ts";
+import { isObject } from "../../system/files.ts";
 import { Redactor } from "../../system/redact.ts";
 import { toDetail } from "./classify.ts";
-import type { CursorToolCall } from "./cursor-tool-call.ts";
+import { type CursorToolCall, readCursorToolCall } from "./cursor-tool-call.ts";
 
 /** By their names on the wire, which both the SDK and the CLI accept. `edit` stays, since plans are written with it. */
 export const PLAN_EXCLUDED_TOOLS = [
@@ -14,17 +15,18 @@ export const PLAN_EXCLUDED_TOOLS = [
   "generate_image_tool_call",
 ];
 
-/** Each program that only reads, with the arguments that would make it write or start another program. */
-const READ_ONLY_PROGRAMS = new Map<string, RegExp | undefined>([
-  ...["cat", "cd", "cut", "diff", "du", "echo", "grep", "head", "ls", "nl", "pwd", "stat", "tail", "wc", "which"].map(
-    (name): [string, undefined] => [name, undefined],
-  ),
-  ["find", /^-(delete|exec|ok|fls|fprint)/],
-  ["rg", /^--(pre|hostname-bin)/],
-  ["sort", /^(-[^-]*o|--o|--co)/],
-  ["git", /^(--out|--op|--ext-diff|-O)/],
-]);
-const READ_ONLY_GIT = ["blame", "diff", "grep", "log", "ls-files", "rev-parse", "show", "status"];
+const READ_ONLY_PROGRAMS = "cat cd cut diff du echo find git grep head ls nl pwd rg sort stat tail true wc which".split(
+  " ",
+);
+const READ_ONLY_GIT = "blame branch diff grep log ls-files rev-parse show status".split(" ");
+/** The arguments with which one of those programs would write after all, or start another program. */
+const WRITING_ARGUMENTS: Record<string, RegExp> = {
+  find: /^-(delete|exec|ok|fls|fprint)/,
+  git: /^(--out|--op|--ext-diff|-O)/,
+  rg: /^--(pre|hostname-bin)/,
+  sort: /^(-[^-]*o|--o|--co)/,
+};
+const LISTS_BRANCHES = /^(-[arv]+|--all|--show-current)$/;
 
 /** Where Cursor and OpenCode tell the model to keep its plan. */
 const PLAN_FILE = /(^|\/)(\.cursor|\.?opencode|\.?kilo)\/plans\/[^/]+\.md$/;
@@ -36,18 +38,19 @@ const SEPARATOR = /^(&&|\|\||[|;\n])$/;
 /** What the model is told, so that it does not lose its run over a command that it took for harmless. */
 export const PLAN_RULE =
   "You are in plan mode, and only the user can end it. Change nothing, and when asked to build, give the plan instead. " +
-  `In the shell use only ${[...READ_ONLY_PROGRAMS.keys()].join(", ")} (${READ_ONLY_GIT.join(", ")}), ` +
+  `In the shell use only ${READ_ONLY_PROGRAMS.join(", ")} (of git only ${READ_ONLY_GIT.join(", ")}), ` +
   "without redirection, variables or substitution. Any other command, and any edit outside a plan file, ends your turn.";
 
 /** The error to stop a run in plan mode with, if this call would change the project or leave that mode. */
 export function planViolation(call: CursorToolCall, redactor = new Redactor()): BridgeError | undefined {
   const attempt = describeChange(call);
   if (attempt === undefined) return undefined;
-  const remedy = "Ask for the plan again, or leave plan mode to have the work done.";
+  const remedy = "To have the work done, leave plan mode.";
   return new BridgeError("native-tool", toDetail(`in plan mode, it ${attempt}`, redactor), { remedy });
 }
 
-function describeChange({ tool, args, state }: CursorToolCall): string | undefined {
+function describeChange({ tool, args, state, result }: CursorToolCall): string | undefined {
+  if (tool === "task") return subagentCalls(result).map(describeChange).find(Boolean);
   const { path, command, targetModeId }: Record<string, unknown> = Object(args);
   // The report of a call's end may lack its arguments, and its start has been judged already.
   if (state !== "running" && args === undefined) return undefined;
@@ -71,6 +74,14 @@ function describeChange({ tool, args, state }: CursorToolCall): string | undefin
   }
 }
 
+/** The calls that a finished subagent got through. On the CLI, nothing shows them any earlier. */
+function subagentCalls(result: unknown): CursorToolCall[] {
+  const steps: unknown[] = isObject(result) && Array.isArray(result.conversationSteps) ? result.conversationSteps : [];
+  return steps
+    .flatMap((step) => (isObject(step) && isObject(step.toolCall) ? [readCursorToolCall("", step.toolCall, true)] : []))
+    .filter((call) => call.state === "done");
+}
+
 /** Errs on the safe side: a command with any syntax beyond plain words, pipes and lists counts as one that writes. */
 export function isReadOnlyCommand(command: string): boolean {
   const line = command.replace(HARMLESS_REDIRECTION, "");
@@ -85,7 +96,12 @@ export function isReadOnlyCommand(command: string): boolean {
 }
 
 function onlyReads(program: string, args: string[]): boolean {
-  const writingArgument = READ_ONLY_PROGRAMS.get(program);
-  if (!READ_ONLY_PROGRAMS.has(program) || args.some((arg) => writingArgument?.test(arg))) return false;
-  return program !== "git" || READ_ONLY_GIT.includes(args.find((arg) => arg !== "--no-pager") ?? "");
+  if (!READ_ONLY_PROGRAMS.includes(program) || args.some((arg) => WRITING_ARGUMENTS[program]?.test(arg))) return false;
+  return program !== "git" || gitOnlyReads(args);
+}
+
+function gitOnlyReads([first = "", ...rest]: string[]): boolean {
+  if (first === "--no-pager") return gitOnlyReads(rest);
+  if (first === "-C") return gitOnlyReads(rest.slice(1));
+  return READ_ONLY_GIT.includes(first) && (first !== "branch" || rest.every((arg) => LISTS_BRANCHES.test(arg)));
 }

@@ -9,7 +9,7 @@ import { toCard, toCardEvents } from "../../shared/to-card.ts";
 import type { EngineEvent } from "../protocol.ts";
 import type { AgentLease, Agents } from "./agents.ts";
 import { toFailure } from "./failure.ts";
-import { cursorToolCallIn, forbiddenToolIn, readUpdate, unreportedCalls } from "./read-update.ts";
+import { cursorToolCallIn, forbiddenToolIn, isExploringSubagent, readUpdate, unreportedCalls } from "./read-update.ts";
 import { report } from "./reports.ts";
 
 /** The SDK watches a run's stream for stalls, but not the requests that come before it. */
@@ -35,6 +35,11 @@ export class EngineRun {
   readonly #redactor = new Redactor();
   /** The kinds of tool that the SDK has sent updates for in this run. */
   readonly #reportedTools = new Set<string>();
+  /**
+   * The ids of the calls that started an exploring subagent. The SDK itself refuses such a subagent's writes and
+   * commands, so its attempts need not end a run in plan mode. Its final report is still checked.
+   */
+  readonly #explorers = new Set<string>();
   #run?: Run;
   #isOver = false;
   #hasModelCallUsage = false;
@@ -176,24 +181,30 @@ export class EngineRun {
       // The model would go on without the result, while the host believes that it was delivered.
       return this.#fail("service-failed", "it stopped waiting for a tool");
     }
-    if (native || webSearch) this.#watchCursorTools(update);
+    if (native || webSearch) this.#showCursorTool(update);
+    if (native?.mode === "plan") this.#holdPlanMode(update);
     const event = readUpdate(update, this.#hostTools);
     if (event?.type === "model-call-ended" || event?.type === "run-totalled") this.#reportUsage(event);
     else if (event) this.#emit(event);
   }
 
-  #watchCursorTools(update: InteractionUpdate): void {
-    const { native } = this.#request;
-    // A subagent's tools get no cards, but plan mode applies to them too.
-    const isSubagents = update.type === "tool-call-delta";
-    const call = cursorToolCallIn(isSubagents ? update.taskUpdate : update, this.#hostTools);
+  #showCursorTool(update: InteractionUpdate): void {
+    const call = cursorToolCallIn(update, this.#hostTools);
     if (!call) return;
-    const events = isSubagents ? [] : toCardEvents(call, this.#redactor);
+    const events = toCardEvents(call, this.#redactor);
     // With the host's tools, the one tool of Cursor's that may have been allowed is its web search.
-    if (!native && !events.some((event) => event.type === "card" && event.card.kind === "web-search")) return;
-    if (!isSubagents) this.#reportedTools.add(call.tool);
+    const isWebSearch = events.some((event) => event.type === "card" && event.card.kind === "web-search");
+    if (!this.#request.native && !isWebSearch) return;
+    this.#reportedTools.add(call.tool);
     for (const event of events) this.#emit(event);
-    const violation = native?.mode === "plan" && planViolation(call, this.#redactor);
+  }
+
+  #holdPlanMode(update: InteractionUpdate): void {
+    if (update.type === "tool-call-started" && isExploringSubagent(update.toolCall)) this.#explorers.add(update.callId);
+    const isFromSubagent = update.type === "tool-call-delta";
+    if (isFromSubagent && this.#explorers.has(update.callId)) return;
+    const call = cursorToolCallIn(isFromSubagent ? update.taskUpdate : update, this.#hostTools);
+    const violation = call && planViolation(call, this.#redactor);
     if (violation) this.#failWith(violation);
   }
 

@@ -70,6 +70,10 @@ export function cursorToolCallIn(
     : { ...call, state: "done", result: result?.value };
 }
 
+export function isExploringSubagent(call: ToolCall): boolean {
+  return call.type === "task" && call.args.subagentType?.kind === "explore";
+}
+
 /** One of the user's own MCP servers may have a tool of the same name, so the server is checked too. */
 function hostToolIn(call: ToolCall, hostTools: ReadonlySet<string>): string | undefined {
   if (call.type !== "mcp") return undefined;
