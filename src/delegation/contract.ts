@@ -1,28 +1,54 @@
-import type { StepEvent, StepRequest, Usage } from "../contract/step.ts";
+import type { Cloud } from "../contract/cloud.ts";
 import type { ErrorCode } from "../contract/errors.ts";
+import type { StepOptions } from "../contract/ports.ts";
+import type { StepEvent, StepRequest, Usage } from "../contract/step.ts";
 import type { Environment } from "../system/paths.ts";
+import type { Settings } from "../system/settings.ts";
 
 export const MODES = ["agent", "plan"] as const;
 export type Mode = (typeof MODES)[number];
 
-/** What a call will do, once a follow-up has taken its defaults from the call before. */
+export const ACTIONS = ["start", "check", "wait", "cancel"] as const;
+
+/** The remote branch that a cloud agent starts from. */
+export interface CloudSource {
+  /** Free of credentials. */
+  repository: string;
+  ref: string;
+  opensPullRequest: boolean;
+}
+
+/** What a turn of a task will do, once a follow-up has taken its defaults from the turn before. */
 export interface Job {
   task: string;
+  /** Set for a follow-up. */
+  handle?: string;
+  folder: string;
   model?: string;
   mode: Mode;
   isolate: boolean;
+  background: boolean;
+  cloud?: CloudSource;
+  /** What the user should know before it starts. */
+  warnings: string[];
 }
 
-/** What a host or a command lends to a delegation. */
-export interface Front {
+/** The host or command that asks for a task, and what it lends to the task. */
+export interface Caller {
   env: Environment;
   folder: string;
   signal: AbortSignal;
-  step(request: StepRequest, signal: AbortSignal): AsyncIterable<StepEvent>;
-  /** Refuses by rejecting. */
+  /** Its name in the ledger. */
+  client?: string;
+  /** The process of a background task opens a bridge of its own, with these settings and this key. */
+  settings?: Settings;
+  apiKey?: string;
+  step(request: StepRequest, signal: AbortSignal, options: StepOptions): AsyncIterable<StepEvent>;
+  cloud?(): Cloud | Promise<Cloud>;
+  /** Refuses by rejecting. It is asked before each start and follow-up. */
   approve?(job: Job): Promise<void>;
   /** Gets one line at a time, free of control codes. */
-  progress(line: string): void;
+  progress: (line: string) => void;
 }
 
 export interface ChangedFile {
@@ -31,27 +57,51 @@ export interface ChangedFile {
   status: "added" | "modified" | "deleted";
 }
 
-export interface Changes {
-  /** Absent if they could not be determined. */
-  files?: ChangedFile[];
-  /** An isolated task's changes, if it has any: a file for `git apply`, and the folder to run that in. */
-  patch?: { file: string; root: string };
+/** Something that Cursor made in a copy, and that the task's changes do not hold. */
+export interface Kept {
+  folder: string;
+  /** Each in words, such as "a stash". */
+  items: string[];
+}
+
+export interface Failure {
+  code: ErrorCode;
+  message: string;
 }
 
 /** Public, as `--json` and as MCP's structured content. */
-export interface Outcome extends Changes {
-  status: "completed" | "failed" | "cancelled";
+export interface Outcome {
   handle: string;
+  status: "running" | "completed" | "failed" | "cancelled";
   report: string;
+  /** Absent if they could not be determined, and for a cloud task. */
+  files?: ChangedFile[];
+  /** An isolated task's changes, if it has any: a file in git's format, and the folder that its paths start from. */
+  patch?: { file: string; root: string };
+  applied?: true;
+  kept?: Kept[];
+  cloud?: { agentId: string; repository: string; branch?: string; pullRequest?: string };
+  /** The latest lines of progress, while it runs. */
+  progress?: string[];
+  warnings?: string[];
   usage?: Usage;
-  error?: { code: ErrorCode; message: string };
+  error?: Failure;
 }
 
-/** Where Cursor works during one call. */
-export interface Workplace {
-  folder: string;
-  /** What Cursor has to know about it. */
-  advice?: string;
-  /** Collects the changes, and clears up. */
-  leave(): Promise<Changes>;
+export interface Ending {
+  status: Exclude<Outcome["status"], "running">;
+  error?: Failure;
+}
+
+/**
+ * Where and how Cursor works on a task: in place, in a copy, or in the cloud. A runner works on the task's last turn,
+ * and writes the report, the usage and the changes into the task's record as it learns of them.
+ */
+export interface Runner {
+  /** Rejects if the turn cannot start. Nothing has been sent to Cursor then. */
+  prepare(): Promise<void>;
+  /** Has Cursor do the work. It rejects only if the work may be going on out of our sight. */
+  run(): Promise<Ending>;
+  /** Picks up a turn whose process died. Resolves with undefined if Cursor is still at work, which `run` then follows. */
+  recover(): Promise<Ending | undefined>;
 }

@@ -1,17 +1,28 @@
+// Outcomes in words, for a person or a model.
 import type { Usage } from "../contract/step.ts";
+import { isObject } from "../system/files.ts";
 import { withoutControlCodes } from "../system/redact.ts";
-import type { Changes, Outcome } from "./contract.ts";
+import type { Kept, Outcome } from "./contract.ts";
 
 const MAX_LISTED = 100;
 
-/** The outcome in words, for a person or a model. What went wrong comes first. */
+/** Whether the result of a call with these parameters is an error. A cancellation that was asked for is none. */
+export function isFailure({ status }: Outcome, input?: unknown): boolean {
+  const askedToCancel = isObject(input) && input.action === "cancel";
+  return !askedToCancel && (status === "failed" || status === "cancelled");
+}
+
+/** What went wrong comes first. */
 export function describeOutcome(outcome: Outcome): string {
-  const { status, error, report, handle, usage } = outcome;
+  const { status, error, report, handle, usage, warnings = [], kept = [] } = outcome;
+  if (status === "running") return withoutControlCodes(describeRunning(outcome));
   const paragraphs = [
     error && `The task failed. ${error.message} (${error.code})`,
     status === "cancelled" && "The task was cancelled.",
+    ...warnings,
     status === "completed" ? report || "Cursor gave no report." : report && `Cursor had said:\n${report}`,
-    describeChanges(outcome),
+    outcome.cloud ? describeDelivery(outcome.cloud) : describeChanges(outcome),
+    ...kept.map(describeKept),
     [usage && describeUsage(usage), `Handle for a follow-up: ${handle}`].filter(Boolean).join("\n"),
   ];
   return withoutControlCodes(paragraphs.filter(Boolean).join("\n\n"));
@@ -19,29 +30,54 @@ export function describeOutcome(outcome: Outcome): string {
 
 /** For a host that drops the result of a tool that was cancelled. */
 export function describeCancellation({ handle, patch }: Outcome): string {
-  return withoutControlCodes(`Cursor's ${handle} was cancelled.${patch ? ` Its changes are in ${patch.file}` : ""}`);
+  const changes = patch ? ` Its changes are in ${patch.file}\n${applyLine(handle)}` : "";
+  return withoutControlCodes(`Cursor's ${handle} was cancelled.${changes}`);
 }
 
-function describeChanges({ files, patch }: Changes): string {
+/** A line for each entry, up to a limit. */
+export function toList(entries: string[]): string[] {
+  const lines = entries.slice(0, MAX_LISTED).map((entry) => `  ${entry}`);
+  return entries.length > MAX_LISTED ? [...lines, `  and ${entries.length - MAX_LISTED} more`] : lines;
+}
+
+/** A name with a line feed in it must not pass for two. */
+export function showPath(path: string): string {
+  return /\p{Cc}/u.test(path) ? JSON.stringify(path) : path;
+}
+
+function describeRunning({ handle, warnings = [], progress = [] }: Outcome): string {
+  return [
+    `Cursor is working on ${handle}.`,
+    ...warnings,
+    ...toList(progress),
+    `To wait for it: anycursor tasks wait ${handle}`,
+    `To cancel it: anycursor tasks cancel ${handle}`,
+  ].join("\n");
+}
+
+function describeChanges({ handle, files, patch, applied, kept }: Outcome): string {
   if (!files) return "The changed files could not be determined.";
-  if (files.length === 0) return "No files changed.";
-  const listed = files
-    .slice(0, MAX_LISTED)
-    .map(({ path, status }) => `  ${status} ${/\p{Cc}/u.test(path) ? JSON.stringify(path) : path}`);
-  if (files.length > MAX_LISTED) listed.push(`  and ${files.length - MAX_LISTED} more`);
+  if (files.length === 0) return kept ? "There are no changes to apply." : "No files changed.";
+  const listed = toList(files.map(({ path, status }) => `${status} ${showPath(path)}`));
+  if (applied) return ["Changed files, applied to the project:", ...listed].join("\n");
   if (!patch) return ["Changed files:", ...listed].join("\n");
-  // In a subfolder, `git apply` would silently skip whatever lies outside it.
-  const command = `git -C ${quote(patch.root)} apply ${quote(patch.file)}`;
-  return ["Changed files, in a patch that is not yet applied:", ...listed, `To apply it: ${command}`].join("\n");
+  return ["Changed files, not yet applied:", ...listed, applyLine(handle)].join("\n");
+}
+
+function applyLine(handle: string): string {
+  return `To apply it: anycursor tasks apply ${handle}`;
+}
+
+export function describeKept({ folder, items }: Kept): string {
+  return [`Not among the changes, and kept in ${folder}:`, ...toList(items.map(showPath))].join("\n");
+}
+
+function describeDelivery({ repository, branch, pullRequest }: NonNullable<Outcome["cloud"]>): string {
+  if (!branch) return `Cursor has reported no branch in ${repository}.`;
+  return `Branch: ${branch} in ${repository}${pullRequest ? `\nPull request: ${pullRequest}` : ""}`;
 }
 
 function describeUsage({ input, output, cost }: Usage): string {
   const price = cost === undefined ? "" : `, $${cost.toFixed(4)} at list price`;
   return `Usage: ${input} tokens in, ${output} out${price}`;
-}
-
-function quote(word: string): string {
-  // cmd knows no single quotes, and no Windows path holds a double one. PowerShell and Git Bash would expand $ and `.
-  if (process.platform === "win32" && !/[$`]/.test(word)) return `"${word}"`;
-  return /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }

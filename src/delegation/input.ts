@@ -1,8 +1,6 @@
 import { z } from "zod";
 import { BridgeError } from "../contract/errors.ts";
-import { MODES } from "./contract.ts";
-
-const NO_TASK = "say what Cursor is to do";
+import { ACTIONS, MODES } from "./contract.ts";
 
 /** Some models fill every parameter, and mean "none" by null or an empty string. */
 const optional = <Value>(schema: z.ZodType<Value>): z.ZodType<Value | undefined> =>
@@ -10,18 +8,36 @@ const optional = <Value>(schema: z.ZodType<Value>): z.ZodType<Value | undefined>
 
 // Strict, since a misspelt `isolate` would let Cursor loose in the project itself.
 const schema = z.strictObject({
-  task: z.string(NO_TASK).regex(/\S/, NO_TASK),
+  action: optional(z.enum(ACTIONS)),
+  task: optional(z.string()),
   mode: optional(z.enum(MODES)),
   model: optional(z.string()),
   isolate: optional(z.boolean()),
+  background: optional(z.boolean()),
+  cloud: optional(z.boolean()),
+  pr: optional(z.boolean()),
   handle: optional(z.string().trim()),
 });
 
-export type Input = z.infer<typeof schema>;
+export type StartInput = Omit<z.infer<typeof schema>, "action" | "task"> & { action: "start"; task: string };
+type Input = StartInput | { action: Exclude<(typeof ACTIONS)[number], "start">; handle: string };
 
-export function checkInput(input: unknown): Input {
-  const result = schema.safeParse(input);
-  if (result.success) return result.data;
-  const problems = result.error.issues.map(({ path, message }) => `${path.join(".") || "parameters"}: ${message}`);
-  throw new BridgeError("invalid-request", problems.join("; "));
+export function checkInput(unchecked: unknown): Input {
+  const result = schema.safeParse(unchecked);
+  if (!result.success) {
+    throw invalid(
+      result.error.issues.map(({ path, message }) => `${path.join(".") || "parameters"}: ${message}`).join("; "),
+    );
+  }
+  const { action = "start", task = "", handle, ...options } = result.data;
+  if (action !== "start") {
+    if (handle) return { action, handle };
+    throw invalid(`handle: say which task to ${action === "wait" ? "wait for" : action}`);
+  }
+  if (!task.trim()) throw invalid("task: say what Cursor is to do");
+  return { action, task, handle, ...options };
+}
+
+function invalid(problem: string): BridgeError {
+  return new BridgeError("invalid-request", problem);
 }

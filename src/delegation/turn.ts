@@ -1,71 +1,169 @@
-import type { AssistantMessage, Message } from "../contract/step.ts";
+// One turn of a task, from its entry in the record to its outcome. It is the same in the foreground and the background.
+import { randomUUID } from "node:crypto";
 import { type BridgeError, toBridgeError } from "../contract/errors.ts";
+import { removeIfPossible } from "../system/files.ts";
 import { withoutControlCodes } from "../system/redact.ts";
-import type { Front, Job, Outcome, Workplace } from "./contract.ts";
-import type { HeldTask, TaskRecord } from "./task-store.ts";
+import type { Caller, Ending, Job, Outcome, Runner } from "./contract.ts";
+import { Copy } from "./files/copy.ts";
+import { findProject } from "./files/project.ts";
+import { statusOf, VersionStore } from "./files/versions.ts";
+import { Mailbox } from "./mailbox.ts";
+import { CloudRunner } from "./runners/cloud.ts";
+import { InPlaceRunner, IsolatedRunner, relativeTo } from "./runners/local.ts";
+import {
+  failure,
+  type HeldTask,
+  isOpen,
+  refusal,
+  stillRunning,
+  type Task,
+  type TaskRecord,
+  TaskStore,
+} from "./task-store.ts";
 
-const INSTRUCTIONS =
-  "This task was delegated to you, and nobody can answer questions while you work. " +
-  "End with a short report: what you found or changed, how you checked it, and what is left.";
-const CUT_SHORT = "The work on this was cut short.";
+const PROGRESS_IN_AN_OUTCOME = 5;
 
-type Ending = Pick<Outcome, "status" | "report" | "usage" | "error">;
-
-/** Has Cursor work on the job, and adds the turn to the task's record. It never rejects. */
-export async function playTurn(task: HeldTask, job: Job, place: Workplace, front: Front): Promise<Ending> {
-  const { record } = task;
-  const turn = { task: job.task, report: "", completed: false };
-  const messages = [...record.turns.flatMap(toMessages), asUser(job.task)];
-  const ending: Ending = { status: "cancelled", report: "" };
-  const shown = new Set<string>();
+/** Adds the job to its task, or to a new one, as a turn that has not been sent. The task is held from here on. */
+export async function openTurn(job: Job, caller: Caller): Promise<OpenTurn> {
+  const store = new TaskStore(caller.env);
+  const task = job.handle ? store.hold(job.handle) : store.create(await newRecord(job, caller));
   try {
-    record.turns.push(turn);
-    record.mode = job.mode;
-    // Before Cursor hears of it, so that a follow-up after a kill matches what Cursor was sent.
+    if (isOpen(task) && !(await recoverTurn(task, caller))) throw stillRunning(task.handle);
+    const { record } = task;
+    const earlier = { mode: record.mode, model: record.model };
+    const warnings = job.warnings.length > 0 ? job.warnings : undefined;
+    record.turns.push({ task: job.task, report: "", startedAt: Date.now(), client: caller.client, warnings });
+    Object.assign(record, { mode: job.mode, model: job.model });
+    new Mailbox(task.home).clear();
     task.save();
-    const request = {
-      messages,
-      model: job.model,
-      cursorTools: job.mode,
-      workspace: place.folder,
-      sessionId: task.handle,
-      instructions: [INSTRUCTIONS, place.advice].filter(Boolean).join("\n\n"),
-    };
-    for await (const event of front.step(request, front.signal)) {
-      if (event.type === "text") turn.report += event.delta;
-      if (event.type === "activity" && !shown.has(lineId(event))) {
-        shown.add(lineId(event));
-        front.progress(withoutControlCodes(event.text));
-      }
-      if (event.type === "end" || event.type === "failed") ending.usage = event.spend;
-      if (event.type === "end") turn.completed = event.reason === "stop";
-      if (event.type === "failed") throw event.error;
-    }
-    if (turn.completed) ending.status = "completed";
-    // Only now, so that a misspelt model does not carry over.
-    record.model = job.model;
-  } catch (thrown) {
-    Object.assign(ending, failure(toBridgeError(thrown)));
+    return { task, job, earlier };
+  } catch (error) {
+    task.release();
+    throw error;
   }
-  return { ...ending, report: turn.report.trim() };
 }
 
-export function failure({ code, message }: BridgeError): Pick<Outcome, "status" | "error"> {
-  return { status: "failed", error: { code, message } };
+export interface OpenTurn {
+  task: HeldTask;
+  job: Job;
+  /** What the task had before this turn. */
+  earlier: Pick<TaskRecord, "mode" | "model">;
 }
 
-/** A card comes at its start and at its end, mostly with the same words. */
-function lineId({ text, card }: { text: string; card?: { id: string } }): string {
-  return `${card?.id} ${text}`;
+async function newRecord({ folder, mode, isolate, cloud }: Job, caller: Caller): Promise<TaskRecord> {
+  const record = { folder, mode, turns: [] };
+  if (cloud) return { ...record, cloud: { ...cloud, agentId: `bc-${randomUUID()}` } };
+  if (!isolate) return record;
+  const { root, scope, withoutGit } = await findProject(folder, { env: caller.env });
+  if (!withoutGit) return { ...record, isolation: { root, scope, changes: [], kept: [] } };
+  const problem = `isolation needs git and a repository, and ${folder} has none (${withoutGit})`;
+  throw refusal(problem, "Run `git init` there, or go without isolation.");
 }
 
-function toMessages({ task, report, completed }: TaskRecord["turns"][number]): Message[] {
-  const content: AssistantMessage["content"] = report ? [{ type: "text", text: report }] : [];
-  // With no reply between them, a restated task would read as a part of the new one, and be done twice.
-  if (!completed || !report) content.push({ type: "text", text: completed ? "Done." : CUT_SHORT, transient: true });
-  return [asUser(task), { role: "assistant", content }];
+/** Runs the turn and releases the task. In the foreground it rejects, and leaves no trace, if the turn cannot start. */
+export function runTurn({ task, job, earlier }: OpenTurn, outer: Caller): Promise<Outcome> {
+  return attend(task, outer, async (runner, { signal, progress }) => {
+    // The handle comes first, since a caller that cancels may never see the outcome.
+    const patch = task.record.isolation ? `; its changes will be in ${new VersionStore(task.home).patchFile}` : "";
+    progress(`Cursor starts on ${task.handle}${patch}`);
+    const problem = await runner.prepare().then(() => undefined, toBridgeError);
+    if (problem) {
+      Object.assign(task.record, earlier);
+      if (signal.aborted) return { status: "cancelled" };
+      if (job.background) return failure(problem);
+      throw withdraw(task, problem);
+    }
+
+    const ending = await runner.run();
+    // A misspelt model must not carry over to the follow-up that corrects it.
+    if (ending.error?.code === "unknown-model") task.record.model = earlier.model;
+    return ending;
+  });
 }
 
-function asUser(text: string): Message {
-  return { role: "user", content: [{ type: "text", text }] };
+/** Follows a cloud run whose process died, and releases the task. */
+export function resumeTurn(task: HeldTask, outer: Caller): Promise<Outcome> {
+  return attend(task, outer, (runner) => runner.run());
+}
+
+/** Ends the turn of a process that died, with all of its work. False if Cursor is still at work on it. */
+export async function recoverTurn(task: HeldTask, caller: Caller): Promise<boolean> {
+  const ending = await runnerFor(task, caller).recover();
+  if (ending) Object.assign(task.turn, ending);
+  if (ending) new Mailbox(task.home).clear();
+  task.save();
+  return ending !== undefined;
+}
+
+/** Lets other processes see the progress of `work` and cancel it, and records how it ends. */
+async function attend(
+  task: HeldTask,
+  outer: Caller,
+  work: (runner: Runner, caller: Caller) => Promise<Ending>,
+): Promise<Outcome> {
+  const mailbox = new Mailbox(task.home);
+  const cancel = new AbortController();
+  const stopWatching = mailbox.onCancelRequest(() => cancel.abort());
+  const progress = (text: string): void => {
+    const line = withoutControlCodes(text);
+    mailbox.addProgress(line);
+    outer.progress(line);
+  };
+  const caller = { ...outer, signal: AbortSignal.any([outer.signal, cancel.signal]), progress };
+  const { turn } = task;
+  try {
+    Object.assign(turn, await work(runnerFor(task, caller), caller));
+    task.saveIfPossible();
+    return outcomeOf(task);
+  } catch (thrown) {
+    if (!turn.wasSent) throw thrown;
+    // The turn stays open, so that the next look at the task asks Cursor what has become of it.
+    const { code, problem } = toBridgeError(thrown);
+    const message = `${problem}. The run may be going on at Cursor: use \`anycursor tasks wait ${task.handle}\` or \`tasks cancel\`.`;
+    return { ...outcomeOf(task), progress: undefined, status: "failed", error: { code, message } };
+  } finally {
+    stopWatching();
+    mailbox.clear();
+    task.release();
+  }
+}
+
+function withdraw(task: HeldTask, problem: BridgeError): BridgeError {
+  task.record.turns.pop();
+  if (task.record.turns.length === 0) removeIfPossible(task.home);
+  else task.saveIfPossible();
+  return problem;
+}
+
+function runnerFor(task: HeldTask, caller: Caller): Runner {
+  const { cloud, isolation } = task.record;
+  if (cloud) return new CloudRunner(task, cloud, caller);
+  return isolation ? new IsolatedRunner(task, isolation, caller) : new InPlaceRunner(task, caller);
+}
+
+export function outcomeOf(task: Task): Outcome {
+  const { handle, home, record } = task;
+  const { status = "running", report = "", files, warnings, usage, error, wasSent } = record.turns.at(-1) ?? {};
+  const outcome: Outcome = { handle, status, report: report.trim(), warnings, usage, error };
+  if (record.cloud) {
+    const { agentId, repository, branch, pullRequest } = record.cloud;
+    outcome.cloud = { agentId, repository, branch, pullRequest };
+  }
+  if (status === "running")
+    return { ...outcome, progress: new Mailbox(home).readProgress().slice(-PROGRESS_IN_AN_OUTCOME) };
+  if (record.cloud) return outcome;
+  return record.isolation ? { ...outcome, ...changesOf(task) } : { ...outcome, files: wasSent ? files : [] };
+}
+
+function changesOf({ home, record: { folder, isolation } }: Task): Partial<Outcome> {
+  // While a copy or the trees of version 1 are there, the record does not have the changes.
+  if (!isolation || isolation.trees || new Copy(home, isolation).isWhole()) return {};
+  const { root, changes, kept, application } = isolation;
+  const files = changes.map((change) => ({ path: change.path, status: statusOf(change) }));
+  return {
+    files: relativeTo(folder, root, files),
+    patch: files.length > 0 ? { file: new VersionStore(home).patchFile, root } : undefined,
+    applied: (files.length > 0 && application?.isDone) || undefined,
+    kept: kept.length > 0 ? kept : undefined,
+  };
 }

@@ -85,7 +85,7 @@ test("an MCP client delegates, sees progress and failures, cancels, and leaves",
     client.callTool({ name: "cursor_delegate", arguments: input }, { onprogress, signal });
 
   expect((await client.listTools()).tools).toMatchObject([
-    { name: "cursor_delegate", inputSchema: { required: ["task"] } },
+    { name: "cursor_delegate", inputSchema: { properties: { task: { type: "string" } } } },
   ]);
   const done = await call({ task: "OWN write a.txt hi\nTEXT Written." });
   expect(done).toMatchObject({ isError: false, content: [{ text: expect.stringMatching(/^Written.*added a.txt/s) }] });

@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { delegate } from "../../dist/delegation/delegate.js";
 import { describeOutcome } from "../../dist/delegation/describe.js";
+import { applyTask } from "../../dist/delegation/tasks.js";
 import { findPaths } from "../../dist/system/paths.js";
 import { prune } from "../../dist/state/prune.js";
 import { promptScript } from "../stand-in/index.ts";
@@ -19,18 +20,20 @@ beforeEach(() => {
   standIn.script = promptScript;
 });
 
-const run = (folder, input, front = {}) =>
+const run = (folder, input, caller = {}) =>
   delegate(input, {
     env: world.env,
     folder,
     signal: new AbortController().signal,
-    step: (request, signal) => bridge.step(request, signal),
+    step: (...input) => bridge.step(...input),
     progress: () => {},
-    ...front,
+    ...caller,
   });
 const homeOf = ({ handle }) => join(world.state, "delegations", handle);
-/** Runs the command that the outcome gives. */
-const apply = (outcome, cwd) => shell(world, cwd, /^To apply it: (.*)$/m.exec(describeOutcome(outcome))[1]);
+async function apply({ handle }) {
+  const { status } = await applyTask(handle, { env: world.env }, { markers: false });
+  expect(status).toBe("applied");
+}
 
 function plainFolder(name, files = { "a.txt": "a\n" }) {
   writeFiles(join(world.root, name), files);
@@ -110,17 +113,19 @@ test("isolated tasks run at once from the current state, and leave every byte of
   const [first, second] = await Promise.all(
     [
       `OWN shell echo 3 >> untracked; ${git} stash; git stash apply; git checkout -b work; ${git} commit -am Work`,
-      String.raw`OWN shell printf '\0\377' > bin; printf '\351\r\n' > 'l é'; chmod +x staged; ln -s staged link; rm sub/a; git init -q lib; echo 1 > lib/a`,
+      String.raw`OWN shell printf '\0\377' > bin; printf '\351\r\n' > 'l é'; chmod +x staged; ln -s staged link; rm sub/a; mkdir lib; echo 1 > lib/a`,
     ].map((task) => run(project.folder, { task, isolate: true })),
   );
-  expect(seen).toEqual(Array(2).fill(`${status.replace("M  staged", " M staged")}Start\n1\n2\n1\n2\n`));
+  expect(seen).toEqual(Array(2).fill(`${status}Start\n1\n2\n1\n2\n`));
   expect(ruleOf(standIn.requests[0])).toContain(`a temporary copy of ${project.folder}`);
   expect(contentsOf(project.folder)).toEqual(before);
   expect(changesOf(first)).toEqual(["modified untracked"]);
   expect(readdirSync(homeOf(second))).toEqual(["changes.patch", "objects", "task.json"]);
   expect(filesUnder(homeOf(second)).filter((path) => statSync(path).mode & 0o077)).toEqual([]);
 
-  for (const outcome of [first, second]) apply(outcome, project.folder);
+  await apply(first);
+  // The patch serves programs that apply it themselves.
+  shell(world, second.patch.root, `git apply ${second.patch.file}`);
   const hex = (name) => readFileSync(join(project.folder, name), "hex");
   expect([project.read("untracked"), hex("bin"), hex("l é"), project.read("lib/a")]).toEqual([
     "1\n3\n",
@@ -142,7 +147,7 @@ test("isolation works from an empty subfolder of a repository with no commit, wh
     { env },
   );
   expect(changesOf(outcome)).toEqual(["deleted ../a.txt", "added b"]);
-  apply(outcome, join(root, "sub"));
+  await apply(outcome);
   expect(shell(world, root, "ls . sub")).toBe(".:\nsub\n\nsub:\nb\n");
 });
 
@@ -161,18 +166,21 @@ test("isolation works in a shallow clone's linked worktree, with a sparse checko
   const folder = join(world.root, "linked");
   shell(world, folder, "git sparse-checkout set in");
   const before = contentsOf(join(world.root, "shallow"));
-  const outcome = await run(folder, { task: "OWN shell git log --format=%s > in/a; cat out/b >> in/a", isolate: true });
+  const outcome = await run(folder, {
+    task: "OWN shell git log --format=%s > in/a; git show HEAD:out/b >> in/a",
+    isolate: true,
+  });
   expect([changesOf(outcome), contentsOf(join(world.root, "shallow"))]).toEqual([["modified in/a"], before]);
-  apply(outcome, folder);
+  await apply(outcome);
   expect(readFileSync(join(folder, "in/a"), "utf8")).toBe("Two\n1\n");
 });
 
 test("an isolated follow-up goes on from the result, and its patch holds what the project still lacks", async () => {
   const project = world.project();
   const { handle } = await run(project.folder, { task: "OWN shell echo 1 >> log\nTEXT One.", isolate: true });
-  apply(await run(project.folder, { task: "OWN shell echo 2 >> log", handle, isolate: false }), project.folder);
+  await apply(await run(project.folder, { task: "OWN shell echo 2 >> log", handle, isolate: false }));
   expect(project.read("log")).toBe("1\n2\n");
-  apply(await run(project.folder, { task: "OWN shell echo 3 >> log", handle }), project.folder);
+  await apply(await run(project.folder, { task: "OWN shell echo 3 >> log", handle }));
   expect(project.read("log")).toBe("1\n2\n3\n");
   const last = await run(project.folder, { task: "TEXT Nothing.", handle });
   expect([last.files, last.patch, readdirSync(homeOf(last))]).toEqual([[], undefined, ["objects", "task.json"]]);
@@ -183,9 +191,9 @@ test("a failed task keeps its patch, and a follow-up does not do its work again"
   const project = world.project();
   const failed = await run(project.folder, { task: "OWN shell echo 1 >> log\nFAIL internal broke", isolate: true });
   expect(failed).toMatchObject({ status: "failed", error: { code: "work-interrupted" } });
-  expect(describeOutcome(failed)).toMatch(/^The task failed.*broke.*added log.*changes\.patch/s);
+  expect(describeOutcome(failed)).toMatch(/^The task failed.*broke.*added log.*tasks apply/s);
   await bridge.forget(failed.handle);
-  apply(await run(project.folder, { task: "OWN shell echo 2 >> log", handle: failed.handle }), project.folder);
+  await apply(await run(project.folder, { task: "OWN shell echo 2 >> log", handle: failed.handle }));
   expect(project.read("log")).toBe("1\n2\n");
 });
 
@@ -202,15 +210,15 @@ test("a running task takes no follow-up, and cancelling it stops its command and
   await expect.poll(() => isAlive(pid)).toBe(false);
 });
 
-test("where no patch can be made, the task fails and its work stays", async () => {
+test("where the changes cannot be saved, the task fails and its work stays", async () => {
   const { folder } = world.project();
   const outcome = await run(folder, {
-    task: `OWN shell echo 1 > made; mv ${folder}/.git ${folder}/away`,
+    task: "OWN shell echo 1 > made; touch ../objects",
     isolate: true,
   });
   expect(outcome.status).toBe("failed");
   expect(readdirSync(/kept in (.*)\.$/.exec(outcome.error.message)[1])).toContain("made");
-  shell(world, folder, "mv away .git");
+  shell(world, homeOf(outcome), "rm objects");
   expect(changesOf(await run(folder, { task: "Go", handle: outcome.handle }))).toEqual(["added made"]);
 });
 
@@ -236,7 +244,7 @@ test("bad input names its cause, reaches no model and leaves no task behind", as
 
   const file = join(homeOf(outcome), "task.json");
   for (const [content, message] of [
-    ['{"version":2}', "later release"],
+    ['{"version":3}', "later release"],
     ["{", "damaged"],
   ]) {
     writeFileSync(file, content);

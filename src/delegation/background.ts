@@ -1,0 +1,49 @@
+// Hands a turn to a process of its own, which outlives the terminal or the host. src/cli/task-worker.ts is that process.
+import { join } from "node:path";
+import type { Readable } from "node:stream";
+import { BridgeError, ERRORS, type ErrorCode } from "../contract/errors.ts";
+import { startDetached } from "../system/child.ts";
+import { parseJson } from "../system/files.ts";
+import { PACKAGE_FOLDER } from "../system/installation.ts";
+import type { Caller, Job } from "./contract.ts";
+
+const WORKER = join(PACKAGE_FOLDER, "dist", "cli", "task-worker.js");
+
+/** A new turn, or the handle of a cloud task whose run nobody follows. */
+export type Work = { job: Job } | { resume: string };
+
+/** It goes to the worker's stdin, since it holds a key. */
+export type Assignment = Work & Pick<Caller, "client" | "settings" | "apiKey">;
+
+/** The worker's only output, once it holds the task or has failed to. */
+export type Receipt = { handle: string } | { error: { code: ErrorCode; problem: string; remedy: string } };
+
+/** Resolves with the task's handle as soon as the worker holds the task. */
+export async function startWorker(work: Work, { env, client, settings, apiKey }: Caller): Promise<string> {
+  const { child, exited } = startDetached(process.execPath, [WORKER], {
+    // Not the caller's folder, which the process would keep from being removed or unmounted.
+    cwd: PACKAGE_FOLDER,
+    // BUN_BE_BUN makes a host that was compiled with Bun, as OpenCode is, act as the plain runtime.
+    env: { ...env, BUN_BE_BUN: "1" },
+    stdio: ["pipe", "pipe", "ignore"],
+  });
+  if (!child?.stdin || !child.stdout)
+    throw new BridgeError("bug", `its process did not start (${(await exited).status})`);
+  const assignment: Assignment = { ...work, client, settings, apiKey };
+  child.stdin.on("error", () => {}).end(JSON.stringify(assignment));
+  const receipt = parseJson(await readLine(child.stdout)) as Receipt | undefined;
+  if (!receipt) throw new BridgeError("bug", "the process of a background task stopped at its start");
+  if ("handle" in receipt) return receipt.handle;
+  const { code, problem, remedy } = receipt.error;
+  throw new BridgeError(code, problem.slice(ERRORS[code].problem.length + ": ".length), { remedy });
+}
+
+/** Leaving the loop closes the pipe, so that it keeps neither process waiting for the other. */
+async function readLine(stream: Readable): Promise<string> {
+  let text = "";
+  for await (const piece of stream.setEncoding("utf8")) {
+    text += piece;
+    if (text.includes("\n")) break;
+  }
+  return text;
+}

@@ -1,0 +1,160 @@
+// Merges a task's changes into a tree of files. Planning writes nothing there, so that a conflict changes nothing.
+import { mkdirSync, renameSync, rmdirSync, rmSync, unlinkSync } from "node:fs";
+import { attempt } from "../../system/files.ts";
+import { joinPath, namesAt, onDisk, parentOf, statOf } from "./disk.ts";
+import type { GitContext } from "./git.ts";
+import { merge } from "./merge.ts";
+import { type Change, identify, isSame, type Version, type VersionStore } from "./versions.ts";
+
+export interface Conflict {
+  change: Change;
+  reason: string;
+  /** The write that would put conflict markers in the file, if it is text. */
+  marking?: Change;
+  /** The user's version. */
+  current?: Version;
+  /** Something else is where Cursor's file would go. */
+  isBlocked?: boolean;
+}
+
+export interface Plan {
+  /** Each leads from the file as it is to the file as it should be. Deletions come first, since they can make room. */
+  writes: Change[];
+  conflicts: Conflict[];
+}
+
+export class FileTree {
+  readonly #root: string;
+  readonly #store: VersionStore;
+  readonly #draftName: string;
+
+  constructor(root: string, store: VersionStore, handle: string) {
+    this.#root = root;
+    this.#store = store;
+    this.#draftName = `.anycursor-${handle}.tmp`;
+  }
+
+  /** Undefined unless a file or a link is at the path itself, rather than behind a link. */
+  versionAt(path: string): Version | undefined {
+    return this.#fileAbove(path) === undefined ? identify(onDisk(this.#root, path)) : undefined;
+  }
+
+  /** The store gets a copy of each of the user's files that would be replaced. */
+  async plan(changes: Change[], context: GitContext): Promise<Plan> {
+    const plan: Plan = { writes: [], conflicts: [] };
+    const deleted = new Set<string>();
+    const deletedByFoldedName = new Map<string, string>();
+    for (const change of changes.toSorted((a, b) => Number(Boolean(a.result)) - Number(Boolean(b.result)))) {
+      context.signal?.throwIfAborted();
+      const { path, start, result } = change;
+      const above = this.#fileAbove(path);
+      const obstacle = above === undefined ? this.#fileBelow(path, deleted) : deleted.has(above) ? undefined : above;
+      if (result && obstacle !== undefined) {
+        plan.conflicts.push({ change, reason: `your ${obstacle} is in its way`, isBlocked: true });
+        continue;
+      }
+      // Where names ignore case, a file that Cursor renamed from `A` to `a` is still found under its new name.
+      const twin = deletedByFoldedName.get(fold(path));
+      const isGone = above !== undefined || (twin !== undefined && this.#isOneFile(twin, path));
+      const current = isGone ? undefined : this.#store.addFile(onDisk(this.#root, path));
+      const merged = await merge({ base: start, user: current, cursor: result }, this.#store, context);
+      const write = { path, start: current, result: merged.version };
+      if (merged.conflict) {
+        plan.conflicts.push({
+          change,
+          current,
+          reason: merged.conflict,
+          marking: merged.hasMarkers ? write : undefined,
+        });
+      } else if (!isSame(current, merged.version)) {
+        plan.writes.push(write);
+        if (merged.version) continue;
+        deleted.add(path);
+        deletedByFoldedName.set(fold(path), path);
+      }
+    }
+    return plan;
+  }
+
+  /**
+   * Makes all the writes, or undoes those that it has made and throws. Each file is replaced in one step, so a kill
+   * leaves every file whole. Folders that end up empty are removed, except for `keptFolder` and those above it.
+   */
+  write(writes: Change[], keptFolder: string): void {
+    const done: Change[] = [];
+    try {
+      for (const write of writes) {
+        if (!isSame(this.versionAt(write.path), write.start)) throw new Error(`${write.path} was changed just now`);
+        this.#put(write.path, write.result);
+        done.push(write);
+      }
+    } catch (error) {
+      this.removeDrafts(writes);
+      for (const { path, start } of done.toReversed()) this.#put(path, start);
+      for (const { path, start } of done) if (!start) this.#removeEmptyFolders(parentOf(path), keptFolder);
+      throw error;
+    }
+    for (const { path, result } of writes) if (!result) this.#removeEmptyFolders(parentOf(path), keptFolder);
+  }
+
+  /** Clears up after a write that was cut short. */
+  removeDrafts(writes: Change[]): void {
+    for (const { path } of writes) attempt(() => unlinkSync(this.#draftFor(path)));
+  }
+
+  #put(path: string, version: Version | undefined): void {
+    const target = onDisk(this.#root, path);
+    if (!version) return unlinkSync(target);
+    mkdirSync(onDisk(this.#root, parentOf(path)), { recursive: true });
+    const draft = this.#draftFor(path);
+    rmSync(draft, { force: true });
+    this.#store.create(draft, version);
+    if (statOf(target)?.isDirectory()) this.#removeEmptyTree(path);
+    renameSync(draft, target);
+  }
+
+  #draftFor(path: string): string | Buffer {
+    return onDisk(this.#root, joinPath(parentOf(path), this.#draftName));
+  }
+
+  /** The first of the path's folders that is no folder. Nothing is read or written through a link. */
+  #fileAbove(path: string): string | undefined {
+    const folder = parentOf(path);
+    if (folder === "") return undefined;
+    return (
+      this.#fileAbove(folder) ?? (statOf(onDisk(this.#root, folder))?.isDirectory() === false ? folder : undefined)
+    );
+  }
+
+  /** If the path is a folder, a file in it that is to stay. */
+  #fileBelow(path: string, deleted: Set<string>): string | undefined {
+    if (!statOf(onDisk(this.#root, path))?.isDirectory()) return undefined;
+    for (const inner of namesAt(this.#root, path).map((name) => joinPath(path, name))) {
+      const isFolder = statOf(onDisk(this.#root, inner))?.isDirectory();
+      const staying = isFolder ? this.#fileBelow(inner, deleted) : deleted.has(inner) ? undefined : inner;
+      if (staying !== undefined) return staying;
+    }
+    return undefined;
+  }
+
+  #isOneFile(a: string, b: string): boolean {
+    return statOf(onDisk(this.#root, a))?.ino === statOf(onDisk(this.#root, b))?.ino;
+  }
+
+  /** It throws if there is a file in it, and so can destroy nothing. */
+  #removeEmptyTree(folder: string): void {
+    if (!statOf(onDisk(this.#root, folder))?.isDirectory()) throw new Error(`${folder} was made just now`);
+    for (const name of namesAt(this.#root, folder)) this.#removeEmptyTree(joinPath(folder, name));
+    rmdirSync(onDisk(this.#root, folder));
+  }
+
+  #removeEmptyFolders(folder: string, keptFolder: string): void {
+    if (folder === "" || `${keptFolder}/`.startsWith(`${folder}/`) || this.#fileAbove(folder) !== undefined) return;
+    attempt(() => rmdirSync(onDisk(this.#root, folder)));
+    this.#removeEmptyFolders(parentOf(folder), keptFolder);
+  }
+}
+
+function fold(path: string): string {
+  return path.normalize().toLowerCase();
+}

@@ -1,0 +1,191 @@
+// Makes the copy that an isolated task works in, and keeps what each of its files held at the start.
+import * as fs from "node:fs";
+import { isAbsolute, join } from "node:path";
+import { z } from "zod";
+import { readStored, type StoredFormat, writeStored } from "../../state/files.ts";
+import { attempt, errorCode, makePrivateFolder, OWNER_ONLY } from "../../system/files.ts";
+import { changeSchema } from "../task-store.ts";
+import { type LentHistory, lendHistory } from "./copy-git.ts";
+import { decodePath, encodePath, onDisk, pacer, parentOf, pathWithin, readPieces, removeTree } from "./disk.ts";
+import { type DiskPath, type Stamp, toStamp } from "./disk.ts";
+import { type GitContext, makeGitFolder } from "./git.ts";
+import { holdsHome, type Listing, listProject, type Project } from "./project.ts";
+import { type Change, isLink, modeOf, type Version, type VersionStore } from "./versions.ts";
+
+/** A file that vanished since it was listed, or that the user cannot read, is left out. */
+const UNREADABLE = new Set<unknown>(["ENOENT", "EACCES"]);
+
+/** A file of the copy as we made it, and the place of its content in the pack. */
+export interface StartFile extends Stamp {
+  path: string;
+  offset: number;
+  length: number;
+}
+
+export interface Start {
+  madeAt: number;
+  files: StartFile[];
+  repositories: LentHistory[];
+  /** Earlier changes that did not merge with the project. Unless blocked, the copy has Cursor's version of the file. */
+  conflicts: { change: Change; isBlocked?: boolean }[];
+}
+
+const startSchema = z.object({
+  madeAt: z.number(),
+  // There may be a hundred thousand of them, so they are not checked one by one.
+  files: z.custom<StartFile[]>(Array.isArray),
+  repositories: z.array(z.object({ folder: z.string(), head: z.string().optional(), tips: z.array(z.string()) })),
+  conflicts: z.array(z.object({ change: changeSchema, isBlocked: z.boolean().optional() })),
+});
+const START_FORMAT: StoredFormat<Start> = { version: 1, parse: (json) => startSchema.safeParse(json).data };
+
+export class Copy {
+  /** The same for every turn, since Cursor's agent is bound to it. */
+  readonly path: string;
+  readonly #project: Project;
+  /** The content of all files, one after the other. The project may change meanwhile, and git may prune its objects. */
+  readonly #pack: string;
+  /** It exists only while the copy is whole, so that a half-made or half-removed one is never taken for a result. */
+  readonly #startFile: string;
+  readonly #discardMark: string;
+
+  constructor(home: string, project: Project) {
+    this.path = join(home, "worktree");
+    this.#project = project;
+    this.#pack = join(home, "start.pack");
+    this.#startFile = join(home, "start.json");
+    this.#discardMark = join(home, "start.discarded");
+  }
+
+  /** Call `seal` once the copy is as Cursor is to find it. */
+  async make(context: GitContext): Promise<Omit<Start, "conflicts">> {
+    await this.remove();
+    const { root, scope } = this.#project;
+    // In the home folder itself, what git does not track is everything that the user owns.
+    const trackedOnly = scope === undefined && holdsHome(root, context);
+    const listing = await listProject(this.#project, context, { trackedOnly });
+    makePrivateFolder(this.path);
+    const files = await this.#copyFiles(listing, context.signal);
+    const repositories: LentHistory[] = [];
+    for (const folder of listing.repositories) {
+      if (folder === scope) continue;
+      repositories.push({ folder, ...(await lendHistory(join(root, folder), join(this.path, folder), context)) });
+    }
+    if (scope !== undefined) {
+      // The copy itself lies in the home folder, so without a repository of its own, git would work on the user's.
+      makeGitFolder(join(this.path, ".git"));
+      repositories.push({ folder: "", tips: [] });
+    }
+    return { madeAt: Date.now(), files, repositories };
+  }
+
+  seal(start: Start): void {
+    writeStored(this.#startFile, START_FORMAT, start);
+  }
+
+  /** Whether there is a copy that Cursor can have worked in. */
+  isWhole(): boolean {
+    return fs.existsSync(this.#startFile) && fs.existsSync(this.path);
+  }
+
+  readStart(): Start {
+    const { value } = readStored(this.#startFile, START_FORMAT);
+    if (!value) throw new Error(`${this.#startFile} cannot be read`);
+    return value;
+  }
+
+  addStartVersion(file: StartFile, store: VersionStore): Version {
+    return store.add(modeOf(file), (use) => readPieces(this.#pack, use, { offset: file.offset, size: file.length }));
+  }
+
+  /** Stores the file as it is now, in the form that it would have in the project. */
+  addResultVersion(path: string, store: VersionStore): Version | undefined {
+    const file = onDisk(this.path, path);
+    const stats = fs.lstatSync(file);
+    if (isLink(stats)) return store.addBytes(modeOf(stats), targetOf(file, this.path, this.#project.root));
+    if (stats.mode & 0o400) return store.addFile(file);
+    fs.chmodSync(file, stats.mode | 0o400);
+    return store.add(modeOf(stats), (use) => readPieces(file, use));
+  }
+
+  /** On disk, since the process that collects the result may be another one. */
+  markDiscarded(): void {
+    attempt(() => fs.writeFileSync(this.#discardMark, "", { mode: OWNER_ONLY }));
+  }
+
+  mayHaveDiscarded(): boolean {
+    return fs.existsSync(this.#discardMark);
+  }
+
+  async remove(): Promise<void> {
+    for (const file of [this.#startFile, this.#pack, this.#discardMark]) fs.rmSync(file, { force: true });
+    await removeTree(this.path);
+  }
+
+  async #copyFiles({ files, placeholders }: Listing, signal?: AbortSignal): Promise<StartFile[]> {
+    const pause = pacer(signal);
+    for (const folder of new Set([...placeholders, ...[...files.keys()].map(parentOf)])) {
+      fs.mkdirSync(onDisk(this.path, folder), { recursive: true });
+    }
+    const copied: StartFile[] = [];
+    const pack = fs.openSync(this.#pack, "w", OWNER_ONLY);
+    let end = 0;
+    const append = (piece: Buffer): void => {
+      fs.writeFileSync(pack, piece);
+      end += piece.length;
+    };
+    try {
+      for (const [path, original] of files) {
+        await pause();
+        const offset = end;
+        const stamp = this.#copyFile(path, original, append);
+        if (stamp) copied.push({ path, offset, length: end - offset, ...toStamp(stamp) });
+      }
+    } finally {
+      fs.closeSync(pack);
+    }
+    return copied;
+  }
+
+  /** The file is read once, so the copy and the pack agree even if the user saves it at that moment. */
+  #copyFile(path: string, original: Stamp, append: (piece: Buffer) => void): Stamp | undefined {
+    const [from, to] = [onDisk(this.#project.root, path), onDisk(this.path, path)];
+    try {
+      if (!isLink(original)) return copyContent(from, to, original.mode & 0o777, append);
+      append(fs.readlinkSync(from, "buffer"));
+      fs.symlinkSync(targetOf(from, this.#project.root, this.path), to);
+      return fs.lstatSync(to);
+    } catch (error) {
+      // Where names ignore case, git can list one file under two of them.
+      if (errorCode(error) === "EEXIST") return undefined;
+      if (!UNREADABLE.has(errorCode(error))) throw error;
+      fs.rmSync(to, { force: true });
+      return undefined;
+    }
+  }
+}
+
+function copyContent(from: DiskPath, to: DiskPath, mode: number, append: (piece: Buffer) => void): Stamp {
+  const file = fs.openSync(to, "wx", mode);
+  try {
+    readPieces(from, (piece) => {
+      fs.writeFileSync(file, piece);
+      append(piece);
+    });
+    const stats = fs.fstatSync(file);
+    if ((stats.mode & 0o777) === mode) return stats;
+    // The umask has taken some permissions away.
+    fs.fchmodSync(file, mode);
+    return fs.fstatSync(file);
+  } finally {
+    fs.closeSync(file);
+  }
+}
+
+/** A link's target. An absolute one into the tree `from` is moved to `to`, or a write in one would land in the other. */
+function targetOf(link: fs.PathLike, from: string, to: string): Buffer {
+  const bytes = fs.readlinkSync(link, "buffer");
+  const target = decodePath(bytes);
+  const isInside = isAbsolute(target) && target.startsWith(from) && pathWithin(from, target) !== undefined;
+  return isInside ? encodePath(to + target.slice(from.length)) : bytes;
+}

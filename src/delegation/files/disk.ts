@@ -1,0 +1,163 @@
+// Reading a tree of files exactly: every name that the system allows, and without holding up the host.
+import { isUtf8 } from "node:buffer";
+import { chmodSync, closeSync, lstatSync, openSync, readdirSync, readSync, rmdirSync, unlinkSync } from "node:fs";
+import type { Stats } from "node:fs";
+import { isAbsolute, relative, sep } from "node:path";
+import { setImmediate } from "node:timers/promises";
+import { attempt, errorCode } from "../../system/files.ts";
+
+export type DiskPath = string | Buffer;
+
+/** In a name that is not UTF-8, each byte above 127 is kept as this plus its value, which no real text contains. */
+const ESCAPED_BYTES = 0xdc00;
+const LONGEST_BLOCK_MS = 20;
+const CHUNK_BYTES = 1024 * 1024;
+
+let chunk: Buffer | undefined;
+
+/** Paths inside a tree use `/` on every system, as git's do. */
+export function decodePath(bytes: Buffer): string {
+  if (isUtf8(bytes)) return bytes.toString();
+  return bytes.toString("latin1").replace(/[^/\0]+/g, (name) => {
+    const raw = Buffer.from(name, "latin1");
+    return isUtf8(raw)
+      ? raw.toString()
+      : String.fromCharCode(...[...raw].map((b) => (b < 128 ? b : ESCAPED_BYTES + b)));
+  });
+}
+
+export function encodePath(path: string): Buffer {
+  if (path.isWellFormed()) return Buffer.from(path);
+  const encode = (character: string): Buffer =>
+    character.isWellFormed() ? Buffer.from(character) : Buffer.of(character.charCodeAt(0) - ESCAPED_BYTES);
+  return Buffer.concat(Array.from(path, encode));
+}
+
+export function onDisk(root: string, path: string): DiskPath {
+  const full = path ? `${root}/${path}` : root;
+  return full.isWellFormed() ? full : encodePath(full);
+}
+
+export function joinPath(folder: string, name: string): string {
+  return folder && name ? `${folder}/${name}` : folder || name;
+}
+
+/** The empty string is the top of the tree. */
+export function parentOf(path: string): string {
+  return path.slice(0, Math.max(0, path.lastIndexOf("/")));
+}
+
+/** Where `path` lies in the tree at `root`, or undefined if it lies outside. */
+export function pathWithin(root: string, path: string): string | undefined {
+  const way = relative(root, path);
+  return isAbsolute(way) || way.split(sep)[0] === ".." ? undefined : way.split(sep).join("/");
+}
+
+/** Undefined if there is nothing at the path. Links are not followed. */
+export function statOf(path: DiskPath): Stats | undefined {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false });
+  } catch (error) {
+    if (errorCode(error) === "ENOTDIR") return undefined;
+    throw error;
+  }
+}
+
+export function isFileOrLink(stats: Stats): boolean {
+  return stats.isFile() || stats.isSymbolicLink();
+}
+
+export function namesAt(root: string, folder: string): string[] {
+  return readdirSync(onDisk(root, folder), "buffer").map(decodePath);
+}
+
+/** What a write to a file changes, even a write that puts the size and the modification time back. */
+export interface Stamp {
+  size: number;
+  mode: number;
+  ino: number;
+  ctimeMs: number;
+  mtimeMs: number;
+}
+
+export function toStamp({ size, mode, ino, ctimeMs, mtimeMs }: Stamp): Stamp {
+  return { size, mode, ino, ctimeMs, mtimeMs };
+}
+
+export function isSameStamp(a: Stamp, b: Stamp): boolean {
+  return (
+    a.ctimeMs === b.ctimeMs && a.mtimeMs === b.mtimeMs && a.size === b.size && a.mode === b.mode && a.ino === b.ino
+  );
+}
+
+/**
+ * Whether the file was last changed so shortly before `time` that a later write could get the same stamp. File times
+ * advance in ticks: a few milliseconds on most file systems, and up to two seconds on those that keep whole seconds.
+ */
+export function isRecent({ ctimeMs }: Stamp, time: number): boolean {
+  return ctimeMs > time - (ctimeMs % 1000 === 0 ? 2000 : 20);
+}
+
+/** Hands over the bytes piece by piece, so that a file may have any size. A piece is valid only during the call. */
+export function readPieces(
+  path: DiskPath,
+  use: (piece: Buffer) => void,
+  { offset = 0, size = Number.POSITIVE_INFINITY } = {},
+): void {
+  chunk ??= Buffer.allocUnsafe(CHUNK_BYTES);
+  const file = openSync(path, "r");
+  try {
+    for (let done = 0; done < size; ) {
+      const count = readSync(file, chunk, 0, Math.min(chunk.length, size - done), offset + done);
+      if (count === 0) return;
+      use(chunk.subarray(0, count));
+      done += count;
+    }
+  } finally {
+    closeSync(file);
+  }
+}
+
+/**
+ * Synchronous file calls are several times faster than asynchronous ones. A loop of them awaits the returned function
+ * in each round, which now and then lets the host run, and throws once the signal has aborted.
+ */
+export function pacer(signal?: AbortSignal): () => Promise<void> | undefined {
+  let due = 0;
+  return () => {
+    if (performance.now() < due) return undefined;
+    return setImmediate().then(() => {
+      signal?.throwIfAborted();
+      due = performance.now() + LONGEST_BLOCK_MS;
+    });
+  };
+}
+
+/** For our own copies only: a command may have left a folder read-only, which would stop its removal. */
+export function unlockFolder(path: DiskPath, { mode }: Stats): void {
+  if ((mode & 0o700) !== 0o700) chmodSync(path, mode | 0o700);
+}
+
+/** Removes what it can. What is left is pruned with its task. */
+export async function removeTree(root: string, folder = "", pause = pacer()): Promise<void> {
+  const path = onDisk(root, folder);
+  const stats = statOf(path);
+  if (!stats?.isDirectory()) return attempt(() => unlinkSync(path));
+  attempt(() => unlockFolder(path, stats));
+  for (const entry of attempt(() => readdirSync(path, { encoding: "buffer", withFileTypes: true })) ?? []) {
+    const inner = joinPath(folder, decodePath(Buffer.from(entry.name)));
+    if (entry.isDirectory()) await removeTree(root, inner, pause);
+    else attempt(() => unlinkSync(onDisk(root, inner)));
+    await pause();
+  }
+  attempt(() => rmdirSync(path));
+}
+
+/** Makes a tree of ours removable, for when it is pruned. */
+export async function unlockTree(root: string, folder = "", pause = pacer()): Promise<void> {
+  const stats = statOf(onDisk(root, folder));
+  if (!stats?.isDirectory()) return;
+  unlockFolder(onDisk(root, folder), stats);
+  await pause();
+  for (const name of namesAt(root, folder)) await unlockTree(root, joinPath(folder, name), pause);
+}

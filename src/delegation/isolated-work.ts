@@ -1,0 +1,165 @@
+// The life of an isolated task's changes: from the project into a copy, out of the copy, and back into the project.
+import { existsSync, mkdirSync, renameSync } from "node:fs";
+import { join } from "node:path";
+import { BridgeError, messageOf } from "../contract/errors.ts";
+import { isFolder, makePrivateFolder } from "../system/files.ts";
+import type { Environment } from "../system/paths.ts";
+import { FileTree } from "./files/apply.ts";
+import { type Collection, collect } from "./files/collect.ts";
+import { Copy } from "./files/copy.ts";
+import { onDisk, parentOf, pathWithin, unlockTree } from "./files/disk.ts";
+import type { GitContext } from "./files/git.ts";
+import { forgetCopy, readTrees } from "./files/upgrade.ts";
+import { type Change, isSame, VersionStore } from "./files/versions.ts";
+import { type HeldTask, type Isolation, refusal } from "./task-store.ts";
+
+export interface Application {
+  /** With `conflict`, nothing was written. With `marked`, all was written that could be. */
+  status: "applied" | "unchanged" | "conflict" | "marked";
+  writes: Change[];
+  conflicts: { path: string; reason: string; hasMarkers: boolean; cursorVersion?: string }[];
+}
+
+export class IsolatedWork {
+  readonly copy: Copy;
+  readonly #task: HeldTask;
+  readonly #isolation: Isolation;
+  readonly #store: VersionStore;
+  readonly #project: FileTree;
+  /** It has no signal, since the work is saved also after a cancellation. */
+  readonly #context: GitContext;
+
+  constructor(task: HeldTask, isolation: Isolation, env: Environment) {
+    this.copy = new Copy(task.home, isolation);
+    this.#task = task;
+    this.#isolation = isolation;
+    this.#store = new VersionStore(task.home);
+    this.#project = new FileTree(isolation.root, this.#store, task.handle);
+    this.#context = { env };
+  }
+
+  /** Copies the project as it is now, and merges in the earlier turns' changes that the user has not applied. */
+  async makeCopy(signal: AbortSignal): Promise<void> {
+    const context = { ...this.#context, signal };
+    const start = await this.copy.make(context);
+    const tree = new FileTree(this.copy.path, this.#store, this.#task.handle);
+    const { writes, conflicts } = await tree.plan(this.#pendingChanges(), context);
+    const overwrites = conflicts.flatMap(({ change: { path, result }, current, isBlocked }) =>
+      isBlocked ? [] : { path, start: current, result },
+    );
+    tree.write([...overwrites, ...writes], "");
+    this.copy.seal({ ...start, conflicts: conflicts.map(({ change, isBlocked }) => ({ change, isBlocked })) });
+  }
+
+  /** Turns the copy, if there is one, into the task's changes. The copy goes only once all that it holds is safe. */
+  async collect(): Promise<void> {
+    await this.#upgrade();
+    try {
+      if (this.copy.isWhole()) await this.#save(await collect(this.copy, this.#store, this.#context));
+    } catch (error) {
+      const remedy = `Cursor's work is kept in ${this.copy.path}.`;
+      throw new BridgeError("work-interrupted", `its changes could not be saved (${messageOf(error)})`, { remedy });
+    }
+    await this.copy.remove();
+  }
+
+  /** Merges the changes into the project's files as they are now. */
+  async apply({ markers }: { markers: boolean }): Promise<Application> {
+    const isolation = this.#isolation;
+    if (!isFolder(isolation.root)) {
+      throw refusal(`${isolation.root} is no longer there`, `Put it back, or use the patch ${this.#store.patchFile}.`);
+    }
+    await this.collect();
+    const plan = await this.#project.plan(this.#pendingChanges(), this.#context);
+    const conflicts = plan.conflicts.map(({ change: { path, result }, reason, marking }) => ({
+      path,
+      reason,
+      hasMarkers: markers && marking !== undefined,
+      cursorVersion: result && this.#store.pathOf(result),
+    }));
+    if (conflicts.length > 0 && !markers) return { status: "conflict", writes: [], conflicts };
+    const writes = [...plan.writes, ...plan.conflicts.flatMap(({ marking }) => marking ?? [])];
+    if (writes.length > 0 || (conflicts.length === 0 && !isolation.application?.isDone)) this.#write(writes);
+    return { status: conflicts.length > 0 ? "marked" : writes.length > 0 ? "applied" : "unchanged", writes, conflicts };
+  }
+
+  /**
+   * Merging a change twice is not always harmless: the user may have edited or removed those very lines since. So what
+   * has been applied counts as done, unless the user has taken all of it back.
+   */
+  #pendingChanges(): Change[] {
+    const { changes, application } = this.#isolation;
+    if (!application) return changes;
+    const { writes, isDone } = application;
+    if (isDone) return writes.every(({ path, start }) => isSame(this.#project.versionAt(path), start)) ? changes : [];
+    const written = new Set(this.#survivingWrites().map(({ path }) => path));
+    return changes.filter(({ path }) => !written.has(path));
+  }
+
+  /** What an `apply` that was killed had got done. */
+  #survivingWrites(): Change[] {
+    const { application } = this.#isolation;
+    if (!application || application.isDone) return [];
+    this.#project.removeDrafts(application.writes);
+    return application.writes.filter(({ path, result }) => isSame(this.#project.versionAt(path), result));
+  }
+
+  #write(writes: Change[]): void {
+    const isolation = this.#isolation;
+    const application = { writes: [...this.#survivingWrites(), ...writes], isDone: false };
+    isolation.application = application;
+    this.#task.save();
+    try {
+      this.#project.write(writes, pathWithin(isolation.root, this.#task.record.folder) ?? "");
+    } catch (error) {
+      const problem = `the changes could not be written, so the project is as it was (${messageOf(error)})`;
+      throw refusal(problem, "Put that right, and apply them again.");
+    }
+    application.isDone = true;
+    this.#task.save();
+  }
+
+  async #save({ changes, leftOut, stranded }: Collection): Promise<void> {
+    const isolation = this.#isolation;
+    const folder = join(this.#task.home, `kept-${this.#task.record.turns.findLastIndex(({ wasSent }) => wasSent) + 1}`);
+    const named = leftOut.map((path) =>
+      path.endsWith("/.git") ? `the history in ${path}` : `${path}, which git ignores`,
+    );
+    // After a kill, some of these may have been moved already.
+    const earlier = isolation.kept.find((kept) => kept.folder === folder);
+    const items = [...new Set([...(earlier?.items ?? []), ...stranded, ...named])];
+    await this.#store.writePatch(changes, this.#context);
+    isolation.changes = changes;
+    isolation.application = undefined;
+    isolation.kept = [
+      ...isolation.kept.filter((kept) => kept !== earlier),
+      ...(items.length > 0 ? [{ folder, items }] : []),
+    ];
+    this.#task.save();
+
+    if (stranded.length > 0 && !existsSync(folder)) renameSync(this.copy.path, folder);
+    else for (const path of leftOut) moveInto(folder, this.copy.path, path);
+    if (items.length > 0) await unlockTree(folder);
+  }
+
+  async #upgrade(): Promise<void> {
+    const isolation = this.#isolation;
+    if (!isolation.trees) return;
+    try {
+      isolation.changes = await readTrees(this.#task.home, isolation.root, isolation.trees, this.#context);
+      await this.#store.writePatch(isolation.changes, this.#context);
+    } catch (error) {
+      const problem = `the changes of ${this.#task.handle} cannot be read (${messageOf(error)})`;
+      throw refusal(problem, `Its work is kept in ${this.#task.home}.`);
+    }
+    isolation.trees = undefined;
+    this.#task.save();
+    forgetCopy(this.#task.home);
+  }
+}
+
+function moveInto(folder: string, root: string, path: string): void {
+  makePrivateFolder(folder);
+  mkdirSync(onDisk(folder, parentOf(path)), { recursive: true });
+  renameSync(onDisk(root, path), onDisk(folder, path));
+}

@@ -1,0 +1,168 @@
+// The two runners that work on this machine. For both, a turn is one step with Cursor's own tools.
+import { join, relative } from "node:path";
+import { BridgeError, messageOf, toBridgeError } from "../../contract/errors.ts";
+import type { AssistantMessage, Card, Message } from "../../contract/step.ts";
+import { makePrivateFolder } from "../../system/files.ts";
+import type { Caller, ChangedFile, Ending, Runner } from "../contract.ts";
+import { mayDiscardWork } from "../files/copy-git.ts";
+import { findProject } from "../files/project.ts";
+import { watchProject } from "../files/watch.ts";
+import { IsolatedWork } from "../isolated-work.ts";
+import { failure, type HeldTask, interruption, type Isolation, refusal, type Turn } from "../task-store.ts";
+
+export const INSTRUCTIONS =
+  "This task was delegated to you, and nobody can answer questions while you work. " +
+  "End with a short report: what you found or changed, how you checked it, and what is left.";
+const CUT_SHORT = "The work on this was cut short.";
+const PROCESS_DIED = "The process that ran it was stopped";
+
+/** Works in the project itself. Its files are compared before and after, which also shows what commands did. */
+export class InPlaceRunner implements Runner {
+  readonly #task: HeldTask;
+  readonly #caller: Caller;
+  #listChanges?: () => Promise<ChangedFile[]>;
+
+  constructor(task: HeldTask, caller: Caller) {
+    this.#task = task;
+    this.#caller = caller;
+  }
+
+  async prepare(): Promise<void> {
+    const { folder } = this.#task.record;
+    const project = await findProject(folder, this.#caller);
+    // The work can be done without a list of the changes, as in a folder that is too large to look through.
+    const listChanges = await watchProject(project, this.#caller).catch(() => undefined);
+    this.#caller.signal.throwIfAborted();
+    this.#listChanges = listChanges && (async () => relativeTo(folder, project.root, await listChanges()));
+  }
+
+  async run(): Promise<Ending> {
+    const ending = await runStep(this.#task, this.#caller, { folder: this.#task.record.folder });
+    this.#task.turn.files = await this.#listChanges?.().catch(() => undefined);
+    return ending;
+  }
+
+  async recover(): Promise<Ending> {
+    return interruption(PROCESS_DIED);
+  }
+}
+
+/** Works in a copy of the project, and keeps the changes until the user applies them. */
+export class IsolatedRunner implements Runner {
+  readonly #task: HeldTask;
+  readonly #isolation: Isolation;
+  readonly #caller: Caller;
+  readonly #work: IsolatedWork;
+
+  constructor(task: HeldTask, isolation: Isolation, caller: Caller) {
+    this.#task = task;
+    this.#isolation = isolation;
+    this.#caller = caller;
+    this.#work = new IsolatedWork(task, isolation, caller.env);
+  }
+
+  get #folder(): string {
+    return join(this.#work.copy.path, relative(this.#isolation.root, this.#task.record.folder));
+  }
+
+  async prepare(): Promise<void> {
+    await this.#work.collect();
+    try {
+      await this.#work.makeCopy(this.#caller.signal);
+      makePrivateFolder(this.#folder);
+      this.#caller.signal.throwIfAborted();
+    } catch (error) {
+      await this.#work.copy.remove();
+      const problem = `${this.#isolation.root} cannot be copied (${messageOf(error)})`;
+      throw refusal(problem, "Put that right, or start a new task without isolation.");
+    }
+  }
+
+  async run(): Promise<Ending> {
+    const { copy } = this.#work;
+    const { root, kept } = this.#isolation;
+    const advice = [
+      `You work in ${copy.path}, a temporary copy of ${root}. Never touch the original: where the task names a path in`,
+      "it, use the same path in the copy. Files that git ignores are missing. What you leave checked out is your result.",
+      "For each follow-up the copy is made anew, from the project as it is then and your changes.",
+      ...kept.map(({ folder }) => `What else you left earlier is in ${folder}.`),
+    ].join(" ");
+    const onCard = ({ kind, subject }: Card): void => {
+      if (kind === "shell" && mayDiscardWork(subject)) copy.markDiscarded();
+    };
+    return this.#collectAfter(await runStep(this.#task, this.#caller, { folder: this.#folder, advice, onCard }));
+  }
+
+  recover(): Promise<Ending> {
+    return this.#collectAfter(interruption(PROCESS_DIED));
+  }
+
+  #collectAfter(ending: Ending): Promise<Ending> {
+    return this.#work.collect().then(
+      () => ending,
+      (error: unknown) => failure(toBridgeError(error)),
+    );
+  }
+}
+
+/** Paths from the top of the repository become paths from the task's folder, in order. */
+export function relativeTo(folder: string, root: string, files: ChangedFile[]): ChangedFile[] {
+  return files
+    .toSorted((a, b) => (a.path < b.path ? -1 : 1))
+    .map(({ path, status }) => ({ path: relative(folder, join(root, path)), status }));
+}
+
+interface Workplace {
+  folder: string;
+  /** What Cursor has to know about the folder. */
+  advice?: string;
+  onCard?(card: Card): void;
+}
+
+/** Never rejects. */
+async function runStep(task: HeldTask, caller: Caller, place: Workplace): Promise<Ending> {
+  const { record, turn } = task;
+  const request = {
+    messages: [...record.turns.filter(({ wasSent }) => wasSent).flatMap(toMessages), asUser(turn.task)],
+    model: record.model,
+    cursorTools: record.mode,
+    workspace: place.folder,
+    sessionId: task.handle,
+    instructions: [INSTRUCTIONS, place.advice].filter(Boolean).join("\n\n"),
+  };
+  const options = { kind: "task", client: caller.client, project: record.folder } as const;
+  const shown = new Set<string>();
+  try {
+    turn.wasSent = true;
+    // Before Cursor hears of the turn, so that a follow-up after a kill matches what Cursor was sent.
+    task.save();
+    for await (const event of caller.step(request, caller.signal, options)) {
+      if (event.type === "text") turn.report += event.delta;
+      if (event.type === "activity") {
+        if (event.kind === "card") place.onCard?.(event.card);
+        // A card comes at its start and at its end, mostly with the same words.
+        const id = `${event.kind === "card" ? event.card.id : ""} ${event.text}`;
+        if (!shown.has(id)) caller.progress(event.text);
+        shown.add(id);
+      }
+      if (event.type === "end" || event.type === "failed") turn.usage = event.spend;
+      if (event.type === "failed") return failure(event.error);
+      if (event.type === "end") return { status: event.reason === "stop" ? "completed" : "cancelled" };
+    }
+    throw new BridgeError("bug", "a step had no end");
+  } catch (thrown) {
+    return failure(toBridgeError(thrown));
+  }
+}
+
+function toMessages({ task, report, status }: Turn): Message[] {
+  const content: AssistantMessage["content"] = report ? [{ type: "text", text: report }] : [];
+  const completed = status === "completed";
+  // With no reply between them, a restated task would read as a part of the new one, and be done twice.
+  if (!completed || !report) content.push({ type: "text", text: completed ? "Done." : CUT_SHORT, transient: true });
+  return [asUser(task), { role: "assistant", content }];
+}
+
+function asUser(text: string): Message {
+  return { role: "user", content: [{ type: "text", text }] };
+}

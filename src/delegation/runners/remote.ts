@@ -1,0 +1,63 @@
+// Finds the remote branch that a cloud agent is to start from. It reads only what git knows here, and contacts nobody.
+import type { CloudSource } from "../contract.ts";
+import { Git, type GitContext } from "../files/git.ts";
+import { refusal } from "../task-store.ts";
+
+const NEEDS_REMOTE =
+  "A cloud agent works on a clone of a remote. Push the project to one that is connected to Cursor, or run the task without `cloud`.";
+const SCP_FORM = /^(?:[^/]*@)?([^/:@]{2,}):(?!\/\/)(.+)$/;
+
+export interface Remote extends Omit<CloudSource, "opensPullRequest"> {
+  /** Of the work that the agent will not see. */
+  warnings: string[];
+}
+
+export async function findRemote(folder: string, context: GitContext): Promise<Remote> {
+  const git = new Git(folder, context);
+  const head = await git.textIfAny(["rev-parse", "--quiet", "--verify", "HEAD"]);
+  if (!head) throw refusal(`${folder} is in no git repository that has a commit`, NEEDS_REMOTE);
+  const branch = (await git.textIfAny(["symbolic-ref", "--quiet", "HEAD"]))?.replace(/^refs\/heads\//, "");
+  const remotes = (await git.text(["remote"])).split("\n").filter(Boolean);
+  const upstream = branch && (await git.textIfAny(["config", `branch.${branch}.remote`]));
+  const remote = [upstream, "origin", remotes.length === 1 ? remotes[0] : undefined].find(
+    (name) => name && remotes.includes(name),
+  );
+  if (!remote) {
+    if (remotes.length === 0) throw refusal(`the repository of ${folder} has no remote`, NEEDS_REMOTE);
+    throw refusal("this branch belongs to none of the repository's remotes", "Push it with `git push -u <remote>`.");
+  }
+  // An alias such as `gh:me/project` is a web address only once git has expanded it.
+  const written = toWebUrl((await git.textIfAny(["config", `remote.${remote}.url`])) ?? "");
+  const expanded = toWebUrl((await git.textIfAny(["remote", "get-url", "--", remote])) ?? "");
+  const repository = written && new URL(written).hostname.includes(".") ? written : (expanded ?? written);
+  if (!repository) throw refusal(`the remote ${remote} is not on a server that Cursor could reach`, NEEDS_REMOTE);
+
+  const merged = remote === upstream ? await git.textIfAny(["config", `branch.${branch}.merge`]) : undefined;
+  // A branch that was made from origin/main has that as its upstream, even after it was pushed under its own name.
+  const isPushed =
+    branch && (await git.textIfAny(["rev-parse", "--quiet", "--verify", `refs/remotes/${remote}/${branch}`]));
+  const ref = (isPushed ? branch : merged?.replace(/^refs\/heads\//, "")) ?? branch;
+  return { repository, ref: ref ?? head, warnings: await warnOfUnpushedWork(git, remote, ref) };
+}
+
+/** Leaves out all that could be a credential: the user, the password, the query and the fragment. */
+export function toWebUrl(address: string): string | undefined {
+  const scp = address.includes("://") ? null : SCP_FORM.exec(address);
+  // A password may hold characters that end the user's part of a URL, so all up to the last @ goes first.
+  const url = URL.parse(scp ? `ssh://${scp[1]}/${scp[2]}` : address.replace(/(?<=:\/\/).*@/s, ""));
+  if (!url?.hostname || !/^(https?|ssh|git|git\+ssh):$/.test(url.protocol)) return undefined;
+  const origin = url.protocol.startsWith("http") ? url.origin : `https://${url.hostname}`;
+  return origin + url.pathname.replace(/^\/+/, "/").replace(/(\.git)?\/*$/, "");
+}
+
+async function warnOfUnpushedWork(git: Git, remote: string, branch: string | undefined): Promise<string[]> {
+  const pushed = branch ? `refs/remotes/${remote}/${branch}` : `--remotes=${remote}`;
+  const ahead = await git.textIfAny(["rev-list", "--count", "HEAD", "--not", pushed, "--"]);
+  const status = await git.list(["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"]);
+  const unseen = [
+    ahead === undefined && `the branch ${branch}, which has not been pushed to ${remote}`,
+    Number(ahead) > 0 && `${ahead} ${ahead === "1" ? "commit that is" : "commits that are"} not pushed`,
+    status.length > 0 && `uncommitted changes in ${status.length} ${status.length === 1 ? "file" : "files"}`,
+  ].filter(Boolean);
+  return unseen.length > 0 ? [`Warning: the cloud agent will not see ${unseen.join(", or ")}.`] : [];
+}
