@@ -31,7 +31,7 @@ function byKey(session: Session): ApiKeyAuth {
       const remedy = "Paste one from Cursor's dashboard, or sign in with your browser.";
       if (!key) throw new BridgeError("invalid-request", "no key was given", { remedy });
       interaction.notify({ type: "progress", message: "Checking the key with Cursor…" });
-      await session.withAccount(key, ({ account }) => account.identify(), interaction.signal);
+      await session.identify(key, interaction.signal);
       return { type: "api_key", key };
     },
     // pi passes `env` on to each call, as the provider-scoped environment.
@@ -55,11 +55,7 @@ function byBrowser(session: Session): OAuthAuth {
     async login(interaction) {
       const { instructions } = SIGN_IN;
       const showUrl = (url: string): void => interaction.notify({ type: "auth_url", url, instructions });
-      const { apiKey } = await session.withAccount(
-        undefined,
-        ({ account }) => account.loginByBrowser(showUrl, { remember: false }),
-        interaction.signal,
-      );
+      const apiKey = await session.createKey(showUrl, interaction.signal);
       // A key cannot be renewed. When it has run out Cursor says so, and our error tells what to do.
       return { type: "oauth", access: apiKey, refresh: "", expires: Number.MAX_SAFE_INTEGER };
     },

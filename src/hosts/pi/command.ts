@@ -77,12 +77,12 @@ function toHost(session: Session, context: ExtensionContext): PiHost {
       if (!found) return undefined;
       return {
         source: found.source,
-        identify: () => session.withAccount(found.auth.apiKey, ({ account }) => account.identify()),
+        identify: () => session.identify(found.auth.apiKey),
       };
     },
     howToSignIn: `Run /login ${PROVIDER_ID}.`,
     async refreshModels() {
-      const change = await session.withAccount(session.apiKey, ({ catalog }) => catalog.refresh());
+      const change = await session.refreshModels();
       await modelRegistry.refresh({ providers: [PROVIDER_ID], allowNetwork: false });
       return change;
     },

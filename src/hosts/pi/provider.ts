@@ -60,7 +60,7 @@ export function createProvider(surroundings: Surroundings): Provider {
       await context.publish({ update: () => (session.storedKey = keyOf(credential)) });
       if (!allowNetwork || !(force || isStale(session.catalog()))) return;
       // The list is kept in our own cache, which every host shares and `getModels` reads.
-      await session.withAccount(session.apiKey, ({ catalog }) => catalog.refresh(), signal);
+      await session.refreshModels(signal);
     },
     stream,
     streamSimple: stream,

@@ -1,6 +1,8 @@
 import type { HostBridge } from "../../bridge.ts";
+import type { Identity } from "../../contract/ports.ts";
 import type { StepEvent, StepRequest } from "../../contract/step.ts";
 import { DEFAULT_MODEL } from "../../models/catalog.ts";
+import type { CatalogChange } from "../../models/live-catalog.ts";
 import { listModels, type ModelInfo } from "../../models/select.ts";
 import type { Environment } from "../../system/paths.ts";
 import type { Settings } from "../../system/settings.ts";
@@ -25,12 +27,12 @@ class PiBridge extends LazyBridge {
     await (await this.opened())?.forget(sessionId);
   }
 
-  protected async load(apiKey?: string): Promise<HostBridge> {
+  protected async load(): Promise<HostBridge> {
     const { openBridge } = await import("../../bridge.ts");
     // pi opens the sign-in page itself, and the SDK would open it a second time.
     const env = { ...this.env, NO_OPEN_BROWSER: "1" };
     // The user can switch the fast tier at any time, so each request asks for it by the model's id instead.
-    return openBridge({ ...this.settings, fast: false }, env, { apiKey, client: "pi" });
+    return openBridge({ ...this.settings, fast: false }, env, { client: "pi" });
   }
 }
 
@@ -102,23 +104,21 @@ export class Session extends PiBridge {
     return bridge;
   }
 
-  /** Runs a task on a bridge of its own, for any key. Closing that bridge is the one way to stop such a task. */
-  async withAccount<Result>(
-    apiKey: string | undefined,
-    task: (bridge: Pick<HostBridge, "account" | "catalog">) => Promise<Result>,
-    signal?: AbortSignal,
-  ): Promise<Result> {
-    const bridge = await this.load(apiKey);
-    const stop = AbortSignal.any(signal ? [signal, this.closing.signal] : [this.closing.signal]);
-    const close = (): void => void bridge.close();
-    stop.addEventListener("abort", close);
-    try {
-      stop.throwIfAborted();
-      return await task(bridge);
-    } finally {
-      stop.removeEventListener("abort", close);
-      await bridge.close();
-    }
+  /** Asks Cursor whose key this is, or whose login if there is no key. */
+  async identify(apiKey: string | undefined, signal?: AbortSignal): Promise<Identity> {
+    return (await this.open()).account.identify(this.#orClosing(signal), apiKey);
+  }
+
+  /** Has the user sign in with the browser, and resolves with a new key for pi to store. */
+  async createKey(showUrl: (url: string) => void, signal?: AbortSignal): Promise<string> {
+    const options = { remember: false, signal: this.#orClosing(signal) } as const;
+    return (await (await this.open()).account.loginByBrowser(showUrl, options)).apiKey;
+  }
+
+  /** pi also refreshes while another provider's model is selected, so this leaves no engine running. */
+  async refreshModels(signal?: AbortSignal): Promise<CatalogChange> {
+    const bridge = await this.load();
+    return bridge.catalog.refresh(this.#orClosing(signal), this.apiKey).finally(() => bridge.close());
   }
 
   override async release(sessionId: string): Promise<void> {
@@ -131,6 +131,11 @@ export class Session extends PiBridge {
 
   override async close(): Promise<void> {
     await Promise.all([super.close(), this.#inOtherBridges((bridge) => bridge.close())]);
+  }
+
+  /** A signal that also fires when the user leaves the session. */
+  #orClosing(signal: AbortSignal | undefined): AbortSignal {
+    return signal ? AbortSignal.any([signal, this.closing.signal]) : this.closing.signal;
   }
 
   #inOtherBridges(action: (bridge: PiBridge) => Promise<void>): Promise<unknown> {
