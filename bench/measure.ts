@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Rig } from "./rig.ts";
 
+/** The two values at one index were taken one after the other, and form a pair. */
 export interface Samples {
   ours: number[];
   floor: number[];
@@ -11,11 +12,11 @@ export interface Figure {
   title: string;
   floor: string;
   unit: "µs" | "ms" | "kB" | "MB";
-  /** The highest ratio of the medians that is good enough. */
+  /** The highest ratio to the floor that is good enough. */
   target?: number;
   /** The highest median of ours that is good enough, in `unit`. */
   ceiling?: number;
-  /** The most by which our median may exceed the floor's, in `unit`. */
+  /** The most by which ours may exceed the floor, in `unit`. */
   maxAdded?: number;
   measure(rig: Rig): Promise<Samples>;
 }
@@ -54,27 +55,58 @@ function quantile(values: number[], share: number): number {
 
 export const median = (values: number[]): number => quantile(values, 0.5);
 
+/**
+ * The range that holds the true median with at least 95% confidence, whatever the distribution. Each value falls below
+ * that median as often as a coin shows heads, so the bounds come from the binomial distribution. Fewer than six values
+ * cannot give that confidence, and then it is their whole range.
+ */
+export function intervalOf(values: number[]): [low: number, high: number] {
+  const sorted = values.toSorted((a, b) => a - b);
+  let dropped = 0;
+  let chance = 0.5 ** sorted.length;
+  for (let tail = chance; ; dropped++) {
+    chance *= (sorted.length - dropped) / (dropped + 1);
+    tail += chance;
+    if (tail > 0.025) return [sorted[dropped] ?? NaN, sorted.at(-1 - dropped) ?? NaN];
+  }
+}
+
 export const TABLE_HEAD = [
-  "| Name | Figure | anycursor | Floor | Against | Ratio | Target | Rounds |",
+  "| Name | Figure | anycursor | Floor | Against | Ratio | Target | Pairs |",
   "| --- | --- | --- | --- | --- | --- | --- | --- |",
 ].join("\n");
 
 export function toRow(name: string, figure: Figure, samples: Samples): string {
   const { title, floor, unit } = figure;
-  const describe = (values: number[]): string => {
-    const digits = median(values) < 100 ? 1 : 0;
-    const [low, middle, high] = [0.25, 0.5, 0.75].map((share) => quantile(values, share).toFixed(digits));
-    return `${middle} ${unit} (${low} to ${high})`;
-  };
-  const ratio = median(samples.ours) / median(samples.floor);
-  const figures = [describe(samples.ours), describe(samples.floor), floor, `${ratio.toFixed(2)}x`];
-  return `| ${[`\`${name}\``, title, ...figures, judge(figure, samples), samples.ours.length].join(" | ")} |`;
+  const amount = (values: number[]): string => `${median(values).toFixed(median(values) < 100 ? 1 : 0)} ${unit}`;
+  const ratios = ratiosOf(samples);
+  const [low, high] = intervalOf(ratios).map((bound) => bound.toFixed(2));
+  const ratio = `${median(ratios).toFixed(2)}x${low === high ? "" : ` (${low} to ${high})`}`;
+  const cells = [
+    title,
+    amount(samples.ours),
+    amount(samples.floor),
+    floor,
+    ratio,
+    judge(figure, samples),
+    ratios.length,
+  ];
+  return `| \`${name}\` | ${cells.join(" | ")} |`;
 }
 
+const ratiosOf = ({ ours, floor }: Samples): number[] => ours.map((value, pair) => value / (floor[pair] ?? NaN));
+
 function judge({ target, ceiling, maxAdded, unit }: Figure, samples: Samples): string {
-  const [ours, floor] = [median(samples.ours), median(samples.floor)];
-  const verdict = (goal: string, isMet: boolean): string => `${goal}, ${isMet ? "met" : "**missed**"}`;
-  if (target !== undefined) return verdict(`${target}x`, ours / floor <= target);
-  if (ceiling !== undefined) return verdict(`under ${ceiling} ${unit}`, ours <= ceiling);
-  return maxAdded === undefined ? "" : verdict(`at most ${maxAdded} ${unit} more`, ours - floor <= maxAdded);
+  if (target !== undefined) return `${target}x, ${verdict(ratiosOf(samples), target)}`;
+  if (ceiling !== undefined) return `under ${ceiling} ${unit}, ${verdict(samples.ours, ceiling)}`;
+  if (maxAdded === undefined) return "";
+  const added = samples.ours.map((value, pair) => value - (samples.floor[pair] ?? NaN));
+  return `at most ${maxAdded} ${unit} more, ${verdict(added, maxAdded)}`;
+}
+
+/** A target is met or missed only if the whole interval lies on one side of it. */
+function verdict(values: number[], limit: number): string {
+  const [low, high] = intervalOf(values);
+  if (high <= limit) return "met";
+  return low > limit ? "**missed**" : "unclear";
 }

@@ -1,6 +1,7 @@
+import { join } from "node:path";
 import { Command } from "commander";
 import { toBridgeError } from "../contract/errors.ts";
-import { VERSION } from "../system/installation.ts";
+import { PACKAGE_FOLDER, VERSION } from "../system/installation.ts";
 import { type CommandDescription, COMMANDS } from "./commands.ts";
 import { complain } from "./output.ts";
 
@@ -8,6 +9,7 @@ export async function run(argv: string[]): Promise<void> {
   const program = new Command("anycursor")
     .description("Use the models of your Cursor subscription in the tool you prefer.")
     .version(VERSION)
+    .addHelpText("after", `\nThe manual is in ${join(PACKAGE_FOLDER, "docs")}. Start with quick-start.md.`)
     .showHelpAfterError("Run anycursor --help for usage.");
   for (const description of COMMANDS) addCommand(program, description);
 

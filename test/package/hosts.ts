@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { poster, ROUTES, TOKEN } from "../http/server.ts";
 import { finish } from "../support/command.ts";
-import { OPENCODE_1, prepareOpenCode } from "../support/opencode-home.ts";
+import { OPENCODE_1, OPENCODE_2, prepareOpenCode } from "../support/opencode-home.ts";
 import { setUpPi } from "../support/pi.ts";
 import { filesUnder, worldForTest } from "../support/world.ts";
 import { NPM, shell } from "./source.ts";
@@ -42,15 +42,21 @@ export function testEveryHost(machine) {
     expect((await response.json()).content).toMatchObject([{ text: "Served" }]);
   });
 
-  test("after setup, OpenCode makes a tool call through it", async () => {
+  test.each([
+    ["OpenCode 1", OPENCODE_1, "bash"],
+    ["OpenCode 2", OPENCODE_2, "shell"],
+  ])("after setup, %s makes a tool call through it", async (_, program, tool) => {
     const world = await worldForTest();
     const offline = prepareOpenCode(world.home, { plugin: [] });
     await shell("anycursor setup opencode --yes", inside(world));
     expect(readFileSync(join(world.home, ".config/opencode/opencode.json"), "utf8")).toContain(machine.installed);
     const cwd = world.project().folder;
     const env = { ...world.env, ...offline, PWD: cwd };
-    const outcome = await finish(spawn(OPENCODE_1, ["run", "--title", "Test", ...MODEL], { cwd, env }), TOOL_CALL);
-    expect(outcome).toMatchObject({ code: 0, stdout: expect.stringContaining(ANSWER) });
+    const outcome = await finish(
+      spawn(program, ["run", "--title", "Test", ...MODEL], { cwd, env }),
+      TOOL_CALL.replace("bash", tool),
+    );
+    expect(outcome).toMatchObject({ code: 0, stdout: expect.stringContaining(`[${tool} returned: 42`) });
   });
 
   test("after setup, pi makes a tool call through it", async () => {

@@ -1,10 +1,10 @@
 import { execFileSync, spawn } from "node:child_process";
-import { mkdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, readFileSync, realpathSync, renameSync, rmSync, symlinkSync } from "node:fs";
+import { join, relative } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { finish } from "../support/command.ts";
 import { PACKAGE_ROOT } from "../support/opencode-home.ts";
-import { writeFiles } from "../support/world.ts";
+import { filesUnder, writeFiles } from "../support/world.ts";
 import { expectPiToInstall, testEveryHost } from "./hosts.ts";
 import { read, shellExample } from "../support/manual.ts";
 import { shell, useMachine } from "./source.ts";
@@ -27,10 +27,20 @@ testEveryHost(machine);
 test("pi installs it from a folder", () => expectPiToInstall(machine, machine.installed));
 test("pi installs it from the tarball", () => expectPiToInstall(machine, `npm:anycursor@file:${tarball}`));
 
-test("the tarball holds only what runs, and its typings", () => {
+test("the tarball holds only what runs, its typings and the manual", () => {
   const packed = execFileSync("tar", ["-tzf", tarball], { encoding: "utf8" }).trim().split("\n");
   const others = packed.filter((path) => !/^package\/dist\/.*\.(js|json|d\.ts)$/.test(path));
-  expect(others.sort()).toEqual(["package/LICENSE", "package/README.md", "package/package.json"]);
+  const manual = filesUnder(join(PACKAGE_ROOT, "docs")).map((path) => relative(PACKAGE_ROOT, path));
+  const top = ["CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "README.md", "SECURITY.md", "package.json"];
+  expect(others.sort()).toEqual([...manual, ...top].map((path) => `package/${path}`).sort());
+});
+
+test("--help says where the installed manual is", async () => {
+  const [, folder, page] = /The manual is in (.*)\. Start with (\S+)\./.exec(
+    await shell("anycursor --help", { env: machine.env }),
+  );
+  expect(folder.startsWith(realpathSync(machine.installed))).toBe(true);
+  expect(readFileSync(join(folder, page), "utf8")).toBe(read("docs/quick-start.md"));
 });
 
 test("publint and attw find nothing", async () => {
