@@ -34,6 +34,6 @@ try {
   const folder = "job" in assignment ? assignment.job.folder : process.cwd();
   await withCaller({ folder, client, settings, apiKey }, (caller) => work(assignment, caller));
 } catch (thrown) {
-  const { code, problem, remedy } = toBridgeError(thrown);
-  answer({ error: { code, problem, remedy } });
+  const { code, detail, remedy } = toBridgeError(thrown);
+  answer({ error: { code, detail, remedy } });
 }

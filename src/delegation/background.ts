@@ -1,7 +1,7 @@
 // Hands a turn to a process of its own, which outlives the terminal or the host. src/cli/task-worker.ts is that process.
 import { join } from "node:path";
 import type { Readable } from "node:stream";
-import { BridgeError, ERRORS, type ErrorCode } from "../contract/errors.ts";
+import { BridgeError, type ErrorCode } from "../contract/errors.ts";
 import { startDetached } from "../system/child.ts";
 import { parseJson } from "../system/files.ts";
 import { PACKAGE_FOLDER } from "../system/installation.ts";
@@ -16,7 +16,7 @@ export type Work = { job: Job } | { resume: string };
 export type Assignment = Work & Pick<Caller, "client" | "settings" | "apiKey">;
 
 /** The worker's only output, once it holds the task or has failed to. */
-export type Receipt = { handle: string } | { error: { code: ErrorCode; problem: string; remedy: string } };
+export type Receipt = { handle: string } | { error: { code: ErrorCode; detail?: string; remedy: string } };
 
 /** Resolves with the task's handle as soon as the worker holds the task. */
 export async function startWorker(work: Work, { env, client, settings, apiKey }: Caller): Promise<string> {
@@ -34,8 +34,8 @@ export async function startWorker(work: Work, { env, client, settings, apiKey }:
   const receipt = parseJson(await readLine(child.stdout)) as Receipt | undefined;
   if (!receipt) throw new BridgeError("bug", "the process of a background task stopped at its start");
   if ("handle" in receipt) return receipt.handle;
-  const { code, problem, remedy } = receipt.error;
-  throw new BridgeError(code, problem.slice(ERRORS[code].problem.length + ": ".length), { remedy });
+  const { code, detail, remedy } = receipt.error;
+  throw new BridgeError(code, detail, { remedy });
 }
 
 /** Leaving the loop closes the pipe, so that it keeps neither process waiting for the other. */
