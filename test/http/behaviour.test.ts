@@ -52,7 +52,7 @@ describe.each(CLIENTS)("$name", (client) => {
     await conversation.say("And now?");
 
     const [opening, followUp] = server.runs();
-    expect(opening.tools).toMatchObject(["read", "write"].map((name) => ({ name, inputSchema: SCHEMA })));
+    expect(opening.tools.slice(0, -1)).toMatchObject(["read", "write"].map((name) => ({ name, inputSchema: SCHEMA })));
     expect(followUp).toMatchObject({ prompt: "And now?", conversationId: opening.conversationId });
     expect(server.actions()).toEqual(["start", "continue", "follow-up"]);
   });
@@ -112,9 +112,11 @@ describe.each(CLIENTS)("$name", (client) => {
     expect((await talk({ schema: SCHEMA }).say("Give")).text).toBe('{"path":"a"}');
     expect(ruleOf(server.runs()[0])).toMatch(/JSON that fits this schema: .*"required":\["path"]/);
     saying('{"path":1}');
-    await expect(talk({ schema: SCHEMA }).say("Give")).rejects.toThrow(/breaks the schema \(path: /);
+    await expect(talk({ schema: SCHEMA }).say(`A number, ${client.name}`)).rejects.toThrow(
+      /breaks the schema \(path: /,
+    );
     saying("Sorry.");
-    await expect(talk({ schema: SCHEMA }).say("Give")).rejects.toThrow(/did not answer in JSON/);
+    await expect(talk({ schema: SCHEMA }).say(`Prose, ${client.name}`)).rejects.toThrow(/did not answer in JSON/);
   });
 
   test("a tool choice is asked for and checked, and leaves the run's other tools in place", async () => {
@@ -126,11 +128,13 @@ describe.each(CLIENTS)("$name", (client) => {
     const second = await conversation.answer([[first.calls[0], "A"]]);
     expect(second.calls).toMatchObject([{ name: "write" }]);
     const last = await conversation.answer([[second.calls[0], "B"]], { choice: "none" });
-    expect(last.text).toMatch(/steered: .*call no tool/);
+    expect(last.text).toMatch(/write returned: B.*call no tool/s);
     expect(server.runs()).toHaveLength(1);
 
-    await expect(talk().say('CALL write {"path":"b"}', { choice: "read" })).rejects.toThrow(/tool_choice rules out/);
-    await expect(talk().say("TEXT No.", { choice: "required" })).rejects.toThrow(/called no tool/);
+    await expect(talk().say(`CALL write {} ${client.name}`, { choice: "read" })).rejects.toThrow(
+      /tool_choice rules out/,
+    );
+    await expect(talk().say(`TEXT No, ${client.name}`, { choice: "required" })).rejects.toThrow(/called no tool/);
     await talk().say("Hi", { choice: "none" });
     expect(server.runs().at(-1).tools).toEqual([]);
   });

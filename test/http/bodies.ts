@@ -1,7 +1,9 @@
 // For each protocol, a valid body that uses as much of it as possible.
+import { PNG } from "../support/world.ts";
+
 const model = "composer-2.5";
 const schema = { type: "object" };
-const PNG_URL = "data:image/png;base64,AAAA";
+const PNG_URL = `data:image/png;base64,${PNG}`;
 const FILE = { filename: "a.txt", file_data: "data:text/plain;base64,SGk=" };
 const text = (value) => ({ type: "text", text: value });
 const tool = (name, more) => ({ name, input_schema: schema, ...more });
@@ -84,7 +86,7 @@ export const BODIES = {
         role: "user",
         content: [
           text("<system-reminder>R</system-reminder>"),
-          { type: "image", source: { type: "base64", media_type: "image/png", data: "AAAA" } },
+          { type: "image", source: { type: "base64", media_type: "image/png", data: PNG } },
           { type: "document", source: { type: "base64", media_type: "application/pdf", data: "AAAA" } },
           { type: "document", title: "b", source: { type: "content", content: "B" } },
           { type: "search_result", title: "c", source: "d", content: [text("C")] },

@@ -92,11 +92,11 @@ describe.each(Object.entries(ROUTES))("%s", (path, bodyOf) => {
     expect(deep).toMatchObject({ status: 400, error: { message: expect.stringContaining("nested") } });
   });
 
-  test("other methods and compressed bodies are refused", async () => {
+  test("other methods and unknown encodings are refused", async () => {
     for (const method of ["GET", "OPTIONS", "DELETE"]) {
       expect(await raw(path, { method })).toMatchObject({ status: 405, headers: { allow: "POST" } });
     }
-    expect(await raw(path, { headers: { ...BEARER, "content-encoding": "gzip" } })).toMatchObject({ status: 415 });
+    expect(await raw(path, { headers: { ...BEARER, "content-encoding": "compress" } })).toMatchObject({ status: 415 });
   });
 });
 
@@ -113,11 +113,11 @@ test("brackets in text are not nesting, and a local page is not foreign", async 
   expect(await response.json()).toEqual({ input_tokens: 126 });
 });
 
-test("only /health needs no token, and it tells nothing", async () => {
-  expect(await (await fetch(`${server.url}/health`)).json()).toEqual({ name: "anycursor", status: "ok" });
+test("only /health needs no token", async () => {
+  expect(await (await fetch(`${server.url}/health`)).json()).toMatchObject({ name: "anycursor", status: "ok" });
   for (const path of ["/v1/models", "/v1/models/composer-2.5", "/nothing"]) {
     expect(await raw(path, { method: "GET", headers: {} })).toMatchObject({ status: 401 });
   }
-  const lost = await raw("/chat/completions");
-  expect(lost).toMatchObject({ status: 404, error: { message: expect.stringContaining("ends in /v1") } });
+  const lost = await raw("/v1/embeddings");
+  expect(lost).toMatchObject({ status: 404, error: { message: expect.stringContaining("has /v1/models, ") } });
 });

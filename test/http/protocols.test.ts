@@ -74,10 +74,11 @@ test.each(Object.keys(ROUTES))("%s streams text as it comes, even text that open
 });
 
 test("hosted tools and options without effect are left out, with one warning each and none of the user's text", async () => {
-  const more = { temperature: 0, tools: [{ type: "web_search" }, { type: "function", name: "read" }] };
-  for (const _ of [1, 2]) expect((await create({ input: "TOOLS private words", ...more })).output_text).toBe("read");
+  const more = { temperature: 0, tools: [{ type: "file_search" }, { type: "function", name: "read" }] };
+  for (const _ of [1, 2])
+    expect((await create({ input: "TOOLS private words", ...more })).output_text).toBe("read,anycursor_read_more");
   const warnings = server.log().filter(({ level }) => level === "warn");
-  expect(warnings.map(({ what }) => what)).toEqual(["the option temperature", "the tool web_search"]);
+  expect(warnings.map(({ what }) => what)).toEqual(["the option temperature", "the tool file_search"]);
   expect(server.world.logText()).not.toContain("private words");
 });
 
@@ -225,7 +226,9 @@ describe("messages", () => {
     ];
     const second = await message({ tools, messages: [...before, ...middle] });
     const after = [...kept(middle, [user([result(first, "A")])]), reply(second), user([result(second, "B")])];
-    expect((await message({ tools, messages: [...before, ...after] })).content).toEqual([text("[read failed: B]")]);
+    expect((await message({ tools, messages: [...before, ...after] })).content).toMatchObject([
+      text("[read failed: B]"),
+    ]);
 
     expect(server.actions()).toEqual(["start", "continue", "continue"]);
     expect(server.runs()[0].prompt).toMatch(/R1.*R2/s);

@@ -99,14 +99,11 @@ test("keep-alives fill a silence before and after output, and every client reads
   const replies = CLIENTS.filter(({ stream }) => stream).map((client) => client.talk(server.url).say("Hi"));
   const streams = await streamsOf(poster(server.url));
 
-  const signs = [": keep-alive\n\n", "event: keepalive\n", "event: ping\n"];
-  const expectAll = (before) =>
-    Promise.all(
-      streams.map(async (read, at) => expect(await read(new RegExp(before + signs[at], "s"))).toContain(signs[at])),
-    );
-  await expectAll("");
+  const expectAll = (signs) =>
+    Promise.all(streams.map(async (read, at) => expect(await read(signs[at])).toMatch(signs[at])));
+  await expectAll([/: keep-alive\n\n/, /(event: response.in_progress\n.*){3}/s, /event: ping\n/]);
   speak.resolve();
-  await expectAll("Late.*");
+  await expectAll([/Late.*: keep-alive\n\n/s, /Late.*"delta":""/s, /Late.*event: ping\n/s]);
   finish.resolve();
   for (const reply of await Promise.all(replies)) expect(reply).toMatchObject({ text: "Late", reason: "stop" });
 });

@@ -8,7 +8,7 @@ import { toHttpError } from "../../src/hosts/http/errors.ts";
 import { instruct } from "../../src/hosts/http/instruct.ts";
 import { messagesBody } from "../../src/hosts/http/messages/schema.ts";
 import { toMessagesJob } from "../../src/hosts/http/messages/to-request.ts";
-import { ResponseStore } from "../../src/hosts/http/response-store.ts";
+import { ResponseStore } from "../../src/hosts/http/responses/store.ts";
 import { responsesBody } from "../../src/hosts/http/responses/schema.ts";
 import { toResponsesJob } from "../../src/hosts/http/responses/to-request.ts";
 import { TextCutter } from "../../src/hosts/http/text-cutter.ts";
@@ -81,27 +81,24 @@ test.each([
   ["chat", { logprobs: true }, "logprobs"],
   ["chat", { modalities: ["audio"] }, "modalities"],
   ["chat", { functions: [{ name: "read" }] }, "functions"],
-  ["chat", { tools: [{ type: "custom", custom: { name: "patch" } }] }, "tools[0].type"],
+  ["chat", { tools: [{ type: "custom", custom: {} }] }, "tools[0].custom.name"],
   ["chat", { tools: [] }, "tool_choice"],
   ["chat", { reasoning_effort: "huge" }, "reasoning_effort"],
   [
     "chat",
-    { messages: user({ type: "image_url", image_url: { url: "https://site.test/a.png" } }) },
+    { messages: user({ type: "image_url", image_url: { url: "data:image/png,iVBORw0KGgo=" } }) },
     "messages[0].content[0]",
   ],
   ["responses", { background: true }, "background"],
   ["responses", { conversation: "conv_1" }, "conversation"],
   ["responses", { input: [{ id: "msg_gone" }] }, "input[0].id"],
-  [
-    "responses",
-    { input: user({ type: "input_file", file_data: "data:application/pdf;base64,AAAA" }) },
-    "input[0].content[0]",
-  ],
-  ["responses", { tool_choice: { type: "web_search" } }, "tool_choice.type"],
+  ["responses", { input: user({ type: "input_image", image_url: "a.png" }) }, "input[0].content[0]"],
+  ["responses", { tool_choice: { type: "file_search" } }, "tool_choice.type"],
+  ["responses", { tools: [], tool_choice: { type: "web_search" } }, "tool_choice"],
   ["messages", { mcp_servers: [{ name: "a" }] }, "mcp_servers"],
-  ["messages", { tool_choice: { type: "tool", name: "web_search" } }, "tool_choice"],
+  ["messages", { tools: [], tool_choice: { type: "tool", name: "web_search" } }, "tool_choice"],
   ["messages", { messages: [{ role: "assistant", content: "{" }] }, "messages"],
-  ["messages", { messages: user({ type: "image", source: { type: "url" } }) }, "messages[0].content[0].source.type"],
+  ["messages", { messages: user({ type: "image", source: { type: "ftp" } }) }, "messages[0].content[0].source.type"],
 ])("%s refuses %j by name", (protocol, change, field) => {
   expect(() => parse(protocol, change)).toThrow(expect.objectContaining({ status: 400, field }));
 });
@@ -163,8 +160,8 @@ test("the store forgets its oldest responses, and counts a shared history once",
       .filter((id) => store.conversation(id))
       .join("");
   const shared = big();
-  for (const id of "abcd") store.add(id, shared, new Map());
+  for (const id of "abcd") store.add(id, shared, new Map(), {});
   expect(known()).toBe("bcd");
-  store.add("e", big(), new Map());
+  store.add("e", big(), new Map(), {});
   expect(known()).toBe("e");
 });

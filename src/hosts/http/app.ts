@@ -1,125 +1,168 @@
-import type { HttpBindings } from "@hono/node-server";
+// The server's routes, and what happens to every request on its way to them and back.
+import type { RequestListener } from "node:http";
+import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
-import { type Context, Hono } from "hono";
-import type { Bridge } from "../../bridge.ts";
+import { type Context, Hono, type Next } from "hono";
 import type { Log } from "../../contract/ports.ts";
-import { estimateRequest } from "../../contract/tokens.ts";
-import { ChatReply } from "./chat/to-reply.ts";
-import { toChatJob } from "./chat/to-request.ts";
-import type { Job, ReplyWriter } from "./contract.ts";
-import { collect, stream } from "./deliver.ts";
-import { enforce } from "./enforce.ts";
-import { errorHeaders, HttpError, toAnthropicError, toHttpError, toOpenAiError } from "./errors.ts";
-import { requireLocal, requireToken } from "./guards.ts";
-import { instruct } from "./instruct.ts";
-import { MessagesReply } from "./messages/to-reply.ts";
-import { toMessagesJob } from "./messages/to-request.ts";
-import { findModel, requireModel, toAnthropicList, toAnthropicModel, toOpenAiList, toOpenAiModel } from "./models.ts";
+import { resolveModel } from "../../models/select.ts";
+import { Answerer, type AnswerOptions, type Progress } from "./answer.ts";
+import { chatProtocol } from "./chat/protocol.ts";
+import { type Client, errorFor, identifyClient } from "./clients.ts";
+import { HttpError, toHttpError } from "./errors.ts";
+import { corsHeaders, requireLocal, requireToken } from "./guards.ts";
+import { messagesProtocol } from "./messages/protocol.ts";
+import type { Protocol, Route } from "./protocol.ts";
 import { readBody } from "./read-body.ts";
-import { ResponseStore } from "./response-store.ts";
-import { ResponsesReply } from "./responses/to-reply.ts";
-import { toResponsesJob } from "./responses/to-request.ts";
+import { responsesProtocol } from "./responses/protocol.ts";
+import { newId } from "./wire.ts";
 
-export interface AppOptions {
-  bridge: Bridge;
+export interface AppOptions extends AnswerOptions {
   token: string;
-  log: Log;
-  /** The longest silence on a stream. */
-  keepAliveMs?: number;
+  /** Further fields for the reply to `GET /health`, which needs no token. */
+  health?: object;
+  /** The client's name, if the server was started for one client. Otherwise each request's headers tell. */
+  client?: string;
+  /** The list of models in Codex's own form. */
+  codexCatalog?: () => Promise<object>;
+  /** Called when a response has closed, for every request but `/health`. */
+  onRequest?: (done: RequestSummary) => void;
 }
 
-type Env = { Bindings: HttpBindings };
+export interface RequestSummary extends Progress {
+  method: string;
+  path: string;
+  status: number;
+  ms: number;
+  client?: string;
+  /** The client disconnected before the reply was complete. */
+  aborted?: boolean;
+}
+
+interface Env {
+  Bindings: HttpBindings;
+  Variables: { client: Client; requestId: string; summary: RequestSummary; protocol?: Protocol };
+}
 type Call = Context<Env>;
+type Handler = (call: Call) => Response | Promise<Response>;
+type Protocols = [Protocol, ...Protocol[]];
 
-const KEEP_ALIVE_MS = 15_000;
-const MAX_WARNINGS = 200;
-const LONGEST_WARNING = 100;
+/** Clients disagree on whether a base URL ends in `/v1`, so every route is served with it, without it and with it twice. */
+const PREFIXES = ["/v1", "", "/v1/v1"];
 
-export function createApp(options: AppOptions): Hono<Env> {
-  const { bridge, token, log } = options;
-  const answer = answerer(options);
-  const responses = new ResponseStore();
+export function createListener(options: AppOptions): RequestListener {
+  // The first one answers a client that no other recognises.
+  const protocols: Protocols = [chatProtocol(), responsesProtocol(), messagesProtocol()];
   const app = new Hono<Env>({ strict: false });
+  addRoutes(app, protocols, options);
+  app.onError((thrown, call) => refuse(call, thrown, protocolOf(call, protocols), options.log));
+  const listener = getRequestListener(app.fetch, { hostname: "127.0.0.1", overrideGlobalObjects: false });
+  return (incoming, outgoing) => void listener(incoming, outgoing);
+}
 
-  function route(method: "GET" | "POST", path: string, handle: (call: Call) => Response | Promise<Response>): void {
-    app.on(method, path, handle);
-    app.all(path, (call) => {
-      call.env.outgoing.setHeader("allow", method);
-      throw new HttpError("wrong-method", `This route does not take ${call.req.method}. Use ${method}.`);
+function addRoutes(app: Hono<Env>, protocols: Protocols, options: AppOptions): void {
+  const { bridge, codexCatalog } = options;
+  const answerer = new Answerer(options);
+  const methodsByPath = new Map<string, string[]>();
+  function add(method: Route["method"], path: string, handler: Handler): void {
+    methodsByPath.set(path, [...(methodsByPath.get(path) ?? []), method]);
+    app.on(method, withPrefixes(path), handler);
+  }
+
+  // A route's protocol is noted first, since the guards' errors must have its form too.
+  for (const protocol of protocols) {
+    for (const path of protocol.routes.flatMap((route) => withPrefixes(route.path))) {
+      app.use(path, (call, next) => {
+        call.set("protocol", protocol);
+        return next();
+      });
+    }
+  }
+  app.use((call, next) => admit(call, next, options));
+
+  add("GET", "/health", (call) => call.json({ name: "anycursor", status: "ok", ...options.health }));
+  add("GET", "/models", async (call) => {
+    if (codexCatalog && call.req.query("client_version") !== undefined) return call.json(await codexCatalog());
+    return call.json(protocolOf(call, protocols).toModelList(bridge.models()));
+  });
+  add("GET", "/models/:id{.+}", (call) => {
+    const model = resolveModel(bridge.catalog.read().models, call.req.param("id") ?? "");
+    return call.json(protocolOf(call, protocols).toModel(model));
+  });
+  for (const route of protocols.flatMap((protocol) => protocol.routes)) {
+    add(route.method, route.path, (call) => handle(call, route, answerer));
+  }
+
+  for (const [path, methods] of methodsByPath) {
+    app.on("ALL", withPrefixes(path), (call) => {
+      call.env.outgoing.setHeader("allow", methods.join(", "));
+      throw new HttpError("wrong-method", `This route does not take ${call.req.method}. Use ${methods.join(" or ")}.`);
+    });
+  }
+  app.all("*", () => {
+    const served = [...methodsByPath.keys()].filter((path) => path !== "/health" && !path.includes(":id"));
+    const remedy = `The server has ${served.map((path) => `/v1${path}`).join(", ")}.`;
+    throw new HttpError("unknown-route", `There is no such route. ${remedy}`);
+  });
+}
+
+function withPrefixes(path: string): string[] {
+  return PREFIXES.map((prefix) => prefix + path);
+}
+
+function protocolOf(call: Call, protocols: Protocols): Protocol {
+  return call.get("protocol") ?? protocols.find((protocol) => protocol.recognises?.(call.req)) ?? protocols[0];
+}
+
+/** Identifies a request, arranges for it to be reported, and puts it through the guards. */
+async function admit(call: Call, next: Next, options: AppOptions): Promise<Response | void> {
+  const { incoming, outgoing } = call.env;
+  const { method, path } = call.req;
+  const started = performance.now();
+  const client = identifyClient(incoming.headers, options.client);
+  const requestId = newId("req_");
+  const summary: RequestSummary = { method, path, client: client.name, status: 0, ms: 0 };
+  call.set("client", client);
+  call.set("requestId", requestId);
+  call.set("summary", summary);
+  outgoing.setHeader("request-id", requestId).setHeader("x-request-id", requestId);
+  if (path !== "/health") {
+    outgoing.once("close", () => {
+      const ms = performance.now() - started;
+      options.onRequest?.({ ...summary, status: outgoing.statusCode, ms, aborted: !outgoing.writableEnded });
     });
   }
 
-  app.use((call, next) => {
-    requireLocal(call.env.incoming.headers);
-    if (call.req.path !== "/health") requireToken(call.env.incoming.headers, token);
-    return next();
-  });
-  route("GET", "/health", (call) => call.json({ name: "anycursor", status: "ok" }));
-  route("GET", "/v1/models", (call) =>
-    call.json((isAnthropic(call) ? toAnthropicList : toOpenAiList)(bridge.models())),
-  );
-  route("GET", "/v1/models/:id{.+}", (call) => {
-    const model = requireModel(bridge.models(), call.req.param("id") ?? "");
-    return call.json(isAnthropic(call) ? toAnthropicModel(model) : toOpenAiModel(model));
-  });
-  route("POST", "/v1/chat/completions", async (call) => {
-    const job = toChatJob(await readBody(call.env.incoming));
-    return answer(call, job, new ChatReply(job));
-  });
-  route("POST", "/v1/responses", async (call) => {
-    const job = toResponsesJob(await readBody(call.env.incoming), responses);
-    return answer(call, job, new ResponsesReply(job, (id, output) => responses.add(id, job.items, output)));
-  });
-  route("POST", "/v1/messages", async (call) => {
-    const job = toMessagesJob(await readBody(call.env.incoming));
-    return answer(call, job, new MessagesReply(job));
-  });
-  route("POST", "/v1/messages/count_tokens", async (call) => {
-    const job = toMessagesJob(await readBody(call.env.incoming), { counting: true });
-    return call.json({ input_tokens: estimateRequest(job.request) });
-  });
-  app.all("*", () => {
-    const remedy = "An OpenAI client's base URL ends in /v1, and an Anthropic client's does not.";
-    throw new HttpError("unknown-route", `There is no such route. ${remedy}`);
-  });
-  app.onError((thrown, call) => refuse(call, thrown, log));
-  return app;
+  requireLocal(incoming.headers);
+  const cors = corsHeaders(incoming.headers);
+  if (cors) outgoing.setHeaders(new Map(Object.entries(cors)));
+  // A browser sends no token with a preflight request.
+  if (cors && method === "OPTIONS") return call.body(null, 204);
+  if (path !== "/health") requireToken(incoming.headers, options.token);
+  // On this status Codex falls back to HTTP at once.
+  if (incoming.headers.upgrade?.toLowerCase() === "websocket") throw new HttpError("no-websocket");
+  return next();
 }
 
-function answerer(options: AppOptions): (call: Call, job: Job, writer: ReplyWriter) => Promise<Response> {
-  const { bridge, log, keepAliveMs = KEEP_ALIVE_MS } = options;
-  const warned = new Set<string>();
-  return async (call, job, writer) => {
-    for (const what of job.leftOut.map((text) => text.slice(0, LONGEST_WARNING))) {
-      if (warned.has(what) || warned.size >= MAX_WARNINGS) continue;
-      warned.add(what);
-      log("warn", "left out, since Cursor cannot use it", { what });
-    }
-    const { outgoing } = call.env;
-    const gone = new AbortController();
-    if (outgoing.destroyed) gone.abort();
-    outgoing.once("close", () => gone.abort("closed"));
-
-    const model = findModel(bridge.models(), job.request.model)?.id ?? job.request.model;
-    const events = enforce(bridge.step({ ...instruct(job), model }, gone.signal), job);
-    if (!job.stream) return call.json(await collect(events, writer));
-    await stream(events, writer, outgoing, keepAliveMs);
-    return RESPONSE_ALREADY_SENT;
-  };
+async function handle(call: Call, route: Route, answerer: Answerer): Promise<Response> {
+  const { incoming, outgoing } = call.env;
+  const { client, requestId, summary } = call.var;
+  const body = route.method === "POST" ? await readBody(incoming) : undefined;
+  const header = (name: string): string | undefined => call.req.header(name);
+  const outcome = route.handle({ body, id: call.req.param("id") ?? "", requestId, client, header });
+  if ("json" in outcome) return call.json(outcome.json);
+  const reply = await answerer.answer(outcome.job, outcome.writer, { client, outgoing, progress: summary });
+  return reply ? call.json(reply) : RESPONSE_ALREADY_SENT;
 }
 
-function refuse(call: Call, thrown: unknown, log: Log): Response {
-  const error = toHttpError(thrown);
+function refuse(call: Call, thrown: unknown, protocol: Protocol, log: Log): Response {
+  const { client, requestId, summary } = call.var;
   const { outgoing } = call.env;
+  const error = errorFor(client, toHttpError(thrown));
+  summary.error = error.code;
   if (outgoing.destroyed) log("info", "the client disconnected");
-  else log("warn", "request failed", { status: error.status, code: error.code, field: error.field });
-  // A message may quote the request.
+  else log("warn", "request failed", { requestId, status: error.status, code: error.code, field: error.field });
+  // A message may quote the request, so it waits for the debug level.
   log(error.code === "bug" ? "error" : "debug", error.message, { path: call.req.path, cause: thrown });
   if (outgoing.headersSent) return RESPONSE_ALREADY_SENT;
-  const body = isAnthropic(call) ? toAnthropicError(error) : toOpenAiError(error);
-  return Response.json(body, { status: error.status, headers: errorHeaders(error) });
-}
-
-function isAnthropic({ req }: Call): boolean {
-  return req.path.startsWith("/v1/messages") || req.header("anthropic-version") !== undefined;
+  return Response.json(protocol.toError(error, requestId), { status: error.status, headers: error.headers() });
 }

@@ -1,89 +1,150 @@
 // Holds a step's events to the client's rules. A reply that breaks one is a failure, never an answer.
-import { z } from "zod";
-import type { StepEvent, ToolCall, Usage } from "../../contract/step.ts";
 import { BridgeError } from "../../contract/errors.ts";
-import { NO_USAGE } from "../../contract/usage.ts";
+import type { Log } from "../../contract/ports.ts";
+import type { Card, Message, StepEvent, StepRequest, ToolCall, Usage } from "../../contract/step.ts";
 import { estimateRequest, estimateTokens } from "../../contract/tokens.ts";
-import { attempt } from "../../system/files.ts";
-import type { Job, ReplyEvent, ReplyRules } from "./contract.ts";
+import { NO_USAGE } from "../../contract/usage.ts";
+import { parseJson } from "../../system/files.ts";
+import { textPart } from "./content.ts";
 import { HttpError } from "./errors.ts";
+import { instruct } from "./instruct.ts";
+import type { Job, ReplyEvent } from "./protocol.ts";
+import { checkSchema } from "./schema-checker.ts";
 import { TextCutter } from "./text-cutter.ts";
+
+type Step = (request: StepRequest) => AsyncIterable<StepEvent>;
+
+/** A reply that broke a rule. The client has seen none of its text. */
+interface BadReply {
+  text: string;
+  /** It completes the sentence "The model …". */
+  problem: string;
+}
 
 const FENCED = /^```(?:json)?[ \t]*\r?\n(.*)\n```$/is;
 
-/** Closes with one `end`, or throws. Leaving `events` early stops the run. */
-export async function* enforce(events: AsyncIterable<StepEvent>, job: Job): AsyncGenerator<ReplyEvent> {
-  const reply = new CheckedReply(job);
-  for await (const event of events) {
-    if (event.type === "failed") throw event.error;
-    if (event.type === "end") {
-      if (event.reason === "aborted") throw new BridgeError("closed");
-      return yield* reply.end(event.usage);
-    }
-    // A `tool-start` is not passed on: these protocols cannot take back a call that the model abandons.
-    if (event.type === "text") yield* reply.text(event.delta);
-    else if (event.type === "thinking") yield* reply.thinking(event.delta);
-    else if (event.type === "tool-call") yield* reply.call(event);
-    if (reply.isCutShort) break;
-  }
-  yield* reply.end();
+/** Closes with one `end`, or throws. A bad reply gets one chance to mend itself. Leaving early stops the run. */
+export async function* enforce(job: Job, step: Step, log: Log): AsyncGenerator<ReplyEvent> {
+  const request = instruct(job);
+  const first = yield* new CheckedReply(job, log).read(step(request));
+  if (!first) return;
+  log("info", "the reply broke the client's rules, so the model is asked to correct it");
+  const messages = [...request.messages, ...correctionOf(first)];
+  const second = yield* new CheckedReply(job, log).read(step({ ...request, messages }));
+  if (second) throw rejected(second.problem);
+}
+
+function correctionOf({ text, problem }: BadReply): Message[] {
+  const correction = `Your reply could not be used: you ${problem}. Give the corrected reply in full, and nothing else.`;
+  return [
+    { role: "assistant", content: [textPart(text)] },
+    { role: "user", content: [textPart(correction)] },
+  ];
+}
+
+/** It is not retryable, since each attempt costs quota and some clients would make many without telling the user. */
+function rejected(problem: string): HttpError {
+  const remedy = "Cursor cannot force it to comply. Change the request or the model, or try again in a minute.";
+  return new HttpError("reply-rejected", `The model ${problem}. ${remedy}`);
 }
 
 class CheckedReply {
   readonly #job: Job;
+  readonly #log: Log;
   readonly #cutter: TextCutter;
   #hasCalls = false;
+  #hasSearched = false;
   /** Text that is shown only once the reply has passed its check. */
-  #unchecked = "";
+  #held = "";
+  /** All that the client has been given, for the estimate of usage. */
   #output = "";
 
-  constructor(job: Job) {
+  constructor(job: Job, log: Log) {
     this.#job = job;
+    this.#log = log;
     this.#cutter = new TextCutter(job.rules);
   }
 
-  /** A step with calls is read to its end, so that its run is parked. */
-  get isCutShort(): boolean {
-    return this.#cutter.cut !== undefined && !this.#hasCalls;
+  async *read(events: AsyncIterable<StepEvent>): AsyncGenerator<ReplyEvent, BadReply | undefined> {
+    let usage: Usage | undefined;
+    for await (const event of events) {
+      if (event.type === "failed") throw event.error;
+      if (event.type === "end") {
+        if (event.reason === "aborted") throw new BridgeError("closed");
+        usage = event.usage;
+      }
+      // A `tool-start` is not passed on: these protocols cannot take back a call that the model abandons.
+      if (event.type === "text") yield* this.#text(event.delta);
+      else if (event.type === "thinking") yield this.#thinking(event.delta);
+      else if (event.type === "tool-call") yield* this.#call(event);
+      else if (event.type === "activity" && event.kind === "card") yield* this.#card(event.card);
+      // The reasoning is the one place in these protocols that users see and that is no part of the answer.
+      else if (event.type === "activity" && event.kind === "warning")
+        yield this.#thinking(`anycursor: ${event.text}\n\n`);
+      // A step with calls is read to its end, so that its run is parked.
+      if (this.#cutter.cut && !this.#hasCalls) break;
+    }
+    return yield* this.#end(usage);
   }
 
-  text(delta: string): ReplyEvent[] {
-    const { json, toolChoice } = this.#job.rules;
-    this.#unchecked += this.#cutter.push(delta);
-    return !this.#hasCalls && (json || toolChoice?.mode === "required") ? [] : this.#release();
+  get #lacksRequiredTool(): boolean {
+    return this.#job.rules.toolChoice?.mode === "required" && !this.#hasCalls && !this.#hasSearched;
   }
 
-  thinking(delta: string): ReplyEvent[] {
+  #text(delta: string): ReplyEvent[] {
+    this.#held += this.#cutter.push(delta);
+    return this.#lacksRequiredTool || (this.#job.rules.json && !this.#hasCalls) ? [] : this.#release();
+  }
+
+  #thinking(delta: string): ReplyEvent {
     this.#output += delta;
-    return [{ type: "thinking", delta }];
+    return { type: "thinking", delta };
   }
 
-  call(call: ToolCall): ReplyEvent[] {
+  #call(call: ToolCall): ReplyEvent[] {
     const { mode, names } = this.#job.rules.toolChoice ?? {};
     if (mode === "none" || (names && !names.includes(call.name))) {
       throw rejected(`called the tool ${JSON.stringify(call.name)}, which tool_choice rules out`);
     }
     this.#hasCalls = true;
     this.#output += JSON.stringify(call.input ?? {});
-    this.#unchecked += this.#cutter.flush();
+    this.#held += this.#cutter.flush();
     return [...this.#release(), { ...call, input: call.input ?? {} }];
   }
 
-  end(reported?: Usage): ReplyEvent[] {
-    const { json, toolChoice } = this.#job.rules;
-    this.#unchecked += this.#cutter.flush();
+  #card({ kind, state, subject, sources = [] }: Card): ReplyEvent[] {
+    if (kind !== "web-search" || state === "running") return [];
+    this.#hasSearched = true;
+    return [{ type: "search", query: subject, failed: state === "failed", sources }];
+  }
+
+  async *#end(reported?: Usage): AsyncGenerator<ReplyEvent, BadReply | undefined> {
+    this.#held += this.#cutter.flush();
+    const text = this.#held;
     const ending = this.#hasCalls ? { reason: "tool-calls" as const } : (this.#cutter.cut ?? { reason: "stop" });
     if (ending.reason === "stop" || ending.reason === "stop-sequence") {
-      if (toolChoice?.mode === "required") throw rejected("called no tool, although tool_choice requires one");
-      if (json) this.#unchecked = checkJson(this.#unchecked, json);
+      if (this.#lacksRequiredTool) return { text, problem: "called no tool, although tool_choice requires one" };
+      if (this.#job.rules.json) {
+        this.#held = FENCED.exec(text.trim())?.[1] ?? text;
+        const problem = await this.#checkJson(this.#held, this.#job.rules.json.schema);
+        if (problem) return { text, problem };
+      }
     }
-    const text = this.#release();
-    return [...text, { type: "end", ...ending, usage: reported ?? this.#estimateUsage() }];
+    yield* this.#release();
+    yield { type: "end", ...ending, usage: reported ?? this.#estimateUsage() };
+    return undefined;
+  }
+
+  async #checkJson(json: string, schema: object = { type: "object" }): Promise<string | undefined> {
+    if (parseJson(json) === undefined) return "did not answer in JSON";
+    const { violation, unchecked } = await checkSchema(schema, json);
+    if (unchecked) this.#log("warn", "the reply is JSON, but its schema could not be applied", { why: unchecked });
+    return violation && `wrote JSON that breaks the schema (${violation})`;
   }
 
   #release(): ReplyEvent[] {
-    const delta = this.#unchecked;
-    this.#unchecked = "";
+    const delta = this.#held;
+    this.#held = "";
     this.#output += delta;
     return delta ? [{ type: "text", delta }] : [];
   }
@@ -92,23 +153,4 @@ class CheckedReply {
   #estimateUsage(): Usage {
     return { ...NO_USAGE, input: estimateRequest(this.#job.request), output: estimateTokens(this.#output) };
   }
-}
-
-/** Gives the JSON, out of its code fence if the model wrote one. */
-function checkJson(text: string, { schema = { type: "object" } }: NonNullable<ReplyRules["json"]>): string {
-  const json = FENCED.exec(text.trim())?.[1] ?? text;
-  const value = attempt((): unknown => JSON.parse(json));
-  if (value === undefined) throw rejected("did not answer in JSON");
-  // zod cannot read every schema. With such a one, being JSON is all that is checked.
-  const issue = attempt(() => z.fromJSONSchema(schema, { registry: z.registry() }).safeParse(value))?.error?.issues[0];
-  if (!issue) return json;
-  throw rejected(
-    `wrote JSON that breaks the schema (${z.core.toDotPath(issue.path) || "top level"}: ${issue.message})`,
-  );
-}
-
-/** Not marked retryable: each attempt costs quota, and Claude Code would make many, unseen. */
-function rejected(problem: string): HttpError {
-  const remedy = "Cursor cannot force it to comply. Send the request again, or choose another model.";
-  return new HttpError("reply-rejected", `The model ${problem}. ${remedy}`);
 }

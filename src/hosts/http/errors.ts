@@ -1,7 +1,9 @@
 import { ERRORS, type HttpErrorCode, toBridgeError } from "../../contract/errors.ts";
 
+/** OpenAI and Anthropic give an error's type by its status, and use the same words. */
 const ERROR_TYPES: Record<number, string> = {
   401: "authentication_error",
+  402: "billing_error",
   403: "permission_error",
   404: "not_found_error",
   413: "request_too_large",
@@ -21,12 +23,29 @@ export class HttpError extends Error {
   readonly field?: string;
   readonly retryable: boolean;
 
-  constructor(code: HttpErrorCode, message: string, options: { field?: string; retryable?: boolean } = {}) {
-    super(message);
+  /** The code's row in the error table supplies the status, and the message unless there is a more exact one. */
+  constructor(code: HttpErrorCode, message?: string, options: { field?: string; status?: number } = {}) {
+    const kind = ERRORS[code];
+    super(message ?? `${kind.problem}. ${kind.remedy}`);
     this.code = code;
-    this.status = ERRORS[code].status;
+    this.status = options.status ?? kind.status;
     this.field = options.field;
-    this.retryable = options.retryable ?? false;
+    this.retryable = kind.retryable ?? false;
+  }
+
+  /** `serverFault` is the protocol's word for a status of 500 or more. */
+  type(serverFault: string): string {
+    return ERROR_TYPES[this.status] ?? (this.status < 500 ? "invalid_request_error" : serverFault);
+  }
+
+  /** The official clients obey `x-should-retry`. Without it they would retry a spent quota. */
+  headers(): Record<string, string> {
+    const delay = this.retryable ? RETRY_AFTER_SECONDS[this.status] : undefined;
+    return {
+      "x-should-retry": String(this.retryable),
+      ...(delay && { "retry-after": delay }),
+      ...(this.code === "token-rejected" && { "www-authenticate": "Bearer" }),
+    };
   }
 }
 
@@ -36,35 +55,6 @@ export function invalidField(field: string, problem: string): HttpError {
 
 export function toHttpError(thrown: unknown): HttpError {
   if (thrown instanceof HttpError) return thrown;
-  const { code, message, retryable } = toBridgeError(thrown);
-  return new HttpError(code, ERRORS[code].status === 401 ? `${message} ${SIGN_IN}` : message, { retryable });
-}
-
-/** The official clients obey `x-should-retry`. Without it they would retry a spent quota. */
-export function errorHeaders({ code, status, retryable }: HttpError): Record<string, string> {
-  const delay = retryable ? RETRY_AFTER_SECONDS[status] : undefined;
-  return {
-    "x-should-retry": String(retryable),
-    ...(delay && { "retry-after": delay }),
-    ...(code === "token-rejected" && { "www-authenticate": "Bearer" }),
-  };
-}
-
-function typeOf(status: number, serverFault: string): string {
-  return ERROR_TYPES[status] ?? (status < 500 ? "invalid_request_error" : serverFault);
-}
-
-export function toOpenAiError({ code, status, message, field }: HttpError): {
-  error: { message: string; type: string; param: string | null; code: string };
-} {
-  const type = code === "quota-spent" ? "insufficient_quota" : typeOf(status, "server_error");
-  return { error: { message, type, param: field ?? null, code: ERRORS[code].openAiCode ?? code } };
-}
-
-export function toAnthropicError({ code, status, message, field }: HttpError): object {
-  // Claude Code compacts on this wording.
-  const prefix = code === "context-overflow" ? "prompt is too long: " : "";
-  // Anthropic's tool runner asks for a thread. Told no in this form, it sends the whole history instead.
-  const details = field === "thread" ? { error_code: "thread_unsupported_request", unsupported: [field] } : undefined;
-  return { type: "error", error: { type: typeOf(status, "api_error"), message: prefix + message, details } };
+  const { code, message } = toBridgeError(thrown);
+  return new HttpError(code, ERRORS[code].status === 401 ? `${message} ${SIGN_IN}` : message);
 }

@@ -1,14 +1,8 @@
 // Pieces of the request schemas that the protocols share.
 import { z } from "zod";
-import type { ImagePart } from "../../contract/step.ts";
-import { attachmentPart } from "../attachment.ts";
+import { isObject } from "../../system/files.ts";
 import { invalidField } from "./errors.ts";
-
-type PlainText = { type: "text"; text: string };
-type Content = PlainText | ImagePart;
-
-const DATA_URL = /^data:([^;,]*)[^,]*;base64,/;
-const NOT_BASE64 = /[^\w+/=\s-]/;
+import type { WebSearch } from "./protocol.ts";
 
 export const NO_PARAMETERS = { type: "object", properties: {} };
 
@@ -20,8 +14,6 @@ export const effort = z
   .enum(["none", "minimal", "low", "medium", "high", "xhigh", "max"])
   .transform((level) => (level === "none" ? "off" : level));
 
-export const textPart = (text: string): PlainText => ({ type: "text", text });
-
 /** An option that is refused unless it is absent or has one of the `harmless` values. */
 export function refused(reason: string, ...harmless: unknown[]): z.ZodOptional<z.ZodUnknown> {
   const allowed = new Set([null, ...harmless].map((value) => JSON.stringify(value)));
@@ -31,40 +23,53 @@ export function refused(reason: string, ...harmless: unknown[]): z.ZodOptional<z
     .optional();
 }
 
-/** A list of parts, for which a plain string may stand. */
-export function partsOf<Part>(part: z.ZodType<Part>, textType = "text"): z.ZodType<Part[]> {
-  const list = z.array(part, "Expected text or a list of parts");
-  return z.preprocess((value) => (typeof value === "string" ? [{ type: textType, text: value }] : value), list);
+/** A tool that only the provider could run or define. */
+export interface HostedTool {
+  type: "hosted";
+  kind: string;
+  /** Set for a web search, which Cursor's own can stand in for. */
+  webSearch?: WebSearch;
 }
 
-/** A tool that `known` describes, or else the type of one that only the provider could run or define. */
+const domains = z.array(z.string()).nullish();
+/** Anthropic's options for a web search, and OpenAI's. */
+const searchOptions = z
+  .object({
+    allowed_domains: domains,
+    blocked_domains: domains,
+    max_uses: z.int().positive().nullish(),
+    filters: z.object({ allowed_domains: domains, blocked_domains: domains }).nullish(),
+  })
+  .transform(({ filters, ...options }) => ({
+    allowedDomains: options.allowed_domains ?? filters?.allowed_domains,
+    blockedDomains: options.blocked_domains ?? filters?.blocked_domains,
+    maxUses: options.max_uses,
+  }));
+
+export const isWebSearch = (type: string): boolean => type.startsWith("web_search");
+
+/** Reads a tool with `known` if `isKnown` accepts it, and takes any other for a hosted one. */
 export function toolOrHosted<Tool>(
   known: z.ZodType<Tool>,
   isKnown: (tool: { type?: string | null; execution?: unknown }) => boolean,
-): z.ZodType<Tool | { type: "hosted"; kind: string }> {
-  return z.looseObject({ type: name.nullish() }).transform((tool, context) => {
-    if (tool.type && !isKnown(tool)) return { type: "hosted", kind: tool.type } as const;
-    const result = known.safeParse(tool);
-    for (const { path, message } of result.error?.issues ?? []) context.addIssue({ code: "custom", path, message });
-    return result.data ?? z.NEVER;
+): z.ZodType<Tool | HostedTool> {
+  return z.looseObject({ type: name.nullish() }).transform((tool, context): Tool | HostedTool => {
+    function read<Value>(schema: z.ZodType<Value>): Value {
+      const result = schema.safeParse(tool);
+      for (const { path, message } of result.error?.issues ?? []) context.addIssue({ code: "custom", path, message });
+      return result.data ?? z.NEVER;
+    }
+    if (!tool.type || isKnown(tool)) return read(known);
+    return { type: "hosted", kind: tool.type, webSearch: isWebSearch(tool.type) ? read(searchOptions) : undefined };
   });
 }
 
-/** Undefined for a kind of file that Cursor cannot take. */
-export function toAttachment(mediaType: string, data: string, filename = "unnamed"): Content | undefined {
-  return data && !NOT_BASE64.test(data) ? attachmentPart(mediaType, data, filename) : undefined;
-}
-
-export function fromDataUrl(url: string | null | undefined, context: z.RefinementCtx, filename?: string): Content {
-  const [head, mediaType = ""] = DATA_URL.exec(url ?? "") ?? [];
-  const part = url && head ? toAttachment(mediaType, url.slice(head.length), filename) : undefined;
-  if (part) return part;
-  context.addIssue(
-    head
-      ? "Cursor takes only PNG, JPEG, GIF and WebP images and text files, in valid base64. Convert it"
-      : "This server fetches no URL and stores no file. Send the content as a base64 data: URL",
-  );
-  return z.NEVER;
+/** Picks the web search out of a request's hosted tools, and names the others for the log. */
+export function sortHosted(tools: HostedTool[]): { webSearch?: WebSearch; leftOut: string[] } {
+  return {
+    webSearch: tools.findLast((tool) => tool.webSearch)?.webSearch,
+    leftOut: tools.filter((tool) => !tool.webSearch).map((tool) => `the tool ${tool.kind}`),
+  };
 }
 
 /** Gives the body as the schema reads it, and the names of the options that the schema does not know. */
@@ -79,9 +84,9 @@ export function parseBody<Schema extends z.ZodObject>(schema: Schema, body: unkn
 }
 
 /** zod lists the kinds that it knows, but not the one that it was given. */
-function nameUnknownKind(issue: z.core.$ZodRawIssue): string | undefined {
+export function nameUnknownKind(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code !== "invalid_union" || !issue.discriminator || !Array.isArray(issue.options)) return undefined;
-  const kind = jsonObject.safeParse(issue.input).data?.[issue.discriminator];
+  const kind = isObject(issue.input) ? issue.input[issue.discriminator] : undefined;
   const problem =
     typeof kind === "string" ? `${JSON.stringify(kind.slice(0, 60))} is not supported` : "It must be text";
   return `${problem}. Use one of ${issue.options.join(", ")}`;

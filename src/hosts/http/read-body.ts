@@ -1,34 +1,67 @@
 import type { IncomingMessage } from "node:http";
+import type { Transform } from "node:stream";
+import { createBrotliDecompress, createGunzip, createInflate, createZstdDecompress } from "node:zlib";
 import { messageOf } from "../../contract/errors.ts";
+import { decodeText } from "../../system/text.ts";
 import { HttpError } from "./errors.ts";
 
 const MAX_MEGABYTES = 64;
 const MAX_DEPTH = 128;
 const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\[]{}');
 
+const DECOMPRESSORS = new Map<string, () => Transform>([
+  ["gzip", createGunzip],
+  ["deflate", createInflate],
+  ["br", createBrotliDecompress],
+  ["zstd", createZstdDecompress],
+]);
+
 /** Reads a JSON body, and stops reading as soon as it is known to be too large or too deep. */
 export async function readBody(incoming: IncomingMessage): Promise<unknown> {
-  if ((incoming.headers["content-encoding"] ?? "identity") !== "identity") {
-    throw new HttpError("body-encoded", "The body has a Content-Encoding. Send it uncompressed.");
+  const encoding = incoming.headers["content-encoding"]?.toLowerCase() || "identity";
+  const decompressor = DECOMPRESSORS.get(encoding);
+  if (!decompressor && encoding !== "identity") {
+    const remedy = `Send it uncompressed, or use one of ${[...DECOMPRESSORS.keys()].join(", ")}.`;
+    throw new HttpError("body-encoded", `The body has a Content-Encoding that is not supported. ${remedy}`);
   }
   checkSize(Number(incoming.headers["content-length"] ?? 0));
-  const checkDepth = depthChecker();
+  // The socket must outlive a refusal, to carry it.
+  const chunks = incoming.iterator({ destroyOnReturn: false });
+  if (!decompressor) return parse(await collect(chunks, depthChecker(), "The body broke off. Send it again."));
+
+  const damaged = `The body is not valid ${encoding}. Send it again, or uncompressed.`;
+  const compressed = await collect(chunks, () => {}, damaged);
+  return parse(await collect(decompressor().end(compressed), depthChecker(), damaged));
+}
+
+/** `failure` is the message for a stream that fails. */
+async function collect(
+  stream: AsyncIterable<Buffer>,
+  check: (chunk: Buffer) => void,
+  failure: string,
+): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   try {
-    // The socket must outlive a refusal, to carry it.
-    for await (const chunk of incoming.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+    for await (const chunk of stream) {
       size += chunk.length;
       checkSize(size);
-      checkDepth(chunk);
+      check(chunk);
       chunks.push(chunk);
     }
-    return JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks)));
   } catch (error) {
-    if (error instanceof HttpError) throw error;
+    throw error instanceof HttpError ? error : new HttpError("invalid-request", failure);
+  }
+  return Buffer.concat(chunks);
+}
+
+function parse(bytes: Buffer): unknown {
+  try {
+    return JSON.parse(decodeText(bytes) ?? "");
+  } catch (error) {
     // The parser's own message quotes the body.
     const place = /at position \d+/.exec(messageOf(error))?.[0];
-    const problem = size === 0 ? "is empty" : `is not valid JSON${place ? ` ${place}` : ""}`;
+    const problem = bytes.length === 0 ? "is empty" : `is not valid JSON${place ? ` ${place}` : ""}`;
     throw new HttpError("invalid-request", `The body ${problem}. Send one JSON object, in UTF-8.`);
   }
 }

@@ -1,8 +1,7 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
-import { getRequestListener } from "@hono/node-server";
-import { type AppOptions, createApp } from "./app.ts";
+import type { AppOptions } from "./app.ts";
 
 const HOST = "127.0.0.1";
 /** How long a client that has stopped reading or sending can hold up a shutdown. */
@@ -18,16 +17,20 @@ export interface RunningServer {
 
 /** Rejects with Node's own error if the port cannot be had. */
 export async function startServer(port: number, options: AppOptions): Promise<RunningServer> {
-  const handle = getRequestListener(createApp(options).fetch, { hostname: HOST, overrideGlobalObjects: false });
+  // Loading the routes takes longer than all the rest. A client that is being launched can start meanwhile.
+  let loading: Promise<RequestListener> | undefined;
+  const load = (): Promise<RequestListener> =>
+    (loading ??= import("./app.ts").then(({ createListener }) => createListener(options)));
   let closing = false;
   const server = createServer({ keepAliveTimeout: IDLE_MS }, (incoming, outgoing) => {
     outgoing.once("close", () => closing && server.closeIdleConnections());
-    void handle(incoming, outgoing);
+    void load().then((listener) => listener(incoming, outgoing));
   });
   await once(server.listen(port, HOST), "listening");
-  // Such as running out of descriptors, which passes.
+  // Running out of descriptors, for example, is transient and must not end the server.
   server.on("error", (cause) => options.log("error", "could not accept a connection", { cause }));
   options.bridge.warmUp();
+  setImmediate(() => void load());
 
   return {
     url: `http://${HOST}:${(server.address() as AddressInfo).port}`,

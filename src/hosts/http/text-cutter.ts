@@ -1,5 +1,5 @@
-import type { ReplyEnd, ReplyRules } from "./contract.ts";
 import { BYTES_PER_TOKEN } from "../../contract/tokens.ts";
+import type { ReplyEnd, ReplyRules } from "./protocol.ts";
 
 /** Ends a text at a stop sequence or a length limit, at the same place however the text is split into deltas. */
 export class TextCutter {

@@ -1,47 +1,126 @@
 // Puts a client's messages into the form in which the core can recognise them from one request to the next.
-import type { ContentPart, Message, StepRequest } from "../../contract/step.ts";
+import { z } from "zod";
+import type { AssistantMessage, ContentPart, Message, StepRequest, ToolCall } from "../../contract/step.ts";
 import { textOf } from "../../contract/step.ts";
-import { invalidField } from "./errors.ts";
-import { textPart } from "./fields.ts";
+import { isNote, type Note, textPart } from "./content.ts";
+import { type HttpError, invalidField } from "./errors.ts";
 
-export type Entry = Message | { role: "system"; content: ContentPart[] };
+/** A message as a protocol has read it. A `note` stands in for a whole item, whose author is not known. */
+export type Entry =
+  | Exclude<Message, AssistantMessage>
+  | { role: "assistant"; content: (ContentPart | ToolCall)[] }
+  | { role: "system"; content: ContentPart[] }
+  | { role: "note"; content: [Note] };
+
+interface History {
+  history: Pick<StepRequest, "messages" | "instructions" | "workspace">;
+  openingWorkspace: string;
+  /** What had to be replaced by notes, for the log. */
+  unread: string[];
+}
 
 const OPEN = "<system-reminder>";
 const CLOSE = "</system-reminder>";
-/** How Codex and Claude Code state their folder. */
-const WORKSPACE = /^ *(?:<cwd>(.+)<\/cwd>|- Primary working directory: (.+))$/m;
+/** How Codex and Claude Code state their folder, at the start of a session and whenever it changes. */
+const STATED_FOLDER = /^ *(?:<cwd>(.+)<\/cwd>|- Primary working directory: (.+))$/m;
+/** How Copilot CLI, Qwen Code and OpenCode state theirs, at the start only. */
+const OTHER_STATED_FOLDER =
+  /^(?:\* Current working directory|I'm currently working in the directory| {2}Working directory): (.+)$/m;
+const CLIENT_TEXT = /^<(environment_context|system-reminder)>/;
 const ABSOLUTE_PATH = /^(\/|[A-Za-z]:[\\/])\P{Cc}{0,1000}$/u;
 
 const isTransient = (part: ContentPart): boolean => part.type === "text" && part.transient === true;
-const isBlank = (part: ContentPart): boolean => part.type === "text" && !part.text.trim();
+const isBlank = (part: ContentPart | ToolCall): boolean => part.type === "text" && !part.text.trim();
+const notesIn = (entries: Entry[]): Note[] => entries.flatMap(({ content }): object[] => content).filter(isNote);
 
-/** `field` is the protocol's name for the list of messages. */
-export function toHistory(
-  entries: Entry[],
-  field: string,
-): Pick<StepRequest, "messages" | "instructions" | "workspace"> {
+export const noteEntry = (note: Note): Entry => ({ role: "note", content: [note] });
+
+/** A result that names no call cannot answer one. Codex delivers scheduled and delegated tasks in this way. */
+export function resultEntry(callId: string | null | undefined, content: ContentPart[], isError?: boolean): Entry {
+  return callId
+    ? { role: "tool", callId, content, ...(isError !== undefined && { isError }) }
+    : { role: "user", content };
+}
+
+/** `source` is the request's field that the entries were made from, such as `{ messages }`. Errors name a path in it. */
+export function toHistory(entries: Entry[], source: Record<string, unknown[]>): History {
   const first = entries.findIndex((entry) => entry.role !== "system");
   const preamble = first < 0 ? entries : entries.slice(0, first);
   const instructions = textOf(preamble.flatMap((entry) => (entry.role === "system" ? entry.content : [])));
   // Instructions with no message are themselves the question.
   const rest: Entry[] = first < 0 ? [{ role: "user", content: [textPart(instructions)] }] : entries.slice(first);
-  const messages = join(rest.flatMap(toMessage));
+  refuseIfFixable(rest, source);
+  const messages = join(placeNotes(rest).flatMap(toMessage));
   if (messages.every((message) => message.role === "assistant")) {
-    throw invalidField(field, "There is nothing to answer. Add a user message that is not empty.");
+    throw invalidField(Object.keys(source).join(), "There is nothing to answer. Add a user message that is not empty.");
   }
-  return { messages, instructions, workspace: findWorkspace(entries) };
+  const { opening, latest } = findFolders(entries);
+  return {
+    history: { messages, instructions, workspace: latest },
+    openingWorkspace: opening ?? "",
+    unread: notesIn(entries).map(({ unread }) => unread),
+  };
 }
 
-function toMessage(entry: Entry): Message | [] {
-  if (entry.role === "assistant") return { ...entry, content: [...entry.content] };
+/**
+ * Refuses a history with nothing readable in it, and a newest message with a damaged attachment. Neither can block a
+ * session: with the user's next message, the same items become notes.
+ */
+function refuseIfFixable(entries: Entry[], source: object): void {
+  const isUnreadable = (part: ContentPart | ToolCall): boolean => isBlank(part) || (isNote(part) && !!part.fault);
+  const culprit = entries.every((entry) => entry.role !== "tool" && entry.content.every(isUnreadable))
+    ? notesIn(entries)[0]
+    : notesIn(entries.slice(-1).filter(({ role }) => role === "user")).find(({ fault }) => fault?.isBadAttachment);
+  if (culprit) throw refusalOf(culprit, source);
+}
+
+function refusalOf(note: Note, source: object): HttpError {
+  const path = [...(pathTo(note, source) ?? Object.keys(source)), ...(note.fault?.path ?? [])];
+  return invalidField(z.core.toDotPath(path), `${note.fault?.message}.`);
+}
+
+function pathTo(wanted: object, value: unknown): PropertyKey[] | undefined {
+  if (value === wanted) return [];
+  if (typeof value !== "object" || value === null) return undefined;
+  for (const [key, inner] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+    const rest = pathTo(wanted, inner);
+    if (rest) return [key, ...rest];
+  }
+  return undefined;
+}
+
+/** A note in the middle of a reply belongs to that reply, and must not split it in two. Any other is a reminder. */
+function placeNotes(entries: Entry[]): Exclude<Entry, { role: "note" }>[] {
+  const others = entries.filter((entry) => entry.role !== "note");
+  let passed = 0;
+  return entries.map((entry) => {
+    if (entry.role !== "note") {
+      passed++;
+      return entry;
+    }
+    const isWithinReply = others[passed - 1]?.role === "assistant" && others[passed]?.role === "assistant";
+    return { role: isWithinReply ? "assistant" : "system", content: entry.content };
+  });
+}
+
+function toMessage(entry: Exclude<Entry, { role: "note" }>): Message | [] {
+  if (entry.role === "assistant") return { role: "assistant", content: entry.content.flatMap(toReplyPart) };
   if (entry.role === "tool") return { ...entry, content: entry.content.flatMap(splitReminders) };
   const content = entry.content.filter((part) => !isBlank(part));
   if (content.length === 0) return [];
   return { role: "user", content: entry.role === "user" ? content.flatMap(splitReminders) : content.map(toReminder) };
 }
 
+/** Notes are transient, so that a reply of ours is still recognised when a client has added something to it. */
+function toReplyPart(part: ContentPart | ToolCall): AssistantMessage["content"] {
+  if (part.type === "tool-call") return [part];
+  if (part.type === "image") return [{ type: "text", text: "[This reply had an image.]", transient: true }];
+  if (isNote(part)) return [{ type: "text", text: part.text, transient: true }];
+  return part.text ? [part] : [];
+}
+
 /** Instructions are fixed while a run lasts, so a system message in mid-conversation has to travel as text. */
-function toReminder(part: ContentPart): ContentPart {
+export function toReminder(part: ContentPart): ContentPart {
   if (part.type === "image") return part;
   const text = part.text.startsWith(OPEN) ? part.text : `${OPEN}\n${part.text}\n${CLOSE}`;
   return { type: "text", text, transient: true };
@@ -83,13 +162,30 @@ function append<Part>(list: Part[], parts: Part[]): void {
   for (const part of parts) list.push(part);
 }
 
-/** Cursor would otherwise be told of a made-up folder. It also keeps apart projects whose conversations read alike. */
-function findWorkspace(entries: Entry[]): string | undefined {
-  for (const entry of entries) {
-    if (entry.role === "assistant" || entry.role === "tool") break;
-    const [, codex, claudeCode] = WORKSPACE.exec(textOf(entry.content)) ?? [];
-    const path = codex ?? claudeCode;
-    if (path && ABSOLUTE_PATH.test(path)) return path;
-  }
-  return undefined;
+/**
+ * The model is told the latest folder that the client has stated. The opening one is a part of the history's identity,
+ * which keeps apart projects whose conversations read alike. Stored conversations depend on how that one is found.
+ */
+function findFolders(entries: Entry[]): { opening?: string; latest?: string } {
+  const firstReply = entries.findIndex(({ role }) => role === "assistant" || role === "tool");
+  const openingEntries = firstReply < 0 ? entries : entries.slice(0, firstReply);
+  const [opening] = foldersIn(openingEntries, STATED_FOLDER);
+  // A user may paste such a line, so later on it counts only in the client's own messages.
+  const later = entries.slice(openingEntries.length).flatMap((entry): Entry[] => {
+    if (entry.role === "system") return [entry];
+    if (entry.role !== "user") return [];
+    return [
+      { role: "user", content: entry.content.filter((part) => part.type === "text" && CLIENT_TEXT.test(part.text)) },
+    ];
+  });
+  const latest = foldersIn(later, STATED_FOLDER).at(-1) ?? opening ?? foldersIn(openingEntries, OTHER_STATED_FOLDER)[0];
+  return { opening, latest };
+}
+
+function foldersIn(entries: Entry[], pattern: RegExp): string[] {
+  return entries.flatMap((entry) => {
+    const match = entry.role === "assistant" ? null : pattern.exec(textOf(entry.content));
+    const path = match?.[1] ?? match?.[2];
+    return path && ABSOLUTE_PATH.test(path) ? [path] : [];
+  });
 }

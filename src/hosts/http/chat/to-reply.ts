@@ -1,6 +1,7 @@
-import type { Usage } from "../../../contract/step.ts";
-import type { ReplyEnd, ReplyEvent, ReplyWriter } from "../contract.ts";
-import { type HttpError, toOpenAiError } from "../errors.ts";
+import type { ToolCall, Usage } from "../../../contract/step.ts";
+import type { HttpError } from "../errors.ts";
+import { citationsIn, freeformText, toOpenAiError } from "../openai.ts";
+import type { ReplyEnd, ReplyEvent, ReplyWriter, SearchEvent } from "../protocol.ts";
 import { dataEvent, newId, nowInSeconds } from "../wire.ts";
 import type { ChatJob } from "./to-request.ts";
 
@@ -13,16 +14,17 @@ const FINISH_REASONS = {
 
 export class ChatReply implements ReplyWriter {
   readonly #head: object;
-  readonly #usageChunk: boolean;
+  readonly #job: ChatJob;
   readonly #calls: object[] = [];
+  readonly #sources: SearchEvent["sources"] = [];
   #text = "";
   #thinking = "";
   #finishReason?: string;
   #usage?: object;
 
-  constructor({ request, usageChunk }: ChatJob) {
-    this.#head = { id: newId("chatcmpl-"), created: nowInSeconds(), model: request.model };
-    this.#usageChunk = usageChunk;
+  constructor(job: ChatJob) {
+    this.#head = { id: newId("chatcmpl-"), created: nowInSeconds(), model: job.request.model };
+    this.#job = job;
   }
 
   start(): string {
@@ -38,18 +40,14 @@ export class ChatReply implements ReplyWriter {
         this.#thinking += event.delta;
         return this.#delta({ reasoning_content: event.delta });
       case "tool-call": {
-        const { id, name, input } = event;
-        const call = { id, type: "function", function: { name, arguments: JSON.stringify(input) } };
+        const call = this.#toCall(event);
         return this.#delta({ tool_calls: [{ index: this.#calls.push(call) - 1, ...call }] });
       }
-      case "end": {
-        this.#finishReason = FINISH_REASONS[event.reason];
-        const usage = toUsage(event.usage);
-        this.#usage = usage;
-        // A client that did not ask for a chunk without choices may trip over one.
-        const last = this.#usageChunk ? this.#delta({}) + this.#chunk({ choices: [], usage }) : this.#delta({}, usage);
-        return `${last}data: [DONE]\n\n`;
-      }
+      case "search":
+        this.#sources.push(...event.sources);
+        return "";
+      case "end":
+        return this.#end(event);
     }
   }
 
@@ -68,10 +66,33 @@ export class ChatReply implements ReplyWriter {
       content: this.#text || (hasCalls ? null : ""),
       refusal: null,
       reasoning_content: this.#thinking || undefined,
+      annotations: this.#annotations(),
       tool_calls: hasCalls ? this.#calls : undefined,
     };
     const choice = { index: 0, message, logprobs: null, finish_reason: this.#finishReason };
     return { ...this.#head, object: "chat.completion", choices: [choice], usage: this.#usage };
+  }
+
+  #toCall({ id, name, input }: ToolCall): object {
+    return this.#job.freeformTools.has(name)
+      ? { id, type: "custom", custom: { name, input: freeformText(input) } }
+      : { id, type: "function", function: { name, arguments: JSON.stringify(input) } };
+  }
+
+  #annotations(): object[] | undefined {
+    if (this.#sources.length === 0) return undefined;
+    return citationsIn(this.#text, this.#sources).map((citation) => ({ type: "url_citation", url_citation: citation }));
+  }
+
+  #end(event: ReplyEnd): string {
+    const annotations = this.#annotations();
+    const sources = annotations ? this.#delta({ annotations }) : "";
+    const usage = toUsage(event.usage);
+    this.#usage = usage;
+    this.#finishReason = FINISH_REASONS[event.reason];
+    // A client that did not ask for a chunk without choices may trip over one.
+    const last = this.#job.usageChunk ? this.#delta({}) + this.#chunk({ choices: [], usage }) : this.#delta({}, usage);
+    return `${sources}${last}data: [DONE]\n\n`;
   }
 
   #delta(delta: object, usage?: object): string {

@@ -1,10 +1,11 @@
-import type { AssistantMessage, ContentPart, ThinkingLevel } from "../../../contract/step.ts";
-import type { Job, ReplyRules } from "../contract.ts";
+import type { ContentPart, ThinkingLevel, ToolCall } from "../../../contract/step.ts";
+import { isNote, textPart } from "../content.ts";
 import { invalidField } from "../errors.ts";
-import { parseBody, textPart } from "../fields.ts";
+import { parseBody, sortHosted } from "../fields.ts";
 import { checkTools } from "../instruct.ts";
-import { type Entry, toHistory } from "../to-history.ts";
-import { type MessagesBody, messagesBody } from "./schema.ts";
+import type { Job, ReplyRules } from "../protocol.ts";
+import { type Entry, noteEntry, resultEntry, toHistory } from "../to-history.ts";
+import { type ClientMessage, type MessagesBody, messagesBody } from "./schema.ts";
 import { toToolChoice, toTools } from "./to-tools.ts";
 
 export interface MessagesJob extends Job {
@@ -12,63 +13,87 @@ export interface MessagesJob extends Job {
   showThinking: boolean;
 }
 
-type Message = MessagesBody["messages"][number];
+interface Options {
+  /** The `anthropic-beta` header. */
+  betas?: string;
+  /** The request only asks for a count of tokens. */
+  counting?: boolean;
+}
 
 /** Claude Code's note to Anthropic's billing, which it sends as a system block. */
 const BILLING_NOTE = "x-anthropic-billing-header:";
+/** Claude Code takes `[1m]` off a model's name, and asks for this beta instead. */
+const LARGE_WINDOW_BETA = "context-1m-";
 const LEVEL_BY_BUDGET = [
   [16_384, "high"],
   [4096, "medium"],
   [0, "low"],
 ] as const;
 
-export function toMessagesJob(json: unknown, { counting = false } = {}): MessagesJob {
+export function toMessagesJob(json: unknown, { betas = "", counting = false }: Options = {}): MessagesJob {
   const [body, unknownOptions] = parseBody(messagesBody, json);
-  if (!counting && body.messages.at(-1)?.role === "assistant") {
+  const messages = body.messages.filter((message): message is ClientMessage => !isNote(message));
+  const entries = body.messages.flatMap(toEntries);
+  if (!counting && isPrefill(entries.at(-1))) {
     throw invalidField("messages", "Cursor cannot continue a reply that is begun for it. End with a user message.");
   }
-  const { tools, hosted } = toTools(body);
+  const { tools, hosted } = toTools(body, messages);
+  const { webSearch, leftOut } = sortHosted(hosted);
   const rules: ReplyRules = {
     stop: body.stop_sequences ?? undefined,
     maxTokens: body.max_tokens ?? undefined,
     json: body.output_config?.format ?? body.output_format ?? undefined,
-    toolChoice: toToolChoice(body),
+    toolChoice: toToolChoice(body, tools),
     oneCallAtATime: body.tool_choice?.disable_parallel_tool_use ?? false,
+    webSearch,
   };
   checkTools(tools, rules);
-  const system = (body.system ?? []).filter(({ text }) => !text.startsWith(BILLING_NOTE));
-  const history = toHistory([{ role: "system", content: system }, ...body.messages.flatMap(toEntries)], "messages");
+  const system = body.system.filter((part) => part.type !== "text" || !part.text.startsWith(BILLING_NOTE));
+  const { history, openingWorkspace, unread } = toHistory([{ role: "system", content: system }, ...entries], {
+    messages: body.messages,
+  });
   const { type = "disabled", display } = body.thinking ?? {};
   return {
-    request: { ...history, model: body.model, tools, thinking: toThinkingLevel(body) },
+    request: { ...history, model: body.model, tools, thinking: toThinkingLevel(body, messages) },
+    openingWorkspace,
     rules,
     stream: body.stream ?? false,
-    leftOut: [...unknownOptions, ...hosted],
+    variant: { fast: body.speed === "fast", largeWindow: betas.includes(LARGE_WINDOW_BETA) },
+    leftOut: [...unknownOptions, ...leftOut, ...unread],
     showThinking: type !== "disabled" && display !== "omitted",
   };
 }
 
-function toThinkingLevel({ thinking, output_config: config, messages }: MessagesBody): ThinkingLevel | undefined {
+/** A closing assistant message asks the model to go on from its words. One without words asks for nothing. */
+function isPrefill(last: Entry | undefined): boolean {
+  if (last?.role !== "assistant") return false;
+  return last.content.some((part) => part.type === "text" && !isNote(part) && part.text.trim() !== "");
+}
+
+function toThinkingLevel(
+  { thinking, output_config }: MessagesBody,
+  messages: ClientMessage[],
+): ThinkingLevel | undefined {
   if (thinking?.type === "disabled") return "off";
   const efforts = messages.map((message) => (message.role === "system" ? message.output_config?.effort : undefined));
   const budget = thinking?.budget_tokens ?? -1;
-  return efforts.findLast(Boolean) ?? config?.effort ?? LEVEL_BY_BUDGET.find(([least]) => budget >= least)?.[1];
+  return efforts.findLast(Boolean) ?? output_config?.effort ?? LEVEL_BY_BUDGET.find(([least]) => budget >= least)?.[1];
 }
 
-function toEntries(message: Message): Entry[] {
+function toEntries(message: MessagesBody["messages"][number]): Entry[] {
+  if (isNote(message)) return [noteEntry(message)];
   if (message.role === "user") return toUserEntries(message.content);
   if (message.role === "system") {
-    return [{ role: "system", content: (message.content ?? []).filter((block) => block.type === "text") }];
+    return [{ role: "system", content: message.content.filter((block) => block.type === "text") }];
   }
-  const content = message.content.flatMap((block): AssistantMessage["content"] => {
-    if (block.type === "tool_use") return [{ type: "tool-call", id: block.id, name: block.name, input: block.input }];
-    return block.type === "text" ? [block] : [];
-  });
+  const content = message.content.map((block): ContentPart | ToolCall =>
+    block.type === "tool_use" ? { type: "tool-call", id: block.id, name: block.name, input: block.input } : block,
+  );
   return [{ role: "assistant", content }];
 }
 
 /** One user message holds a step's results, and whatever was said beside them. */
-function toUserEntries(blocks: Extract<Message, { role: "user" }>["content"]): Entry[] {
+function toUserEntries(blocks: Extract<ClientMessage, { role: "user" }>["content"]): Entry[] {
   const results: Entry[] = [];
   const said: ContentPart[] = [];
   for (const block of blocks) {
@@ -76,10 +101,10 @@ function toUserEntries(blocks: Extract<Message, { role: "user" }>["content"]): E
       said.push(block);
       continue;
     }
-    const content = (block.content ?? []).map((part) =>
+    const content = block.content.map((part) =>
       part.type === "tool_reference" ? textPart(`Tool found: ${part.tool_name}`) : part,
     );
-    results.push({ role: "tool", callId: block.tool_use_id, content, isError: block.is_error ?? false });
+    results.push(resultEntry(block.tool_use_id, content, block.is_error));
   }
   return [...results, { role: "user", content: said }];
 }

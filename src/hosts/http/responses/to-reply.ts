@@ -1,9 +1,13 @@
-import { z } from "zod";
 import type { ToolCall, Usage } from "../../../contract/step.ts";
-import type { ReplyEnd, ReplyEvent, ReplyWriter } from "../contract.ts";
-import { type HttpError, toOpenAiError } from "../errors.ts";
+import { NO_USAGE } from "../../../contract/usage.ts";
+import type { Client } from "../clients.ts";
+import { HttpError } from "../errors.ts";
+import { citationsIn, freeformText, toOpenAiError } from "../openai.ts";
+import type { ReplyEnd, ReplyEvent, ReplyWriter, SearchEvent } from "../protocol.ts";
 import { namedEvent, newId, nowInSeconds } from "../wire.ts";
-import { type Item, item as inputItem } from "./schema.ts";
+import { encodeCompaction } from "./compaction.ts";
+import { item as inputItem } from "./schema.ts";
+import type { ResponseStore } from "./store.ts";
 import type { ResponsesJob } from "./to-request.ts";
 
 type OutputItem = { id: string } & Record<string, unknown>;
@@ -17,7 +21,7 @@ const BLOCKS = {
     textEvent: "response.output_text",
     position: { content_index: 0 },
     extra: { logprobs: [] },
-    part: (text: string) => ({ type: "output_text", text, annotations: [], logprobs: [] }),
+    part: (text: string, annotations: object[] = []) => ({ type: "output_text", text, annotations, logprobs: [] }),
     item: (content: object[], status: Status) => ({ type: "message", role: "assistant", status, content }),
   },
   thinking: {
@@ -36,23 +40,27 @@ const CALLS = {
   custom: { type: "custom_tool_call", idPrefix: "ctc_", field: "input", event: "response.custom_tool_call_input" },
 };
 
-const freeform = z.object({ input: z.string() });
-
 export class ResponsesReply implements ReplyWriter {
   readonly #job: ResponsesJob;
-  readonly #keep: (id: string, output: Map<string, Item>) => void;
+  readonly #store: ResponseStore;
+  readonly #client: Client;
   readonly #id = newId("resp_");
   readonly #createdAt = nowInSeconds();
   /** The finished items. */
   readonly #output: OutputItem[] = [];
+  readonly #sources: SearchEvent["sources"] = [];
+  /** Searches that were reported while a block was open. The block stays open, so that it can cite them all. */
+  readonly #waitingSearches: SearchEvent[] = [];
   #open?: { kind: keyof typeof BLOCKS; id: string; text: string };
+  /** The text of a compaction, which the client gets only as one item at the end. */
+  #summary = "";
   #outcome: object = { status: "in_progress" };
   #sequence = 0;
 
-  /** `keep` is given a response that is to be stored, before the client hears that it is complete. */
-  constructor(job: ResponsesJob, keep: (id: string, output: Map<string, Item>) => void) {
+  constructor(job: ResponsesJob, store: ResponseStore, client: Client) {
     this.#job = job;
-    this.#keep = keep;
+    this.#store = store;
+    this.#client = client;
   }
 
   start(): string {
@@ -63,27 +71,45 @@ export class ResponsesReply implements ReplyWriter {
   write(event: ReplyEvent): string {
     if (event.type === "end") return this.#end(event);
     if (event.type === "tool-call") return this.#closeBlock() + this.#call(event);
-    return this.#delta(event.type, event.delta);
+    if (event.type === "search") {
+      this.#sources.push(...event.sources);
+      if (!this.#open) return this.#search(event);
+      this.#waitingSearches.push(event);
+      return "";
+    }
+    if (!this.#job.isCompaction) return this.#delta(event.type, event.delta);
+    if (event.type === "text") this.#summary += event.delta;
+    return "";
   }
 
-  /** Not a comment, which Codex's idle timer would not count. */
+  /** Codex's idle timer does not count a comment, and some clients throw on an event that they do not know. */
   keepAlive(): string {
-    return this.#event("keepalive");
+    if (this.#open) return this.#delta(this.#open.kind, "");
+    return this.#event("response.in_progress", { response: this.body() });
   }
 
   /** The official clients throw on the first event, and Codex reads the second. */
   fail(failure: HttpError): string {
     const { error } = toOpenAiError(failure);
     const { code, message, param } = error;
-    this.#outcome = { status: "failed", error: { code, message } };
+    this.#outcome = { status: "failed", error: { code: this.#failureCode(failure, code), message } };
     return (
       this.#event("error", { code, message, param, error }) + this.#event("response.failed", { response: this.body() })
     );
   }
 
-  body(): object {
+  body(): Record<string, unknown> {
     const head = { id: this.#id, object: "response", created_at: this.#createdAt, ...this.#job.echo };
-    return { ...head, output: this.#output, error: null, incomplete_details: null, usage: null, ...this.#outcome };
+    const unfinished = { completed_at: null, error: null, incomplete_details: null, usage: toUsage(NO_USAGE) };
+    return { ...head, output: this.#output, ...unfinished, ...this.#outcome };
+  }
+
+  /** A failed response can have only a few codes. Of these, Codex retries all but `invalid_prompt`. */
+  #failureCode({ code, status, retryable }: HttpError, openAiCode: string): string {
+    // Codex also knows this one, and compacts.
+    if (code === "context-overflow" && this.#client.name === "codex") return openAiCode;
+    if (!retryable) return "invalid_prompt";
+    return status === 429 ? "rate_limit_exceeded" : "server_error";
   }
 
   #delta(kind: keyof typeof BLOCKS, delta: string): string {
@@ -107,11 +133,25 @@ export class ResponsesReply implements ReplyWriter {
     const { kind, id, text } = this.#open;
     this.#open = undefined;
     const block = BLOCKS[kind];
-    const part = block.part(text);
+    const cited = kind === "text" ? citationsIn(text, this.#sources).filter(({ url }) => text.includes(url)) : [];
+    const annotations = cited.map((citation) => ({ type: "url_citation", ...citation }));
+    const part = block.part(text, annotations);
+    const annotationEvents = annotations.map((annotation, index) =>
+      this.#within(id, "response.output_text.annotation.added", {
+        ...block.position,
+        annotation_index: index,
+        annotation,
+      }),
+    );
     return (
+      annotationEvents.join("") +
       this.#within(id, `${block.textEvent}.done`, { ...block.position, ...block.extra, text }) +
       this.#within(id, `${block.partEvent}.done`, { ...block.position, part }) +
-      this.#done({ id, ...block.item([part], status) })
+      this.#done({ id, ...block.item([part], status) }) +
+      this.#waitingSearches
+        .splice(0)
+        .map((search) => this.#search(search))
+        .join("")
     );
   }
 
@@ -128,8 +168,7 @@ export class ResponsesReply implements ReplyWriter {
       return this.#added({ ...item, status: "in_progress" }) + this.#done({ ...item, status: "completed" });
     }
     const { type, idPrefix, field, event } = CALLS[kind];
-    // A freeform call of the wrong shape goes out as it is, and the client tells the model what is wrong.
-    const text = (kind === "custom" ? freeform.safeParse(input).data?.input : undefined) ?? JSON.stringify(input);
+    const text = kind === "custom" ? freeformText(input) : JSON.stringify(input);
     const item = { id: newId(idPrefix), type, call_id: callId, name, namespace };
     return (
       this.#added({ ...item, [field]: "", status: "in_progress" }) +
@@ -139,13 +178,45 @@ export class ResponsesReply implements ReplyWriter {
     );
   }
 
+  #search({ query, failed, sources }: SearchEvent): string {
+    const action = {
+      type: "search",
+      query,
+      queries: [query],
+      sources: sources.map(({ url }) => ({ type: "url", url })),
+    };
+    const item = { id: newId("ws_"), type: "web_search_call", action };
+    const stages = ["in_progress", "searching", ...(failed ? [] : ["completed"])];
+    return (
+      this.#added({ ...item, status: "in_progress" }) +
+      stages.map((stage) => this.#within(item.id, `response.web_search_call.${stage}`, {})).join("") +
+      this.#done({ ...item, status: failed ? "failed" : "completed" })
+    );
+  }
+
+  #compaction(): string {
+    // The client would replace its history with nothing.
+    if (!this.#summary.trim()) throw new HttpError("service-failed", "The summary came back empty. Ask for it again.");
+    const content = encodeCompaction({ summary: this.#summary, instructions: this.#job.keptInstructions });
+    const item = { id: newId("cmp_"), type: "compaction", encrypted_content: content };
+    return this.#added(item) + this.#done(item);
+  }
+
   #end({ reason, usage }: ReplyEnd): string {
     const status = reason === "length" ? "incomplete" : "completed";
-    const closing = this.#closeBlock(status);
-    const details = reason === "length" ? { reason: "max_output_tokens" } : null;
-    this.#outcome = { status, incomplete_details: details, usage: toUsage(usage) };
-    if (this.#job.store) this.#keep(this.#id, new Map(this.#output.map((item) => [item.id, inputItem.parse(item)])));
-    return closing + this.#event(`response.${status}`, { response: this.body() });
+    const closing = this.#job.isCompaction ? this.#compaction() : this.#closeBlock(status);
+    const ending =
+      status === "completed"
+        ? { completed_at: nowInSeconds() }
+        : { incomplete_details: { reason: "max_output_tokens" } };
+    this.#outcome = { status, ...ending, usage: toUsage(usage) };
+    const response = this.body();
+    // It is stored before the client hears that it is complete, since the next request may refer to it at once.
+    if (this.#job.store) {
+      const output = new Map(this.#output.map((item) => [item.id, inputItem.parse(item)]));
+      this.#store.add(this.#id, this.#job.isCompaction ? [] : this.#job.items, output, response);
+    }
+    return closing + this.#event(`response.${status}`, { response });
   }
 
   #added(item: OutputItem): string {
@@ -162,6 +233,14 @@ export class ResponsesReply implements ReplyWriter {
 
   #event(type: string, fields: object = {}): string {
     return namedEvent(type, { sequence_number: this.#sequence++, ...fields });
+  }
+}
+
+/** The reply of `/responses/compact`, which has only a few of a response's fields. */
+export class CompactedReply extends ResponsesReply {
+  override body(): Record<string, unknown> {
+    const { id, created_at, output, usage } = super.body();
+    return { id, object: "response.compaction", created_at, output, usage };
   }
 }
 

@@ -1,8 +1,9 @@
 // Cursor knows one kind of tool, with a flat name and a JSON Schema. This protocol has namespaces and freeform text.
 import type { Tool } from "../../../contract/step.ts";
-import type { ToolChoice } from "../contract.ts";
 import { NO_PARAMETERS } from "../fields.ts";
-import type { DeclaredTool, MemberTool, ResponsesBody } from "./schema.ts";
+import { freeformTool } from "../openai.ts";
+import type { ToolChoice } from "../protocol.ts";
+import type { DeclaredTool, MemberTool, NamedTool, ResponsesBody } from "./schema.ts";
 
 /** A tool as Cursor gets it, and how the client knows it. */
 export interface CarriedTool {
@@ -12,11 +13,6 @@ export interface CarriedTool {
 
 export const TOOL_SEARCH = "tool_search";
 const DEFAULT_NAMESPACE = "functions";
-const FREEFORM_SCHEMA = {
-  type: "object",
-  properties: { input: { type: "string", description: "The tool's raw input." } },
-  required: ["input"],
-};
 
 export function flatName({ name, namespace }: { name: string; namespace?: string | null }): string {
   return !namespace || namespace === DEFAULT_NAMESPACE ? name : `${namespace.replace(/__$/, "")}__${name}`;
@@ -34,18 +30,28 @@ export function toTools(declared: DeclaredTool[]): CarriedTool[] {
 
 function carry(tool: MemberTool, namespace?: string, aboutNamespace?: string | null): CarriedTool {
   const origin = { type: tool.type, name: tool.name, namespace };
-  const notes = [aboutNamespace, tool.description];
-  if (tool.type === "custom") {
-    const { syntax = "", definition } = tool.format ?? {};
-    notes.push("Here, the raw text that this tool takes goes in the string argument `input`.");
-    if (definition) notes.push(`That text must match this ${syntax} grammar:\n${definition}`);
-  }
-  const inputSchema = tool.type === "custom" ? FREEFORM_SCHEMA : (tool.parameters ?? NO_PARAMETERS);
-  return { origin, tool: { name: flatName(origin), description: notes.filter(Boolean).join("\n\n"), inputSchema } };
+  const name = flatName(origin);
+  const descriptions = [aboutNamespace, tool.description];
+  if (tool.type === "custom") return { origin, tool: freeformTool(name, descriptions, tool.format) };
+  const description = descriptions.filter(Boolean).join("\n\n");
+  return { origin, tool: { name, description, inputSchema: tool.parameters ?? NO_PARAMETERS } };
 }
 
 export function toToolChoice({ tool_choice: choice }: ResponsesBody): ToolChoice {
+  const among = (mode: ToolChoice["mode"], tools: NamedTool[]): ToolChoice => ({
+    mode,
+    names: tools.flatMap((tool) => ("name" in tool ? flatName(tool) : [])),
+    webSearch: tools.some((tool) => !("name" in tool)),
+  });
   if (!choice) return { mode: "auto" };
-  if (choice.type === "allowed_tools") return { mode: choice.mode, names: choice.tools.map(flatName) };
-  return "name" in choice ? { mode: "required", names: [flatName(choice)] } : { mode: choice.type };
+  switch (choice.type) {
+    case "auto":
+    case "none":
+    case "required":
+      return { mode: choice.type };
+    case "allowed_tools":
+      return among(choice.mode, choice.tools);
+    default:
+      return among("required", [choice]);
+  }
 }

@@ -1,4 +1,4 @@
-import type { Item } from "./responses/schema.ts";
+import type { Item } from "./schema.ts";
 
 const LIMITS = { responses: 1000, characters: 256 * 1024 * 1024 };
 
@@ -6,14 +6,16 @@ interface Stored {
   /** The whole conversation up to and including this response. Items are shared with the responses before it. */
   items: Item[];
   output: Map<string, Item>;
+  /** The response as the client got it. */
+  body: object;
 }
 
-/** The latest responses, for `previous_response_id` and item references. In memory, so a restart empties it. */
+/** The latest responses, for retrieval, `previous_response_id` and item references. A restart empties it. */
 export class ResponseStore {
   /** Oldest first. */
   readonly #responses = new Map<string, Stored>();
   /** How many responses hold each item, so that a shared one is counted once. */
-  readonly #held = new Map<Item, { holders: number; size: number }>();
+  readonly #held = new Map<object, { holders: number; size: number }>();
   readonly #limits: typeof LIMITS;
   #size = 0;
 
@@ -29,19 +31,29 @@ export class ResponseStore {
     return [...this.#responses.values()].find(({ output }) => output.has(itemId))?.output.get(itemId);
   }
 
-  add(responseId: string, input: Item[], output: Map<string, Item>): void {
+  response(responseId: string): object | undefined {
+    return this.#responses.get(responseId)?.body;
+  }
+
+  add(responseId: string, input: Item[], output: Map<string, Item>, body: object): void {
     const items = [...input, ...output.values()];
-    this.#responses.set(responseId, { items, output });
-    this.#count(items, 1);
-    for (const [id, oldest] of this.#responses) {
+    this.#responses.set(responseId, { items, output, body });
+    this.#count([...items, body], 1);
+    for (const id of this.#responses.keys()) {
       const fits = this.#responses.size <= this.#limits.responses && this.#size <= this.#limits.characters;
       if (fits || id === responseId) break;
-      this.#responses.delete(id);
-      this.#count(oldest.items, -1);
+      this.delete(id);
     }
   }
 
-  #count(items: Item[], change: 1 | -1): void {
+  /** Returns whether the response was there. */
+  delete(responseId: string): boolean {
+    const stored = this.#responses.get(responseId);
+    if (stored) this.#count([...stored.items, stored.body], -1);
+    return this.#responses.delete(responseId);
+  }
+
+  #count(items: object[], change: 1 | -1): void {
     for (const item of items) {
       const entry = this.#held.get(item) ?? { holders: 0, size: JSON.stringify(item).length };
       if (entry.holders === 0) this.#size += entry.size;

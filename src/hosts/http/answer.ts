@@ -1,0 +1,203 @@
+// Carries out a job: runs its step, and delivers the reply whole or as a stream.
+import { createHash } from "node:crypto";
+import type { ServerResponse } from "node:http";
+import type { HostBridge } from "../../bridge.ts";
+import { BridgeError } from "../../contract/errors.ts";
+import type { Log, StepOptions } from "../../contract/ports.ts";
+import type { StepEvent, StepRequest, Usage } from "../../contract/step.ts";
+import type { CatalogModel } from "../../models/catalog.ts";
+import { resolveModel } from "../../models/select.ts";
+import { type Client, kindOf } from "./clients.ts";
+import { enforce } from "./enforce.ts";
+import { HttpError, toHttpError } from "./errors.ts";
+import { maySearch } from "./instruct.ts";
+import type { Job, ReplyEvent, ReplyWriter } from "./protocol.ts";
+
+export interface AnswerOptions {
+  bridge: HostBridge;
+  log: Log;
+  /** The longest silence on a stream. */
+  keepAliveMs?: number;
+}
+
+/** What becomes known about a request while it is answered. */
+export interface Progress {
+  model?: string;
+  kind?: StepOptions["kind"];
+  usage?: Usage;
+  /** The code of a failure, also of one in a stream that opened with the status 200. */
+  error?: string;
+  /** What the user should be told, such as that the budget is nearly spent. */
+  warnings?: string[];
+}
+
+interface Exchange {
+  client: Client;
+  outgoing: ServerResponse;
+  progress: Progress;
+}
+
+const STREAM_HEADERS = { "content-type": "text/event-stream; charset=utf-8", "cache-control": "no-store" };
+const KEEP_ALIVE_MS = 15_000;
+const MAX_LOGGED_OMISSIONS = 200;
+const LONGEST_OMISSION = 100;
+/** Longer than any client's series of retries that we have seen. */
+const REJECTION_MEMORY_MS = 60_000;
+
+export class Answerer {
+  readonly #options: AnswerOptions;
+  readonly #loggedOmissions = new Set<string>();
+  /** By the digest of the job. A rejected reply has been paid for, so a client's retries get the same error for free. */
+  readonly #rejections = new Map<string, HttpError>();
+
+  constructor(options: AnswerOptions) {
+    this.#options = options;
+  }
+
+  /**
+   * Resolves with the whole reply, or with undefined once it has been streamed. Both forms put the same events through
+   * the same writer, so they agree.
+   */
+  async answer(job: Job, writer: ReplyWriter, exchange: Exchange): Promise<object | undefined> {
+    this.#logOmissions(job.leftOut);
+    const events = this.#reply(job, exchange);
+    if (job.stream) {
+      await stream(events, writer, exchange.outgoing, this.#options.keepAliveMs ?? KEEP_ALIVE_MS);
+      return undefined;
+    }
+    for await (const event of events) writer.write(event);
+    return writer.body();
+  }
+
+  async *#reply(job: Job, exchange: Exchange): AsyncGenerator<ReplyEvent> {
+    const { bridge, log } = this.#options;
+    const { client, outgoing, progress } = exchange;
+    const model = chooseModel(bridge.catalog.read().models, job);
+    const options: StepOptions = {
+      client: client.name,
+      sessionLabel: client.session,
+      kind: kindOf(client, job),
+      webSearch: maySearch(job.rules),
+      openingWorkspace: job.openingWorkspace,
+    };
+    progress.model = model;
+    progress.kind = options.kind;
+    const rejection = this.#rejections.size > 0 && this.#rejections.get(digestOf(job));
+    if (rejection) throw rejection;
+
+    const disconnected = new AbortController();
+    if (outgoing.destroyed) disconnected.abort();
+    outgoing.once("close", () => disconnected.abort("closed"));
+    const step = (request: StepRequest): AsyncIterable<StepEvent> =>
+      watch(bridge.step({ ...request, model }, disconnected.signal, options), exchange);
+    try {
+      yield* enforce(job, job.isCompaction ? (request) => compact(request, step) : step, log);
+    } catch (error) {
+      if (error instanceof HttpError && error.code === "reply-rejected") this.#remember(digestOf(job), error);
+      progress.error = toHttpError(error).code;
+      throw error;
+    }
+  }
+
+  #remember(digest: string, rejection: HttpError): void {
+    this.#rejections.set(digest, rejection);
+    setTimeout(() => this.#rejections.delete(digest), REJECTION_MEMORY_MS).unref();
+  }
+
+  #logOmissions(leftOut: string[]): void {
+    for (const what of leftOut.map((text) => text.slice(0, LONGEST_OMISSION))) {
+      if (this.#loggedOmissions.has(what) || this.#loggedOmissions.size >= MAX_LOGGED_OMISSIONS) continue;
+      this.#loggedOmissions.add(what);
+      this.#options.log("warn", "left out, since Cursor cannot use it", { what });
+    }
+  }
+}
+
+/** The id to ask the bridge for. A form that the client asks for apart from the id is taken only if the model has it. */
+function chooseModel(catalog: CatalogModel[], { request, variant = {} }: Job): string {
+  const known = (id: string): string | undefined => {
+    try {
+      return resolveModel(catalog, id).id;
+    } catch (error) {
+      if (error instanceof BridgeError) return undefined;
+      throw error;
+    }
+  };
+  let id = request.model;
+  if (variant.largeWindow) id = known(id.replace(/(:fast)?$/, "@1m$1")) ?? id;
+  if (variant.fast) id = known(`${id}:fast`) ?? id;
+  return id;
+}
+
+function digestOf({ request, rules }: Job): string {
+  return createHash("sha256")
+    .update(JSON.stringify([request, rules]))
+    .digest("hex");
+}
+
+/** Notes a step's usage and warnings as they pass. */
+async function* watch(events: AsyncIterable<StepEvent>, { outgoing, progress }: Exchange): AsyncGenerator<StepEvent> {
+  for await (const event of events) {
+    if (event.type === "end") progress.usage = event.usage;
+    if (event.type === "activity" && event.kind === "warning") {
+      progress.warnings = [...(progress.warnings ?? []), event.text];
+      if (!outgoing.headersSent) outgoing.appendHeader("x-anycursor-warning", event.text.replace(/[^ -~]/g, " "));
+    }
+    yield event;
+  }
+}
+
+/** A summary is cheapest from an agent that has the history. One that no longer fits the window is summarised in parts. */
+async function* compact(
+  request: StepRequest,
+  step: (request: StepRequest) => AsyncIterable<StepEvent>,
+): AsyncGenerator<StepEvent> {
+  for await (const event of step(request)) {
+    const overflowed = event.type === "failed" && event.error.code === "context-overflow";
+    if (overflowed) yield* step({ ...request, purpose: "summary" });
+    else yield event;
+  }
+}
+
+/**
+ * The headers wait for the first output or keep-alive, so that an early failure can still be an HTTP error.
+ * Rejects with any failure, having told the client if the stream was open by then.
+ */
+async function stream(
+  events: AsyncIterable<ReplyEvent>,
+  writer: ReplyWriter,
+  outgoing: ServerResponse,
+  keepAliveMs: number,
+): Promise<void> {
+  const timer = setInterval(() => send(() => writer.keepAlive()), keepAliveMs);
+  function send(next: () => string): void {
+    if (!outgoing.headersSent) outgoing.writeHead(200, STREAM_HEADERS).write(writer.start());
+    const text = next();
+    if (!text) return;
+    outgoing.write(text);
+    timer.refresh();
+  }
+  try {
+    for await (const event of events) {
+      send(() => writer.write(event));
+      // What a slow client has not read then waits in the core, which holds it compactly and up to a limit.
+      if (outgoing.writableNeedDrain) await drainedOrClosed(outgoing);
+    }
+  } catch (thrown) {
+    if (outgoing.headersSent) outgoing.write(writer.fail(toHttpError(thrown)));
+    throw thrown;
+  } finally {
+    clearInterval(timer);
+    if (outgoing.headersSent) outgoing.end();
+  }
+}
+
+function drainedOrClosed(outgoing: ServerResponse): Promise<void> {
+  return new Promise((resolve) => {
+    const done = (): void => {
+      outgoing.off("drain", done).off("close", done);
+      resolve();
+    };
+    outgoing.on("drain", done).on("close", done);
+  });
+}

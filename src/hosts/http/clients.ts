@@ -1,0 +1,98 @@
+// Tells from a request's headers which program sent it, from which session, and what for.
+import type { IncomingHttpHeaders } from "node:http";
+import type { StepOptions } from "../../contract/ports.ts";
+import { isObject, parseJson } from "../../system/files.ts";
+import { HttpError } from "./errors.ts";
+import type { Job } from "./protocol.ts";
+
+export interface Client {
+  /** As the ledger shows it. */
+  name: string;
+  session?: string;
+  /** Set if the request is no part of the conversation. */
+  kind?: StepOptions["kind"];
+  /** It ignores `x-should-retry`, and retries by the status alone. */
+  retriesByStatus: boolean;
+}
+
+type Header = (name: string) => string | undefined;
+
+interface KnownClient {
+  recognise(header: Header): unknown;
+  session?(header: Header): string | undefined;
+  kind?(header: Header): Client["kind"];
+  retriesByStatus?: true;
+}
+
+const KNOWN_CLIENTS: Record<string, KnownClient> = {
+  // Other programs borrow Claude Code's user agent, but not its session header.
+  claude: {
+    recognise: (header) => header("x-claude-code-session-id"),
+    session: (header) => header("x-claude-code-session-id"),
+    kind: (header) => sideIf(header("x-claude-code-request-class"), ["auxiliary", "compaction"]),
+  },
+  codex: {
+    recognise: (header) => header("x-codex-turn-metadata") ?? header("originator")?.startsWith("codex"),
+    session: (header) => header("session-id"),
+    kind: (header) => codexKind(parseJson(header("x-codex-turn-metadata") ?? "")),
+    retriesByStatus: true,
+  },
+  copilot: {
+    recognise: (header) => header("x-interaction-type"),
+    kind: (header) => sideIf(header("x-interaction-type"), ["conversation-compaction", "conversation-background"]),
+  },
+  qwen: { recognise: (header) => header("user-agent")?.startsWith("QwenCode/"), retriesByStatus: true },
+  opencode: {
+    recognise: (header) => header("x-opencode-session-id") ?? header("user-agent")?.startsWith("opencode/"),
+    session: (header) => header("x-opencode-session-id") ?? header("x-session-affinity"),
+  },
+};
+
+const UNKNOWN_CLIENT = "http";
+/** A session's name reaches the ledger and the terminal, so only a plain one is taken. */
+const SESSION_NAME = /^[\w.:-]{1,128}$/;
+const OPENCODE_TITLE_PROMPT = "You are a title generator.";
+/** On these, a client fetches its token again or falls back to plain HTTP. */
+const KEPT_STATUSES = new Set<HttpError["code"]>(["token-rejected", "no-websocket"]);
+
+/** `knownName` is given when the server was started for one client. */
+export function identifyClient(headers: IncomingHttpHeaders, knownName?: string): Client {
+  const header: Header = (name) => headers[name]?.toString();
+  const recognised = Object.entries(KNOWN_CLIENTS).find(([, client]) => client.recognise(header))?.[0];
+  const name = knownName ?? recognised ?? UNKNOWN_CLIENT;
+  const known = KNOWN_CLIENTS[name];
+  const session = known?.session?.(header);
+  return {
+    name,
+    session: session && SESSION_NAME.test(session) ? session : undefined,
+    kind: known?.kind?.(header),
+    retriesByStatus: known?.retriesByStatus ?? false,
+  };
+}
+
+function sideIf(label: string | undefined, sideLabels: string[]): Client["kind"] {
+  return label !== undefined && sideLabels.includes(label) ? "side" : undefined;
+}
+
+function codexKind(metadata: unknown): Client["kind"] {
+  if (!isObject(metadata)) return undefined;
+  if (metadata.thread_source === "thread_title") return "title";
+  return metadata.request_kind === "compaction" ? "side" : undefined;
+}
+
+/** What a request is for. Claude Code and OpenCode have no header for a title, so theirs are known by what they ask. */
+export function kindOf(client: Client, { request, rules, isCompaction }: Job): Client["kind"] {
+  if (isCompaction) return "side";
+  if (request.tools?.length) return client.kind;
+  const properties = rules.json?.schema?.properties;
+  const isTitle =
+    (client.kind === "side" && isObject(properties) && "title" in properties) ||
+    (client.name === "opencode" && request.instructions?.startsWith(OPENCODE_TITLE_PROMPT));
+  return isTitle ? "title" : client.kind;
+}
+
+/** A client that retries by the status gets a 400 for a failure that would only recur. It then stops and shows the message. */
+export function errorFor(client: Client, error: HttpError): HttpError {
+  if (!client.retriesByStatus || error.retryable || KEPT_STATUSES.has(error.code)) return error;
+  return new HttpError(error.code, error.message, { field: error.field, status: 400 });
+}

@@ -1,0 +1,43 @@
+// OpenAI's Responses, which is also the Open Responses specification.
+import { estimateRequest } from "../../../contract/tokens.ts";
+import { HttpError } from "../errors.ts";
+import { OPENAI } from "../openai.ts";
+import type { Protocol, Route } from "../protocol.ts";
+import { ResponseStore } from "./store.ts";
+import { CompactedReply, ResponsesReply } from "./to-reply.ts";
+import { toResponsesJob } from "./to-request.ts";
+
+export function responsesProtocol(): Protocol {
+  const store = new ResponseStore();
+  const create: Route["handle"] = ({ body, client }) => {
+    const job = toResponsesJob(body, store);
+    return { job, writer: new ResponsesReply(job, store, client) };
+  };
+  const compact: Route["handle"] = ({ body, client }) => {
+    const job = { ...toResponsesJob(body, store, { compact: true }), stream: false, store: false };
+    return { job, writer: new CompactedReply(job, store, client) };
+  };
+  const countTokens: Route["handle"] = ({ body }) => ({
+    json: { object: "response.input_tokens", input_tokens: estimateRequest(toResponsesJob(body, store).request) },
+  });
+  const retrieve: Route["handle"] = ({ id }) => ({ json: store.response(id) ?? notStored() });
+  const remove: Route["handle"] = ({ id }) => ({
+    json: store.delete(id) ? { id, object: "response.deleted", deleted: true } : notStored(),
+  });
+  return {
+    ...OPENAI,
+    routes: [
+      { method: "POST", path: "/responses", handle: create },
+      { method: "POST", path: "/responses/compact", handle: compact },
+      { method: "POST", path: "/responses/input_tokens", handle: countTokens },
+      { method: "GET", path: "/responses/:id", handle: retrieve },
+      { method: "DELETE", path: "/responses/:id", handle: remove },
+    ],
+  };
+}
+
+function notStored(): never {
+  const message =
+    "There is no response with this id. The server keeps only its latest stored responses, until it stops.";
+  throw new HttpError("unknown-response", message, { status: 404 });
+}
