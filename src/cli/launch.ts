@@ -1,0 +1,59 @@
+import type { Client } from "../launch/client.ts";
+import { CLIENTS } from "../launch/clients/index.ts";
+import { launchClient } from "../launch/launch.ts";
+import { ConfigError } from "../system/jsonc.ts";
+import { findProgram } from "../system/programs.ts";
+import { withoutControlCodes } from "../system/redact.ts";
+import { complain, INTERRUPTED } from "./output.ts";
+
+/** Standard output belongs to the client, whose answer a script may be reading. */
+const tell = (message: string): void => void process.stderr.write(`anycursor: ${withoutControlCodes(message)}\n`);
+
+export async function launch(id: string | undefined, args: string[], { model }: { model?: string }): Promise<void> {
+  const client = id === undefined ? await offerClients() : findClient(id);
+  if (!client) return;
+  const program = findProgram(client.id, process.env);
+  if (!program) {
+    return complain(`${client.name} is not installed, or not on PATH. To install it:\n\n  ${client.installCommand}\n`);
+  }
+  // Once the terminal has closed, every write fails, and the clean-up must still run.
+  process.stderr.on("error", () => {});
+  try {
+    process.exitCode = await launchClient({ client, program, args, model }, tell);
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    complain(`${error.message}. ${error.remedy}`);
+  }
+}
+
+function findClient(id: string): Client | undefined {
+  const client = CLIENTS.find((each) => each.id === id);
+  const ids = CLIENTS.map((each) => each.id).join(", ");
+  if (!client) complain(`There is no client ${JSON.stringify(id)}. Choose one of: ${ids}.`);
+  return client;
+}
+
+/** Undefined, with the exit code set, if none was chosen. */
+async function offerClients(): Promise<Client | undefined> {
+  const installed = CLIENTS.filter(({ id }) => findProgram(id, process.env));
+  if (installed.length === 0 || !process.stdin.isTTY || !process.stderr.isTTY) {
+    complain(listChoices(installed));
+    return undefined;
+  }
+  const { isCancel, select } = await import("@clack/prompts");
+  const options = installed.map(({ id, name }) => ({ value: id, label: name, hint: `anycursor launch ${id}` }));
+  const choice = await select({
+    message: "Which tool should run on Cursor's models?",
+    options,
+    output: process.stderr,
+  });
+  if (isCancel(choice)) process.exitCode = INTERRUPTED;
+  return installed.find(({ id }) => id === choice);
+}
+
+function listChoices(installed: Client[]): string {
+  const commands = installed.map(({ id }) => `  anycursor launch ${id}`);
+  if (commands.length > 0) return `Name the tool to start. These are installed:\n\n${commands.join("\n")}\n`;
+  const lines = CLIENTS.map(({ name, installCommand }) => `  ${name.padEnd(12)} ${installCommand}`);
+  return `No coding tool was found on PATH. Install one of these:\n\n${lines.join("\n")}\n`;
+}

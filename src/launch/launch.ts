@@ -1,0 +1,152 @@
+// Runs one client on Cursor's models, from the sign-in to the last file removed. The client's description does the rest.
+import { randomBytes } from "node:crypto";
+import { constants } from "node:os";
+import { isatty } from "node:tty";
+import { type HostBridge, openBridge } from "../bridge.ts";
+import { BridgeError } from "../contract/errors.ts";
+import { type RunningServer, startServer } from "../hosts/http/server.ts";
+import type { Host } from "../setup/host.ts";
+import { HOSTS, versionProblem } from "../setup/hosts.ts";
+import { PluginList } from "../setup/plugin-list.ts";
+import { findSurroundings } from "../setup/surroundings.ts";
+import { startInTerminal } from "../system/child.ts";
+import { ConfigError } from "../system/jsonc.ts";
+import { type Environment, findPaths } from "../system/paths.ts";
+import type { Program } from "../system/programs.ts";
+import { loadSettings, type Settings } from "../system/settings.ts";
+import { chooseModel, ensureModels, ensureSignIn, type Tell } from "./account.ts";
+import { takeOption } from "./arguments.ts";
+import type { Client, Invocation, LaunchContext } from "./client.ts";
+import { LaunchFolder } from "./folder.ts";
+import { findModel } from "./models.ts";
+import { versionOf } from "./version.ts";
+
+export interface LaunchRequest {
+  client: Client;
+  program: Program;
+  /** The user's arguments for the client. */
+  args: string[];
+  model?: string;
+}
+
+const FORWARDED = ["SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP"] as const;
+
+/** Resolves with the client's exit code. */
+export async function launchClient(request: LaunchRequest, tell: Tell): Promise<number> {
+  const { client, program } = request;
+  const env = bypassingProxy(process.env);
+  const settings = loadSettings(env);
+  const host = HOSTS.find(({ id }) => id === client.id);
+  const apiKey = host?.storedKey(env);
+  const token = `anycursor-${randomBytes(24).toString("hex")}`;
+  const bridge = openBridge(settings, process.env, { apiKey, client: client.id, secrets: [token] });
+  const folder = new LaunchFolder(findPaths(env).launches, tell);
+  const signals = new SignalRelay();
+  let server: RunningServer | undefined;
+  try {
+    if (!apiKey) await ensureSignIn(bridge, settings, env, tell);
+    await ensureModels(bridge, tell);
+    const { args, model: wanted = settings.model } = withModelFromArguments(request, bridge, settings);
+    const model = await chooseModel(bridge, wanted, settings);
+    const models = bridge.models();
+    const writeJson = folder.writeJson.bind(folder);
+    const context: LaunchContext = { program, args, env, cwd: process.cwd(), models, model, writeJson };
+
+    // From here on there are files to remove, so a signal must not end this process at once.
+    signals.listen();
+    let invocation: Invocation;
+    if (client.kind === "http") {
+      server = await serve(bridge, token, client);
+      invocation = await client.prepare(context, { url: server.url, token });
+    } else {
+      // The plugin has a bridge of its own.
+      await bridge.close();
+      const hostVersion = client.needsVersion && (await versionOf(client.id, program, env));
+      invocation = client.prepare(context, { hostVersion, folder: host && folderToLoad(host, hostVersion, tell) });
+    }
+    if (invocation.pickFile)
+      folder.saveDefaults(
+        invocation.pickFile,
+        models.map(({ id }) => id),
+      );
+    return await signals.run(program, invocation.args, { ...env, ...invocation.env });
+  } finally {
+    const picked = folder.close();
+    const again = `anycursor launch ${client.id} --model ${picked}`;
+    if (picked) tell(`Plain \`${client.id}\` keeps its own default model. To start on this one again: ${again}`);
+    await (server ?? bridge).close();
+    signals.stop();
+  }
+}
+
+/** A Cursor model in the client's own `--model` counts as ours, so that the client is told its window too. */
+function withModelFromArguments(request: LaunchRequest, bridge: HostBridge, settings: Settings): LaunchRequest {
+  const { values, rest } = takeOption(request.args, "--model", "-m");
+  const model = values.at(-1);
+  const isOurs = request.client.kind === "http" && model && findModel(bridge.catalog.read().models, model, settings);
+  return isOurs ? { ...request, model, args: rest } : request;
+}
+
+/** Undefined if the host's own config loads this installation, which must not be loaded twice. */
+function folderToLoad(host: Host, version: string | undefined, tell: Tell): string | undefined {
+  const problem = version && versionProblem(host, version);
+  if (problem && problem.status === "failed") throw new ConfigError(host.id, problem.detail, problem.remedy);
+  if (problem) tell(`${problem.detail}. ${problem.remedy}`);
+  const surroundings = findSurroundings();
+  return new PluginList(host, surroundings, version).check().status === "ok" ? undefined : surroundings.installation;
+}
+
+async function serve(bridge: HostBridge, token: string, { id }: Client): Promise<RunningServer> {
+  const server = await startServer(0, { bridge, token, log: bridge.log });
+  bridge.log("info", "launching", { client: id, url: server.url });
+  void bridge.catalog.refreshIfStale();
+  return server;
+}
+
+/** A client would otherwise hand its requests for our server, token included, to the user's proxy. */
+function bypassingProxy(env: Environment): Environment {
+  if (!Object.entries(env).some(([name, value]) => value && /^(https?|all)_proxy$/i.test(name))) return env;
+  const withLoopback = (list = ""): string =>
+    list.trim() === "*" ? list : [list, "127.0.0.1"].filter(Boolean).join(",");
+  return {
+    ...env,
+    NO_PROXY: withLoopback(env.NO_PROXY ?? env.no_proxy),
+    no_proxy: withLoopback(env.no_proxy ?? env.NO_PROXY),
+  };
+}
+
+/** Passes our signals on to the client, which decides what they mean. We end when it has ended. */
+class SignalRelay {
+  #send?: (signal: NodeJS.Signals) => void;
+  #early?: NodeJS.Signals;
+
+  readonly #onSignal = (signal: NodeJS.Signals): void => {
+    // A terminal sends Ctrl+C and Ctrl+\ to the client too, and a second one would make it quit.
+    const isFromKeyboard = (signal === "SIGINT" || signal === "SIGQUIT") && [0, 1, 2].some(isatty);
+    if (!this.#send) this.#early = signal;
+    else if (!isFromKeyboard) this.#send(signal);
+  };
+
+  listen(): void {
+    for (const signal of FORWARDED) process.on(signal, this.#onSignal);
+  }
+
+  stop(): void {
+    for (const signal of FORWARDED) process.off(signal, this.#onSignal);
+  }
+
+  /** The exit code is the client's, or as in a shell 128 plus the number of the signal that ended it. */
+  async run(program: Program, args: string[], env: Environment): Promise<number> {
+    if (this.#early) return 128 + constants.signals[this.#early];
+    const { child, exited } = startInTerminal(program.command, [...program.args, ...args], { env });
+    this.#send = (signal) => child?.kill(signal);
+    const { code, signal, spawnError } = await exited;
+    if (spawnError) {
+      const remedy = "Check that it runs by itself, or install it again.";
+      throw new BridgeError("invalid-request", `${program.command} cannot be started (${spawnError.message})`, {
+        remedy,
+      });
+    }
+    return signal ? 128 + constants.signals[signal] : (code ?? 1);
+  }
+}

@@ -1,0 +1,78 @@
+// Each running `anycursor serve` keeps a file here, so that other commands can find it without trying any port.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { attempt, isObject, isRunning, namesIn, removeIfPossible } from "../system/files.ts";
+import { VERSION } from "../system/installation.ts";
+import type { Paths } from "../system/paths.ts";
+import { readStored, type StoredFormat, writeStored } from "./files.ts";
+
+export interface ServerInfo {
+  pid: number;
+  url: string;
+  /** The release of anycursor that it runs, which after an upgrade is not the installed one. */
+  version: string;
+  /** False if the process exists and its port takes connections, but no reply came in time. */
+  responding: boolean;
+}
+
+interface ServerFile {
+  pid: number;
+  port: number;
+  release: string;
+}
+
+export const DEFAULT_PORT = 32_124;
+const HEALTH_LIMIT_MS = 3000;
+
+const FORMAT: StoredFormat<ServerFile> = {
+  version: 1,
+  parse: ({ pid, port, release }) =>
+    typeof pid === "number" && typeof port === "number" && typeof release === "string"
+      ? { pid, port, release }
+      : undefined,
+};
+
+export const urlOfPort = (port: number): string => `http://127.0.0.1:${port}`;
+export const portOf = (url: string): number => Number(new URL(url).port || 80);
+
+/** Announces this process as a server. The result removes the announcement. */
+export function registerServer(paths: Paths, url: string): () => void {
+  const path = join(paths.servers, `${process.pid}.json`);
+  // A server that cannot be found is still of use.
+  attempt(() => writeStored(path, FORMAT, { pid: process.pid, port: portOf(url), release: VERSION }));
+  return () => removeIfPossible(path);
+}
+
+/** False once the server has finished shutting down, or has died. */
+export function isRegistered(paths: Paths, pid: number): boolean {
+  return isRunning(pid) && existsSync(join(paths.servers, `${pid}.json`));
+}
+
+/** The servers that are running, by port. The files of those that have died are removed. */
+export async function findServers(paths: Paths): Promise<ServerInfo[]> {
+  const files = namesIn(paths.servers).filter((name) => name.endsWith(".json"));
+  const servers = await Promise.all(files.map((name) => inspect(join(paths.servers, name))));
+  return servers.filter((server) => server !== undefined).sort((a, b) => a.url.localeCompare(b.url));
+}
+
+async function inspect(path: string): Promise<ServerInfo | undefined> {
+  const { state, value } = readStored(path, FORMAT);
+  if (state === "newer") return undefined;
+  const health = value && isRunning(value.pid) ? await askHealth(value) : "gone";
+  if (value && health !== "gone") {
+    return { pid: value.pid, url: urlOfPort(value.port), version: value.release, responding: health === "ok" };
+  }
+  removeIfPossible(path);
+  return undefined;
+}
+
+/** After a crash the process id may belong to another program, so only the server's own word identifies it. */
+async function askHealth({ pid, port }: ServerFile): Promise<"ok" | "silent" | "gone"> {
+  const signal = AbortSignal.timeout(HEALTH_LIMIT_MS);
+  try {
+    const health: unknown = await (await fetch(`${urlOfPort(port)}/health`, { signal, redirect: "error" })).json();
+    return isObject(health) && health.name === "anycursor" && health.pid === pid ? "ok" : "gone";
+  } catch {
+    return signal.aborted ? "silent" : "gone";
+  }
+}
