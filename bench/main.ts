@@ -3,10 +3,11 @@ import { cpus, totalmem } from "node:os";
 import { join } from "node:path";
 import { HOST_FIGURES } from "./figures/hosts.ts";
 import { SERVER_FIGURES } from "./figures/server.ts";
+import { SPEND_FIGURES } from "./figures/spend.ts";
 import { type Figure, TABLE_HEAD, toRow } from "./measure.ts";
 import { Rig } from "./rig.ts";
 
-const FIGURES: Record<string, Figure> = { ...SERVER_FIGURES, ...HOST_FIGURES };
+const FIGURES: Record<string, Figure> = { ...SERVER_FIGURES, ...HOST_FIGURES, ...SPEND_FIGURES };
 
 const names = process.argv.slice(2);
 const unknown = names.find((name) => !Object.hasOwn(FIGURES, name));

@@ -3,6 +3,7 @@ import { isAbsolute } from "node:path";
 import { type BackendName, chooseKey } from "./backends/registry.ts";
 import { BackendRouter } from "./backends/router.ts";
 import { checkRequest } from "./contract/check-request.ts";
+import type { Cloud } from "./contract/cloud.ts";
 import { BridgeError, toBridgeError } from "./contract/errors.ts";
 import { fold, type StepResult } from "./contract/fold.ts";
 import type {
@@ -28,7 +29,7 @@ import { pruneIfDue } from "./state/prune.ts";
 import { FileRecordStore } from "./state/record-store.ts";
 import { isFolder } from "./system/files.ts";
 import { createLog } from "./system/log.ts";
-import { type Environment, findPaths } from "./system/paths.ts";
+import { type Environment, findPaths, type Paths } from "./system/paths.ts";
 import { Redactor } from "./system/redact.ts";
 import type { Settings, SettingsLayer } from "./system/settings.ts";
 
@@ -73,6 +74,8 @@ export interface HostBridge extends Bridge {
     refresh(signal?: AbortSignal, apiKey?: string): Promise<CatalogChange>;
     refreshIfStale(apiKey?: string): Promise<CatalogChange | undefined>;
   };
+  /** What a task on Cursor's machines needs. */
+  cloud(apiKey?: string): Cloud;
   /** It removes the Cursor key and the server's token from all that it writes. */
   log: Log;
 }
@@ -89,7 +92,19 @@ interface OpenOptions {
   onRunEvent?: (event: RunEvent) => void;
 }
 
-export function openBridge(settings: Settings, env: Environment, options: OpenOptions = {}): HostBridge {
+interface Parts {
+  paths: Paths;
+  ownKey: string | undefined;
+  redactor: Redactor;
+  log: Log;
+  backends: BackendRouter;
+  meter: Meter;
+  core: Core;
+  cache: CatalogCache;
+  catalog: LiveCatalog;
+}
+
+function assemble(settings: Settings, env: Environment, options: OpenOptions): Parts {
   const paths = findPaths(env);
   const ownKey = chooseKey(env, options.apiKey);
   const redactor = new Redactor();
@@ -101,6 +116,11 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
   const core = new Core(withMeter(backends, meter, options.onRunEvent), records, log);
   const cache = new CatalogCache(paths.catalogs, backends.backendFor, () => settings.team);
   const catalog = new LiveCatalog(cache, (apiKey) => backends.of(apiKey));
+  return { paths, ownKey, redactor, log, backends, meter, core, cache, catalog };
+}
+
+export function openBridge(settings: Settings, env: Environment, options: OpenOptions = {}): HostBridge {
+  const { paths, ownKey, redactor, log, backends, meter, core, cache, catalog } = assemble(settings, env, options);
   let pruning: Promise<void> | undefined;
 
   async function resolve(unchecked: StepRequest, signal?: AbortSignal): Promise<ResolvedRequest> {
@@ -146,6 +166,11 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
       refresh: (signal, apiKey = ownKey) => catalog.refresh(apiKey, { signal }),
       refreshIfStale: (apiKey = ownKey) => catalog.refreshIfStale(apiKey),
     },
+    cloud: (apiKey = ownKey) => ({
+      agents: backends.of(apiKey).cloudAgents?.(apiKey),
+      selectModel: (id = settings.model ?? DEFAULT_MODEL) => catalog.select(apiKey, id, { fast: settings.fast }),
+      meter,
+    }),
     log,
   };
 }

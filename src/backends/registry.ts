@@ -22,7 +22,6 @@ export interface BackendTraits {
   removesCursorTools: boolean;
   /** An agent can go back to the end of an earlier turn. */
   hasCheckpoints: boolean;
-  hasCloudAgents: boolean;
   /** It takes only the model ids on its own list, so the list that we ship is good for showing only. */
   hasOwnModelIds: boolean;
 }
@@ -65,7 +64,6 @@ export const BACKENDS: Record<BackendName, BackendInfo> = {
       canSteer: true,
       removesCursorTools: true,
       hasCheckpoints: true,
-      hasCloudAgents: true,
       hasOwnModelIds: false,
     },
     catalogPrefix: "",
@@ -87,7 +85,6 @@ export const BACKENDS: Record<BackendName, BackendInfo> = {
       canSteer: false,
       removesCursorTools: false,
       hasCheckpoints: false,
-      hasCloudAgents: false,
       hasOwnModelIds: true,
     },
     catalogPrefix: "cli-",

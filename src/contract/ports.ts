@@ -1,5 +1,6 @@
 // What a backend offers, and what it is given.
 import type { Card, ContentPart, ImagePart, StepRequest, Tool, Usage } from "./step.ts";
+import type { CloudAgents } from "./cloud.ts";
 import type { BridgeError } from "./errors.ts";
 import type { AgentStart } from "./records.ts";
 
@@ -160,6 +161,8 @@ export interface Accounts {
   listModels(apiKey: string | undefined, options: { background: boolean; signal?: AbortSignal }): Promise<unknown>;
   /** What Cursor really charged for an agent. Undefined if Cursor has no figure. */
   billedFor?(agentId: string, apiKey: string | undefined, signal?: AbortSignal): Promise<Billed | undefined>;
+  /** Absent if the backend has no cloud agents. */
+  cloudAgents?(apiKey: string | undefined): CloudAgents;
   /** Signs in with the browser, and stores the login. */
   login(onUrl: (url: string) => void, signal?: AbortSignal): Promise<Identity>;
   /** Stores the key only if Cursor accepts it. */
