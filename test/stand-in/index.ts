@@ -3,6 +3,7 @@ import { EventEmitter, once } from "node:events";
 import type { IncomingHttpHeaders } from "node:http";
 import { answerAccountCall, type CatalogModel, type Cost, DEFAULT_MODELS, Tokens } from "./account.ts";
 import { Channel } from "./channel.ts";
+import { CloudService } from "./cloud.ts";
 import { frameReader, type HttpRequest, type HttpResponse, readBody } from "./connect.ts";
 import { listen, type Tls } from "./listener.ts";
 import { Logins } from "./logins.ts";
@@ -48,6 +49,8 @@ export interface StandIn {
   readonly requests: Run[];
   /** Every HTTP request. */
   readonly calls: Call[];
+  /** The cloud agents. */
+  readonly cloud: CloudService;
   /** Read as each run starts, so it can be swapped between runs. */
   script: Script;
   /** The account's catalog. */
@@ -134,6 +137,7 @@ export async function startStandIn({
       call.body = body;
       if (standIn.hang(path)) return;
     }
+    if (standIn.cloud.serve(request, body, response, acceptKey)) return;
     const answer =
       logins.answer(request.url ?? "", body) ??
       answerAccountCall(path, request.headers, { models: standIn.models, http2, acceptKey, tokens, isFree, billOf });
@@ -151,6 +155,7 @@ export async function startStandIn({
     url: listener.url,
     requests: [],
     calls: [],
+    cloud: new CloudService(),
     script,
     models,
     hang,

@@ -2,6 +2,7 @@
 import type { ErrorCode } from "../../contract/errors.ts";
 import type { LogLevel, RunEvent, RunRequest, ToolResult } from "../../contract/ports.ts";
 import type { CursorFailure } from "../shared/classify.ts";
+import type { CloudCall } from "./cloud.ts";
 
 /** Fixed for an engine's life, and given to it as JSON in its one argument. It holds no secret. */
 export interface EngineSettings {
@@ -22,6 +23,7 @@ export interface Failure extends CursorFailure {
 export type AccountTask =
   | { kind: "identify" | "list-models"; apiKey?: string }
   | { kind: "billed-usage"; apiKey?: string; agentId: string }
+  | { kind: "cloud"; apiKey?: string; call: CloudCall }
   | { kind: "browser-login"; remember: boolean }
   | { kind: "key-login"; apiKey: string }
   | { kind: "logout" };

@@ -1,3 +1,4 @@
+import type { CloudAgents } from "../../contract/cloud.ts";
 import { BridgeError, toBridgeError } from "../../contract/errors.ts";
 import type {
   Accounts,
@@ -11,6 +12,7 @@ import type {
 } from "../../contract/ports.ts";
 import type { Redactor } from "../../system/redact.ts";
 import { admitKey } from "../shared/key.ts";
+import { cloudAgentsOver } from "./cloud.ts";
 import { EngineClient, type TaskOptions } from "./engine-client.ts";
 import type { EngineOptions } from "./engine-process.ts";
 import type { AccountTask } from "./protocol.ts";
@@ -63,6 +65,10 @@ export class SdkBackend implements Backend, Accounts {
 
   billedFor(agentId: string, apiKey: string | undefined, signal?: AbortSignal): Promise<Billed | undefined> {
     return this.#ask({ kind: "billed-usage", agentId, apiKey }, { signal });
+  }
+
+  cloudAgents(apiKey: string | undefined): CloudAgents {
+    return cloudAgentsOver((call) => this.#ask({ kind: "cloud", apiKey, call }));
   }
 
   login(onUrl: (url: string) => void, signal?: AbortSignal): Promise<Identity> {

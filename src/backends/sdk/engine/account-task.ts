@@ -3,9 +3,9 @@ import { BridgeError, messageOf } from "../../../contract/errors.ts";
 import type { Identity } from "../../../contract/ports.ts";
 import type { AccountTask } from "../protocol.ts";
 import { readStoredLogin } from "../stored-login.ts";
+import { callCloud } from "./cloud-agents.ts";
 import { BACKEND_URL } from "./network.ts";
-
-const ANSWER_LIMIT_MS = 30_000;
+import { withTimeLimit } from "./time-limit.ts";
 
 interface TaskContext {
   teamId?: number;
@@ -31,6 +31,9 @@ export async function runAccountTask(task: AccountTask, context: TaskContext): P
       return withTimeLimit(Cursor.models.list({ apiKey: task.apiKey, teamId }));
     case "billed-usage":
       return billedUsage(task.agentId, task.apiKey, teamId);
+    case "cloud":
+      await requireSignIn(task.apiKey);
+      return callCloud(task.call, { apiKey: task.apiKey, teamId });
     case "browser-login":
       return loginByBrowser(task.remember, context);
     case "key-login":
@@ -77,11 +80,4 @@ async function loginByKey(apiKey: string, { teamId, signal }: TaskContext): Prom
   // The SDK uses a stored login only with the backend that it names.
   await new FileCredentialStore().save({ version: 1, backendUrl: BACKEND_URL, apiKey, email, createdAtMs: Date.now() });
   return { email };
-}
-
-/** The SDK's account calls take no signal, and it does not time them out. */
-function withTimeLimit<Result>(answer: Promise<Result>): Promise<Result> {
-  const { promise: timeout, reject } = Promise.withResolvers<never>();
-  const timer = setTimeout(reject, ANSWER_LIMIT_MS, new BridgeError("stalled"));
-  return Promise.race([answer, timeout]).finally(() => clearTimeout(timer));
 }

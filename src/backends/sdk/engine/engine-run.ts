@@ -11,6 +11,7 @@ import type { AgentLease, Agents } from "./agents.ts";
 import { toFailure } from "./failure.ts";
 import { cursorToolCallIn, forbiddenToolIn, isExploringSubagent, readUpdate, unreportedCalls } from "./read-update.ts";
 import { report } from "./reports.ts";
+import { withTimeLimit } from "./time-limit.ts";
 
 /** The SDK watches a run's stream for stalls, but not the requests that come before it. */
 const OPENING_LIMIT_MS = 30_000;
@@ -218,13 +219,9 @@ export class EngineRun {
 
 /** Never rejects. A run that could not be cancelled is logged, and its later updates are ignored. */
 async function cancelInTime(run: Run): Promise<void> {
-  const { promise: timeout, reject } = Promise.withResolvers<never>();
-  const timer = setTimeout(reject, CANCEL_LIMIT_MS, new Error("it took too long"));
   try {
-    await Promise.race([run.cancel(), timeout]);
+    await withTimeLimit(run.cancel(), CANCEL_LIMIT_MS);
   } catch (error) {
     report({ type: "log", level: "warn", message: `could not cancel a run: ${toFailure(error).message}` });
-  } finally {
-    clearTimeout(timer);
   }
 }
