@@ -1,4 +1,4 @@
-// What is kept about each conversation between steps, and the store that keeps it.
+// What is kept about each conversation between steps, and the store that keeps it. It is digests and ids, never text.
 import { hash } from "node:crypto";
 
 /** Stored records and folder names hold these digests, so the way that they are computed must never change. */
@@ -27,7 +27,7 @@ export interface AgentStart extends AgentAddress {
   checkpointAfter?: string;
 }
 
-/** Enough to recognise a step's reply when the host sends it back. */
+/** Enough to recognise a reply when the host sends it back. */
 export interface ReplyMark {
   /** Ids of the calls handed to the host. With none, the reply was the run's last, unless it paused. */
   calls: string[];
@@ -35,25 +35,54 @@ export interface ReplyMark {
   abandoned: string[];
   /** Digests, any of which identifies the text, or its start if it was aborted. Empty when there was none. */
   texts: string[];
+  /** How many characters each of `texts` covers, so that the reply is still known with more text after it. */
+  lengths?: number[];
   /** It was cut off before any call. */
   aborted?: boolean;
   /** It ended at a card, and the run goes on. */
   paused?: boolean;
 }
 
-/** What an agent was given. It holds digests and ids, no text. */
+/** Enough to tell whether a message is still there, was shortened by the host, or was edited. */
+export type MessageMark =
+  | { role: "user"; parts: string[] }
+  | { role: "tool"; callId: string; digest: string }
+  | ({ role: "assistant" } & ReplyMark);
+
+/** The end of a turn. An agent's checkpoints form a tree, and the path to one spells out the history that led there. */
+export interface Checkpoint {
+  /** Also the backend's name for the agent's state at this point. */
+  id: string;
+  parent?: string;
+  /** The messages between the parent's reply and this one's. */
+  marks: MessageMark[];
+  reply: ReplyMark;
+  /** The digest of the project's folder. The same words in another project are not the same history. */
+  project: string;
+  binding?: string;
+}
+
+/** What an agent was last sent. */
 export interface ConversationRecord {
   /** The host's history at the latest step: its length and digest. */
   seen: number;
   digest: string;
   /** How many of those messages the agent has for certain, because a run that held them finished. */
   kept: number;
-  /** The agent began from a restated history and has not finished a run since. */
+  /** The agent began from a transcript and has not finished a run since. */
   rebuilding?: boolean;
   /** The backend's binding when the agent was made. */
   binding?: string;
   /** The latest step's reply. Absent while the step runs and after it failed. */
   reply?: ReplyMark;
+  /** The latest checkpoint on the agent's present branch. */
+  checkpoint?: string;
+  /** While a turn is unfinished: the messages since that checkpoint's reply, and the digest of the project's folder. */
+  unfinished?: { marks: MessageMark[]; project: string };
+  /** The agent was to go back to that checkpoint, and nothing has shown yet that it did. It may still hold undone turns. */
+  rewinding?: boolean;
+  /** One of Cursor's own tools may have changed something in the unfinished turn. */
+  changedThings?: boolean;
 }
 
 /** The sole right, among all processes, to use an agent. No method throws: a lost record only costs a rebuild. */
@@ -62,14 +91,27 @@ export interface Claim {
   /** As read when the claim was made; absent for a new agent. */
   record?: ConversationRecord;
   save(record: ConversationRecord): void;
+  addCheckpoints(checkpoints: Checkpoint[]): void;
+  /** Lets `RecordStore.search` find the agent by any of these digests. */
+  index(terms: string[]): void;
   release(): void;
-  /** Deletes the record and the agent's state. */
+  /** Deletes the record, the checkpoints and the agent's state. */
   remove(): void;
 }
 
+export interface StoredAgent extends AgentAddress {
+  key: string;
+  /** Absent while the agent is claimed. Its checkpoints never change, so it can be forked even then. */
+  record?: ConversationRecord;
+}
+
 export interface RecordStore {
-  /** The usable records under a key that nobody has claimed. */
-  list(key: string): { agentId: string; record: ConversationRecord }[];
+  /** The usable agents under a key. */
+  list(key: string): StoredAgent[];
+  /** The usable agents under any key that were indexed by this digest, or the latest of them if there are many. */
+  search(term: string): StoredAgent[];
+  /** Oldest first, so a parent comes before its children. */
+  checkpointsOf(agent: AgentAddress): Checkpoint[];
   /** Undefined if someone else was quicker. */
   claim(key: string, agentId: string): Claim | undefined;
   create(key: string): Claim;

@@ -1,100 +1,125 @@
-import type { EndEvent, OutputEvent } from "../contract/step.ts";
-import type { Conversation, Conversations } from "./conversations.ts";
 import { afterChanges, BridgeError, toBridgeError } from "../contract/errors.ts";
-import { History } from "./history.ts";
-import { LiveRun, type RunContext } from "./live-run.ts";
-import { constrain, type Plan, planCatchUp } from "./plan.ts";
-import type { Constraints, Log, Prompt, ResolvedRequest } from "../contract/ports.ts";
-import type { ConversationRecord } from "../contract/records.ts";
-import { composePrompt } from "./prompt.ts";
-import { textOf } from "../contract/step.ts";
-import type { Reply } from "./reply.ts";
-import { mayBeStaleState, Retries } from "./retries.ts";
+import type { Prompt, ResolvedRequest } from "../contract/ports.ts";
+import type { EndEvent, OutputEvent } from "../contract/step.ts";
 import { estimateRequest, roomForHistory } from "../contract/tokens.ts";
+import type { Conversations } from "./conversations.ts";
+import { History } from "./history.ts";
+import type { LiveRun } from "./live-run.ts";
+import { isAtRest, type Plan } from "./plan.ts";
+import { composePrompt, withoutImages } from "./prompt.ts";
+import { Recovery } from "./recovery.ts";
+import type { Reply } from "./reply.ts";
+import type { ResendWatch } from "./resend-watch.ts";
+import type { Retries } from "./retries.ts";
+import { admit, originOf, type RunContext, warning } from "./run-context.ts";
+import type { StepInput, Turn } from "./turn.ts";
 
 export interface StepContext extends RunContext {
   conversations: Conversations;
-  log: Log;
-  /** One for each step under way. */
+  resends: ResendWatch;
+  /** A function for each step under way, which stops it. */
   interrupts: Set<() => void>;
+  /** Set once Cursor has refused a checkpoint and then taken the same history as a transcript. */
+  refusesCheckpoints: boolean;
 }
 
-/** One step of a conversation: carries out the plan, retries where that is safe, and keeps the record true. */
+const IMAGES_LEFT_OUT =
+  "The model's provider refused an image as too large, so the model goes on without the images. " +
+  "Attach one of at most 2000 pixels a side to show it.";
+
+/** One step of a conversation: finds its turn, carries out the plan, and retries where that is safe. */
 export class ChatStep {
   readonly #context: StepContext;
-  readonly #request: ResolvedRequest;
-  readonly #constraints: Constraints;
+  readonly #step: StepInput;
   readonly #hostSignal: AbortSignal;
   /** Fires when the host aborts or the core closes. */
   readonly #stop = new AbortController();
-  readonly #history: History;
   readonly #reply: Reply;
-  readonly #retries = new Retries();
-  /** Set while this step holds it. */
-  #conversation?: Conversation;
-  #agentIsNew = false;
-  /** How many messages the agent had been sent before this step. */
+  readonly #retries: Retries;
+  readonly #recovery: Recovery;
+  /** Set until this step parks or closes it. */
+  #turn?: Turn;
+  /** The plan of the latest attempt. */
+  #plan?: Plan;
+  /** How many of the history's messages the agent had been sent before this step. */
   #sentBefore = 0;
-  /** Cursor's own tools may have done so, in this step or an earlier one of the turn. */
-  #hasChangedThings = false;
 
-  constructor(context: StepContext, request: ResolvedRequest, signal: AbortSignal, reply: Reply) {
-    this.#reply = reply;
+  constructor(context: StepContext, request: ResolvedRequest, signal: AbortSignal, reply: Reply, retries: Retries) {
+    const constraints = context.backend.constraintsOn?.(request) ?? {};
     this.#context = context;
-    this.#request = request;
+    this.#step = {
+      context,
+      request,
+      history: new History(request),
+      constraints: context.refusesCheckpoints ? { ...constraints, canRewind: false } : constraints,
+    };
     this.#hostSignal = signal;
-    this.#history = new History(request);
-    this.#constraints = context.backend.constraintsOn?.(request) ?? {};
-    this.#reply.estimateInput = () => estimateRequest(request);
+    this.#reply = reply;
+    this.#retries = retries;
+    this.#recovery = new Recovery(this.#step, retries, this.#stop.signal);
+    reply.estimateInput = () => estimateRequest(request);
   }
 
   async *play(): AsyncGenerator<OutputEvent, EndEvent> {
-    const { conversations, interrupts } = this.#context;
-    await conversations.settled(this.#history.key);
+    const { conversations, interrupts, resends, log } = this.#context;
+    const { history, request, constraints } = this.#step;
+    // This comes before the turn is touched, so that a refusal leaves a parked run parked.
+    yield* admit(this.#context, request);
+    await conversations.settled(history.ownKeys);
     // Nothing is awaited from here until the listener is set, so no claim can slip past an abort.
     if (this.#hostSignal.aborted) return this.#reply.end("aborted");
-    const { plan, conversation } = conversations.find(this.#history, this.#request, this.#constraints);
-    this.#conversation = conversation;
-    this.#hasChangedThings = conversation?.run?.hasChangedThings ?? false;
-    this.#sentBefore = conversation?.record.seen ?? 0;
-    if (conversation && plan.action === "repeat") {
-      this.#logPlan(plan, conversation);
-      conversations.park(conversation);
-      yield* conversation.output ?? [];
+    const { plan, turn } = conversations.find(history, request, constraints);
+    if (turn && plan.action === "repeat") {
+      this.#logPlan(plan, turn);
+      conversations.park(turn);
+      yield* turn.output;
       return { type: "end", reason: "tool-calls" };
     }
-    // A host that aborts may never read on, so the run is stopped from the listener as well.
-    const interrupt = (): void => this.#interrupt();
-    this.#hostSignal.addEventListener("abort", interrupt);
-    interrupts.add(interrupt);
-    try {
-      return yield* this.#carryOut(plan);
-    } catch (error) {
-      await this.#letGo();
-      throw this.#hasChangedThings ? afterChanges(toBridgeError(error)) : error;
-    } finally {
+    this.#turn = turn;
+    if (turn && plan.action !== "rewind") this.#sentBefore = turn.record.seen;
+    // A host that aborts may never read on, so `finally` may never run. The listener does all of the cleaning up.
+    const interrupt = (): void => {
       this.#hostSignal.removeEventListener("abort", interrupt);
       interrupts.delete(interrupt);
       this.#interrupt();
+    };
+    this.#hostSignal.addEventListener("abort", interrupt);
+    interrupts.add(interrupt);
+    try {
+      const notice = resends.observe(history, plan, constraints);
+      if (notice) log("warn", notice, { session: request.sessionId });
+      if (notice) yield warning(notice);
+      return yield* this.#carryOut(plan);
+    } catch (thrown) {
+      const error = toBridgeError(thrown);
+      // A spent budget is not retried either, and its remedy is the one that helps.
+      const mustNotRepeat = this.#turn?.hasChangedThings && error.code !== "budget-spent";
+      await this.#closeTurn();
+      throw mustNotRepeat ? afterChanges(error) : error;
+    } finally {
+      interrupt();
     }
   }
 
-  async *#carryOut(plan: Plan): AsyncGenerator<OutputEvent, EndEvent> {
-    const parked = this.#conversation?.run;
-    let run = await this.#begin(plan);
-    if (parked && parked !== run) yield* parked.leftoverCards();
+  async *#carryOut(firstPlan: Plan): AsyncGenerator<OutputEvent, EndEvent> {
+    const { request, history } = this.#step;
+    const parked = this.#turn?.run;
+    let run = await this.#begin(firstPlan);
+    if (parked && firstPlan.action === "catch-up") yield* parked.leftoverCards();
     while (run) {
-      const outcome = yield* run.read(this.#reply, this.#stop.signal, this.#request.messages);
-      const conversation = this.#conversation;
-      this.#hasChangedThings = run.hasChangedThings;
-      if (!conversation || outcome.type === "aborted") break;
+      const outcome = yield* run.read(this.#reply, this.#stop.signal, request);
+      const turn = this.#turn;
+      if (!turn || outcome.type === "aborted") break;
       if (outcome.type === "failed") {
-        run = await this.#begin(await this.#planRetry(conversation, outcome.error));
+        run = yield* this.#retry(turn, outcome.error);
       } else if (outcome.type === "finished" && outcome.untakenSteers.length > 0) {
         this.#reply.startParagraph();
-        run = this.#send(conversation, { text: outcome.untakenSteers.join("\n\n"), images: [] }, true);
+        const prompt = { text: outcome.untakenSteers.join("\n\n"), images: [] };
+        const why = { action: "follow-up", reason: "the run ended before it took a message", turn: history.turnId };
+        this.#logPrompt(turn, prompt);
+        run = turn.sendOn(this.#step, prompt, originOf(request, why));
       } else {
-        return await this.#conclude(conversation, outcome.type === "parked");
+        return await this.#conclude(turn, outcome.type === "parked");
       }
     }
     if (this.#hostSignal.aborted) return this.#reply.end("aborted");
@@ -102,107 +127,99 @@ export class ChatStep {
     throw new BridgeError("closed");
   }
 
-  /** Starts or unparks the run that the plan calls for. Undefined if the step was interrupted meanwhile. */
+  async *#retry(turn: Turn, error: BridgeError): AsyncGenerator<OutputEvent, LiveRun | undefined> {
+    this.#retries.failedRuns++;
+    // Another attempt would repeat text that the user has seen, or work that Cursor's own tools have done.
+    if (this.#reply.hasOutput || turn.hasChangedThings || !this.#plan) throw error;
+    const hadImages = !this.#recovery.dropsImages;
+    const plan = await this.#recovery.next(turn, this.#plan, error);
+    if (hadImages && this.#recovery.dropsImages) yield warning(IMAGES_LEFT_OUT);
+    yield* admit(this.#context, this.#step.request);
+    return await this.#begin(plan);
+  }
+
+  /** Starts or resumes the run that the plan calls for. Undefined if the step was interrupted meanwhile. */
   async #begin(plan: Plan): Promise<LiveRun | undefined> {
-    if (plan.action === "rebuild") await this.#letGo();
-    else if (plan.action !== "continue") await this.#conversation?.run?.cancel();
-    if (this.#stop.signal.aborted) return undefined;
-
-    const held = this.#conversation;
-    if (held?.run && plan.action === "continue") {
-      this.#logPlan(plan, held);
-      this.#save(held, { reply: undefined });
-      const steer = textOf(plan.additions.flatMap((message) => message.content));
-      held.run.unpark(plan.results, steer, !this.#constraints.deafInMidRun);
-      return held.run;
+    const held = this.#turn;
+    if (plan.action === "rebuild" || plan.action === "fork") await this.#closeTurn();
+    else if (plan.action !== "continue" && held?.run && !(await held.run.cancel())) {
+      return this.#begin({ action: "rebuild", reason: "the agent's last run could not be stopped" });
     }
+    if (this.#stop.signal.aborted || plan.action === "repeat") return undefined;
+    this.#plan = plan;
+    if (plan.action !== "continue") return this.#send(plan);
+    if (held) this.#logPlan(plan, held);
+    held?.resume(this.#step, plan);
+    return held?.run;
+  }
 
+  #send(plan: Exclude<Plan, { action: "repeat" | "continue" }>): LiveRun {
+    const { request, history, constraints } = this.#step;
     const from = "from" in plan ? plan.from : 0;
-    const prompt = composePrompt(this.#history.slice(from), {
-      kind: held ? "catch-up" : "rebuild",
-      firstUnsent: held ? this.#history.slice(from, this.#sentBefore).length : 0,
-      room: roomForHistory(this.#request),
-      canReadMore: (this.#request.tools ?? []).length > 0,
-      hadOwnTools: this.#request.native !== undefined,
+    const messages = history.slice(from);
+    const before = plan.action === "catch-up" ? this.#turn?.record : undefined;
+    // It throws if the transcript is too large, so it comes before a new agent is made.
+    const prompt = composePrompt(this.#recovery.dropsImages ? withoutImages(messages) : messages, {
+      kind: plan.action === "rebuild" ? "rebuild" : "catch-up",
+      firstUnsent: before ? history.slice(from, this.#sentBefore).length : 0,
+      room: roomForHistory(request),
+      canReadMore: (request.tools ?? []).length > 0,
+      hadOwnTools: request.native !== undefined,
     });
-    const conversation = held ?? this.#context.conversations.create(this.#history, this.#constraints);
-    this.#conversation = conversation;
-    this.#agentIsNew = !held;
-    this.#logPlan(plan, conversation);
-    this.#save(conversation, { kept: from, rebuilding: !held && !this.#isOpening(), reply: undefined });
-    return this.#send(conversation, prompt, from > 0);
+    const turn = this.#turn ?? this.#context.conversations.create(history, constraints);
+    this.#turn = turn;
+    const resent = messages.some(({ role }) => role !== "user") && !(before && isAtRest(before));
+    const origin = originOf(request, { ...this.#logPlan(plan, turn), turn: history.turnId, resent });
+    this.#logPrompt(turn, prompt);
+    return turn.send(this.#step, plan, prompt, origin);
   }
 
-  #send(conversation: Conversation, prompt: Prompt, hasHistory: boolean): LiveRun {
-    const { agent } = conversation.claim;
-    this.#context.log("debug", "prompt", { agent: agent.id, text: prompt.text, images: prompt.images.length });
-    conversation.run = new LiveRun(this.#context, this.#request, prompt, { ...agent, hasHistory });
-    conversation.run.hasChangedThings ||= this.#hasChangedThings;
-    return conversation.run;
-  }
-
-  async #planRetry(conversation: Conversation, error: BridgeError): Promise<Plan> {
-    if (this.#reply.hasOutput || this.#hasChangedThings) throw error;
-    const reason = `the last attempt failed (${error.code})`;
-    // An agent that never said a word is worth nothing, and the session's older one is still on record.
-    if (this.#agentIsNew || error.code === "agent-lost") conversation.discard = true;
-    if (await this.#retries.allow(error.code, this.#stop.signal)) {
-      if (this.#agentIsNew) return { action: "rebuild", reason };
-      return constrain(planCatchUp(conversation.record, reason), conversation.record, this.#constraints);
+  async #conclude(turn: Turn, isParked: boolean): Promise<EndEvent> {
+    const { conversations, log } = this.#context;
+    const { history, constraints } = this.#step;
+    if (this.#recovery.blamesCheckpoint && !this.#context.refusesCheckpoints) {
+      this.#context.refusesCheckpoints = true;
+      log("warn", "Cursor refused a checkpoint and took the same history as a transcript, so checkpoints are now off");
     }
-    if (!this.#agentIsNew && mayBeStaleState(error.code)) return { action: "rebuild", reason };
-    throw error;
-  }
-
-  async #conclude(conversation: Conversation, parked: boolean): Promise<EndEvent> {
-    const { conversations } = this.#context;
-    const reply = this.#reply.mark();
-    this.#save(conversation, parked ? { reply } : { reply, kept: this.#history.length, rebuilding: false });
-    // Also at each turn's end, since the step that made this agent may not have got this far.
-    if (this.#history.hasSession && (this.#agentIsNew || !parked)) void conversations.retireIdle(conversation.key);
-    if (!parked) {
-      await this.#letGo();
+    if (isParked) turn.noteCalls(this.#step, this.#reply);
+    else turn.noteAnswer(this.#step, this.#reply);
+    // This is also done at each turn's end, since the step that made this agent may not have got this far.
+    if (!isParked || this.#plan?.action === "rebuild") conversations.retire(history, constraints);
+    if (!isParked) {
+      await this.#closeTurn();
       return this.#reply.end("stop");
     }
-    this.#conversation = undefined;
-    conversation.output = this.#reply.events;
-    conversations.park(conversation);
+    this.#turn = undefined;
+    conversations.park(turn);
     return this.#reply.end("tool-calls");
   }
 
   #interrupt(): void {
-    const reply = this.#reply;
-    if (this.#conversation && reply.hasOutput) this.#save(this.#conversation, { reply: reply.markAborted() });
-    void this.#letGo();
+    const turn = this.#turn;
+    if (turn && this.#reply.hasOutput) turn.noteAbort(this.#step, this.#reply);
+    // The backend may not have got as far as copying the checkpoint, and forking again is as cheap as keeping this one.
+    else if (turn && this.#plan?.action === "fork") turn.discard = true;
+    void this.#closeTurn();
     this.#stop.abort("interrupted");
   }
 
-  async #letGo(): Promise<void> {
-    const conversation = this.#conversation;
-    this.#conversation = undefined;
-    if (conversation) await this.#context.conversations.letGo(conversation);
+  async #closeTurn(): Promise<void> {
+    const turn = this.#turn;
+    this.#turn = undefined;
+    if (turn) await this.#context.conversations.close(turn);
   }
 
-  /** Called before Cursor is sent anything, so that a crash never leaves it knowing more than the record says. */
-  #save(conversation: Conversation, change: Partial<ConversationRecord>): void {
-    const seen = this.#history.length;
-    conversation.record = { ...conversation.record, seen, digest: this.#history.digest(seen), ...change };
-    conversation.claim.save(conversation.record);
+  #logPrompt({ agent }: Turn, { text, images }: Prompt): void {
+    this.#context.log("debug", "prompt", { agent: agent.id, text, images: images.length });
   }
 
-  #isOpening(): boolean {
-    return this.#history.messages.every((message) => message.role === "user");
-  }
-
-  #logPlan(plan: Plan, conversation: Conversation): void {
-    const starts = plan.action === "rebuild" && this.#isOpening();
-    this.#context.log("info", "step", {
-      action: starts ? "start" : plan.action,
-      reason: starts ? "the history holds no reply yet" : plan.reason,
-      session: this.#request.sessionId,
-      agent: conversation.claim.agent.id,
-      model: this.#request.model.id,
-      messages: this.#history.length,
-    });
+  #logPlan(plan: Plan, { agent }: Turn): { action: string; reason: string } {
+    const { request, history } = this.#step;
+    const starts = plan.action === "rebuild" && history.isOpening;
+    const { action, reason } = starts ? { action: "start", reason: "the history holds no reply yet" } : plan;
+    const session = request.sessionId ?? request.sessionLabel;
+    const fields = { action, reason, session, agent: agent.id, model: request.model.id, messages: history.length };
+    this.#context.log("info", "step", fields);
+    return { action, reason };
   }
 }

@@ -1,165 +1,145 @@
-import type { OutputEvent } from "../contract/step.ts";
-import type { History } from "./history.ts";
-import type { LiveRun } from "./live-run.ts";
-import { constrain, type ParkedRun, type Plan, planStep } from "./plan.ts";
-import type { Claim, ConversationRecord, RecordStore } from "../contract/records.ts";
 import type { Constraints, Log, ResolvedRequest } from "../contract/ports.ts";
+import type { RecordStore } from "../contract/records.ts";
+import { type History, sideKey } from "./history.ts";
+import { NO_AGENT, type Plan } from "./plan.ts";
+import { type Candidate, search } from "./search.ts";
+import { Turn } from "./turn.ts";
 
 const PARKED_FOR_MS = 60 * 60 * 1000;
 const MAX_PARKED = 256;
-const PREFERENCE: Plan["action"][] = ["continue", "repeat", "follow-up", "catch-up", "rebuild"];
 
-/** A claimed agent. It is held during a step and while its run is parked, and at no other time. */
-export interface Conversation {
-  readonly key: string;
-  readonly claim: Claim;
-  record: ConversationRecord;
-  run?: LiveRun;
-  /** The parked step's output, for a host that asks again. */
-  output?: OutputEvent[];
-  /** Remove it, rather than keep it for later, once it is let go. */
-  discard?: boolean;
-}
-
-interface Candidate {
-  plan: Plan;
-  record: ConversationRecord;
-  take: () => Conversation | undefined;
-}
-
-/** Finds, holds and lets go of conversations. */
+/**
+ * The turns that this process holds, and the life of the agents behind them.
+ *
+ * An agent is made by a conversation's first step, by a fork or by a rebuild. Each turn claims it, and gives it back
+ * with one more checkpoint. Between turns it is only a folder, which any process may claim next. It is deleted when its
+ * session is forgotten, when it proves unusable, when its session has moved on and it has no checkpoint to come back to,
+ * or by pruning.
+ */
 export class Conversations {
   readonly #store: RecordStore;
   readonly #log: Log;
-  readonly #active = new Set<Conversation>();
-  /** Oldest first, each with the timer that releases it. */
-  readonly #parked = new Map<Conversation, NodeJS.Timeout>();
-  readonly #leaving = new Map<Conversation, Promise<void>>();
+  readonly #turns = new Set<Turn>();
+  /** The parked turns, oldest first, each with the timer that releases it. */
+  readonly #timers = new Map<Turn, NodeJS.Timeout>();
 
   constructor(store: RecordStore, log: Log) {
     this.#store = store;
     this.#log = log;
   }
 
-  /** Resolves once the key's agents that are being let go can be claimed again. */
-  async settled(key: string): Promise<void> {
-    await Promise.all(under(key, this.#leaving.keys()).map((conversation) => this.letGo(conversation)));
+  /** Resolves once the turns that are closing under these keys have given back their agents. */
+  async settled(keys: string[]): Promise<void> {
+    await Promise.all(this.#under(keys, "closing").map((turn) => turn.close()));
   }
 
-  /** Claims the agent that needs the least to serve this history. With a `rebuild` plan there is none. */
-  find(
-    history: History,
-    request: ResolvedRequest,
-    constraints: Constraints,
-  ): { plan: Plan; conversation?: Conversation } {
-    const candidates = this.#candidates(history, request, constraints);
-    let found: { plan: Plan; conversation?: Conversation } = {
-      plan: { action: "rebuild", reason: "no free agent has a record of this conversation" },
-    };
-    for (const { plan, take } of candidates) {
-      const conversation = plan.action === "rebuild" ? undefined : take();
-      if (!conversation && plan.action !== "rebuild") continue;
-      if (conversation) this.#active.add(conversation);
-      found = { plan, conversation };
+  /** Claims the agent that needs the least to serve this history. A `fork` or a `rebuild` needs a new one instead. */
+  find(history: History, request: ResolvedRequest, constraints: Constraints): { plan: Plan; turn?: Turn } {
+    let found: { plan: Plan; turn?: Turn } = { plan: { action: "rebuild", reason: NO_AGENT } };
+    for (const candidate of search(this.#store, { history, request, constraints, turns: [...this.#turns] })) {
+      const { plan } = candidate;
+      const needsAgent = plan.action !== "fork" && plan.action !== "rebuild";
+      const turn = needsAgent ? this.#take(candidate) : undefined;
+      if (needsAgent && !turn) continue;
+      found = { plan, turn };
       break;
     }
     // A session has one history, so its other parked runs will never get their results.
-    if (history.hasSession) void this.release(history.key, "the history moved on without it");
+    if (history.hasSession && !history.isSideRequest)
+      void this.#release([history.key], "the history moved on without it");
     return found;
   }
 
-  create(history: History, { binding }: Constraints): Conversation {
+  create(history: History, { binding }: Constraints): Turn {
     const record = { seen: 0, digest: history.digest(0), kept: 0, ...(binding && { binding }) };
-    const conversation = { key: history.key, claim: this.#store.create(history.key), record };
-    this.#active.add(conversation);
-    return conversation;
+    return this.#hold(new Turn(history.key, this.#store.create(history.key), record));
   }
 
-  park(conversation: Conversation): void {
-    if (!this.#active.delete(conversation)) return;
-    const timer = setTimeout(() => void this.#unpark(conversation, "no result came for an hour"), PARKED_FOR_MS);
-    this.#parked.set(conversation, timer.unref());
-    const [oldest] = this.#parked.keys();
-    if (conversation.discard) void this.#unpark(conversation, "its session was forgotten");
-    else if (oldest && this.#parked.size > MAX_PARKED) void this.#unpark(oldest, "too many runs are parked");
+  park(turn: Turn): void {
+    if (turn.state !== "active") return;
+    turn.state = "parked";
+    const timer = setTimeout(() => this.#releaseTurn(turn, "no result came for an hour"), PARKED_FOR_MS);
+    this.#timers.set(turn, timer.unref());
+    const [oldest] = this.#timers.keys();
+    if (turn.discard) this.#releaseTurn(turn, "its session was forgotten");
+    else if (oldest && this.#timers.size > MAX_PARKED) this.#releaseTurn(oldest, "too many runs are parked");
   }
 
-  /** Stops the conversation's run, if any, and gives up the claim. Harmless when that was done before. */
-  letGo(conversation: Conversation): Promise<void> {
-    if (this.#active.delete(conversation) || this.#leaveParking(conversation)) {
-      const leaving = Promise.resolve(conversation.run?.cancel()).then(() => {
-        if (conversation.discard) conversation.claim.remove();
-        else conversation.claim.release();
-        this.#leaving.delete(conversation);
-      });
-      this.#leaving.set(conversation, leaving);
-    }
-    return this.#leaving.get(conversation) ?? Promise.resolve();
+  close(turn: Turn): Promise<void> {
+    this.#stopTimer(turn);
+    return turn.close();
   }
 
-  async release(key: string, reason: string): Promise<void> {
-    for (const conversation of under(key, this.#parked.keys())) void this.#unpark(conversation, reason);
-    await this.settled(key);
+  release(key: string): Promise<void> {
+    return this.#release([key, sideKey(key)], "the host ended the turn");
   }
 
-  /** Deletes the key's agents, except those in a step. */
-  retireIdle(key: string): Promise<void> {
-    for (const conversation of under(key, [...this.#parked.keys(), ...this.#leaving.keys()])) {
-      conversation.discard = true;
-    }
-    this.#store.clear(key);
-    return this.release(key, "its agent is no longer needed");
-  }
-
-  forget(key: string): Promise<void> {
-    for (const conversation of under(key, this.#active)) conversation.discard = true;
-    return this.retireIdle(key);
-  }
-
-  async close(): Promise<void> {
-    const held = [...this.#active, ...this.#parked.keys(), ...this.#leaving.keys()];
-    await Promise.all(held.map((conversation) => this.letGo(conversation)));
-  }
-
-  #candidates(history: History, request: ResolvedRequest, constraints: Constraints): Candidate[] {
+  /** Deletes the key's idle agents that nothing can lead back to, now that another agent has replied. */
+  retire(history: History, { canRewind }: Constraints): void {
     const { key } = history;
-    const planFor = (record: ConversationRecord, run?: ParkedRun): Plan =>
-      constrain(planStep(history, record, run), record, constraints);
-    const parked = under(key, this.#parked.keys()).map((conversation) => ({
-      record: conversation.record,
-      plan: planFor(conversation.record, conversation.run?.standingToward(request)),
-      take: () => (this.#leaveParking(conversation) ? conversation : undefined),
-    }));
-    const continued = parked.find(({ plan }) => plan.action === "continue");
-    if (continued) return [continued];
-    const stored = this.#store.list(key).map(({ agentId, record }) => ({
-      record,
-      plan: planFor(record),
-      take: () => this.#claimUnchanged(key, agentId, record),
-    }));
-    const rank = ({ plan }: Candidate): number => PREFERENCE.indexOf(plan.action);
-    return [...parked, ...stored].sort((a, b) => rank(a) - rank(b) || b.record.seen - a.record.seen);
+    // The latest side request may be followed up. Keeping them all would copy the conversation for each one.
+    if (history.isSideRequest) return this.#store.clear(key);
+    if (!history.hasSession) return;
+    const isWorthKeeping = (record?: { checkpoint?: string }): boolean => Boolean(canRewind && record?.checkpoint);
+    for (const turn of this.#under([key], "closing")) turn.discard ||= !isWorthKeeping(turn.record);
+    for (const { id, record } of this.#store.list(key)) {
+      if (record && !isWorthKeeping(record)) this.#store.claim(key, id)?.remove();
+    }
+  }
+
+  /** A turn that is in a step gets to finish that step first. */
+  forget(key: string): Promise<void> {
+    const keys = [key, sideKey(key)];
+    for (const turn of this.#under(keys)) turn.discard = true;
+    for (const each of keys) this.#store.clear(each);
+    return this.#release(keys, "its session was forgotten");
+  }
+
+  async closeAll(): Promise<void> {
+    await Promise.all([...this.#turns].map((turn) => this.close(turn)));
+  }
+
+  #take({ agent, record }: Candidate): Turn | undefined {
+    const turn = agent.turn ?? this.#claimUnchanged(agent);
+    if (!turn) return undefined;
+    this.#stopTimer(turn);
+    turn.state = "active";
+    turn.record = record ?? turn.record;
+    return turn;
   }
 
   /** Another process may have moved the agent on between our look at its record and our claim. */
-  #claimUnchanged(key: string, agentId: string, record: ConversationRecord): Conversation | undefined {
-    const claim = this.#store.claim(key, agentId);
-    if (claim && JSON.stringify(claim.record) === JSON.stringify(record)) return { key, claim, record };
+  #claimUnchanged({ key, id, record }: Candidate["agent"]): Turn | undefined {
+    const claim = this.#store.claim(key, id);
+    if (claim && record && JSON.stringify(claim.record) === JSON.stringify(record)) {
+      return this.#hold(new Turn(key, claim, record));
+    }
     claim?.release();
     return undefined;
   }
 
-  #leaveParking(conversation: Conversation): boolean {
-    clearTimeout(this.#parked.get(conversation));
-    return this.#parked.delete(conversation);
+  #hold(turn: Turn): Turn {
+    this.#turns.add(turn);
+    void turn.closed.then(() => this.#turns.delete(turn));
+    return turn;
   }
 
-  #unpark(conversation: Conversation, reason: string): Promise<void> {
-    this.#log("info", "released a parked run", { agent: conversation.claim.agent.id, reason });
-    return this.letGo(conversation);
+  #release(keys: string[], reason: string): Promise<void> {
+    for (const turn of this.#under(keys, "parked")) this.#releaseTurn(turn, reason);
+    return this.settled(keys);
   }
-}
 
-function under(key: string, conversations: Iterable<Conversation>): Conversation[] {
-  return [...conversations].filter((conversation) => conversation.key === key);
+  #releaseTurn(turn: Turn, reason: string): void {
+    this.#log("info", "released a parked run", { agent: turn.agent.id, reason });
+    void this.close(turn);
+  }
+
+  #stopTimer(turn: Turn): void {
+    clearTimeout(this.#timers.get(turn));
+    this.#timers.delete(turn);
+  }
+
+  #under(keys: string[], state?: Turn["state"]): Turn[] {
+    return [...this.#turns].filter((turn) => keys.includes(turn.key) && (!state || turn.state === state));
+  }
 }

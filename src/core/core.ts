@@ -1,35 +1,58 @@
-import { ChatStep, type StepContext } from "./chat-step.ts";
-import type { EndEvent, OutputEvent, StepEvent } from "../contract/step.ts";
-import { Conversations } from "./conversations.ts";
+import { randomBytes } from "node:crypto";
 import { toBridgeError } from "../contract/errors.ts";
-import { sessionKey } from "./history.ts";
 import type { Backend, Log, ResolvedRequest } from "../contract/ports.ts";
 import type { RecordStore } from "../contract/records.ts";
+import type { EndEvent, OutputEvent, StepEvent } from "../contract/step.ts";
+import { roomForHistory } from "../contract/tokens.ts";
+import { ChatStep, type StepContext } from "./chat-step.ts";
+import { Conversations } from "./conversations.ts";
+import { sessionKey } from "./history.ts";
 import { composePrompt } from "./prompt.ts";
 import { Reply } from "./reply.ts";
+import { ResendWatch } from "./resend-watch.ts";
+import { RecentFailures, type Retries } from "./retries.ts";
+import { originOf } from "./run-context.ts";
 import { askAside } from "./side-call.ts";
 import { summarise } from "./summary.ts";
-import { roomForHistory } from "../contract/tokens.ts";
 
 /** Turns a backend that runs agents into a model that answers steps. */
 export class Core {
   readonly #context: StepContext;
+  readonly #failures = new RecentFailures();
+  #isClosed = false;
 
   constructor(backend: Backend, store: RecordStore, log: Log) {
-    const conversations = new Conversations(store, log);
-    this.#context = { backend, log, conversations, countingModels: new Set(), interrupts: new Set() };
+    this.#context = {
+      backend,
+      log,
+      conversations: new Conversations(store, log),
+      resends: new ResendWatch(),
+      countingModels: new Set(),
+      interrupts: new Set(),
+      refusesCheckpoints: false,
+    };
   }
 
   async *step(request: ResolvedRequest, signal: AbortSignal): AsyncGenerator<StepEvent, void> {
+    const { log } = this.#context;
+    const session = request.sessionId ?? request.sessionLabel;
+    if (signal.aborted) return yield { type: "end", reason: "aborted" };
+    const { retries, error: remembered } = this.#failures.recall(request);
+    if (remembered) {
+      log("info", "answered a request that has just failed from memory", { session, code: remembered.code });
+      return yield { type: "failed", error: remembered };
+    }
     const reply = new Reply();
     let last: StepEvent;
     try {
-      last = signal.aborted ? { type: "end", reason: "aborted" } : yield* this.#play(request, signal, reply);
+      last = yield* this.#play(request, signal, reply, retries);
+      if (last.reason !== "aborted") this.#failures.forget(request);
     } catch (thrown) {
       const error = toBridgeError(thrown);
-      // Cursor's words may quote the prompt, so they wait for the debug level.
-      this.#context.log("warn", "step failed", { session: request.sessionId, code: error.code });
-      this.#context.log(error.code === "bug" ? "error" : "debug", error.message, { cause: error.cause });
+      if (!this.#isClosed) this.#failures.remember(request, retries, error);
+      log("warn", "step failed", { session, code: error.code });
+      // Cursor's words may quote the prompt, so they are logged only at the debug level.
+      log(error.code === "bug" ? "error" : "debug", error.message, { cause: error.cause });
       const { spend } = reply.end("aborted");
       last = { type: "failed", error, ...(spend && { spend }) };
     }
@@ -37,7 +60,7 @@ export class Core {
   }
 
   release(sessionId: string): Promise<void> {
-    return this.#context.conversations.release(sessionKey(sessionId), "the host ended the turn");
+    return this.#context.conversations.release(sessionKey(sessionId));
   }
 
   forget(sessionId: string): Promise<void> {
@@ -45,27 +68,31 @@ export class Core {
   }
 
   async close(): Promise<void> {
+    this.#isClosed = true;
+    this.#failures.clear();
     // Each step records what it has handed out while it still holds its claim, and hands out no more.
     for (const interrupt of this.#context.interrupts) interrupt();
     await this.#context.backend.close();
-    await this.#context.conversations.close();
+    await this.#context.conversations.closeAll();
   }
 
-  #play(request: ResolvedRequest, signal: AbortSignal, reply: Reply): AsyncGenerator<OutputEvent, EndEvent> {
+  #play(
+    request: ResolvedRequest,
+    signal: AbortSignal,
+    reply: Reply,
+    retries: Retries,
+  ): AsyncGenerator<OutputEvent, EndEvent> {
     const context = this.#context;
-    const { purpose = "chat", sessionId: session, model } = request;
-    if (purpose === "chat") return new ChatStep(context, request, signal, reply).play();
+    const { purpose = "chat", model } = request;
+    if (purpose === "chat") return new ChatStep(context, request, signal, reply, retries).play();
 
     const room = purpose === "summary" ? Infinity : roomForHistory(request);
     const prompt = composePrompt(request.messages, { kind: "rebuild", firstUnsent: 0, room });
-    context.log("info", "step", {
-      action: "side-call",
-      reason: `the host asked for: ${purpose}`,
-      session,
-      model: model.id,
-    });
+    const why = { action: "side-call", reason: `the host asked for: ${request.kind === "title" ? "title" : purpose}` };
+    context.log("info", "step", { ...why, session: request.sessionId ?? request.sessionLabel, model: model.id });
     context.log("debug", "prompt", { text: prompt.text, images: prompt.images.length });
-    const call = { context, request, signal };
+    const origin = originOf(request, { ...why, turn: randomBytes(8).toString("hex") });
+    const call = { context, request, signal, retries, origin };
     return purpose === "summary" ? summarise(call, prompt, reply) : askAside(call, prompt, reply);
   }
 }

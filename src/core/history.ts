@@ -1,34 +1,32 @@
-import type { AssistantMessage, ContentPart, Message, StepRequest, ToolCall, UserMessage } from "../contract/step.ts";
-import { digestOf, type ReplyMark } from "../contract/records.ts";
+import type { ResolvedRequest } from "../contract/ports.ts";
+import { digestOf, type MessageMark } from "../contract/records.ts";
+import type { Message, UserMessage } from "../contract/step.ts";
+import {
+  callIds,
+  digestOfReplyText,
+  isReminder,
+  isTransient,
+  type Leniency,
+  lastingParts,
+  markOf,
+  replyTexts,
+} from "./marks.ts";
 
-const REPLY_START_LENGTH = 48;
+/** A host may add parts to the first message and drop them later, so an agent is indexed by several of them. */
+const INDEXED_PARTS = 4;
 
-/** Hosts trim and rejoin a reply's text, so white space does not count. */
-export function digestOfReplyText(text: string): string {
-  return digestOf(text.replace(/\s+/g, ""));
-}
+type Request = Pick<
+  ResolvedRequest,
+  "messages" | "sessionId" | "sessionLabel" | "kind" | "workspace" | "openingWorkspace"
+>;
 
-/** A host that aborts may not have stored the last deltas, so an aborted reply is known by how it starts. */
-export function digestOfReplyStart(text: string): string {
-  return digestOf(text.replace(/\s+/g, "").slice(0, REPLY_START_LENGTH));
-}
+export const sessionKey = (sessionId: string): string => `session-${digestOf(sessionId)}`;
+/** Where the agents of a conversation's side requests are filed. */
+export const sideKey = (key: string): string => `${key}-side`;
 
-export function sessionKey(sessionId: string): string {
-  return `session-${digestOf(sessionId)}`;
-}
-
-const isLasting = (part: ContentPart): boolean => part.type === "image" || !part.transient;
-const isNote = (part: ContentPart | ToolCall): boolean => part.type === "text" && part.transient === true;
-const isReminder = (message?: Message): boolean => message?.role === "user" && !message.content.some(isLasting);
-const lasting = (content: ContentPart[]): string[] =>
-  content.filter(isLasting).map((part) => (part.type === "text" ? part.text : part.data));
-const callIds = ({ content }: AssistantMessage): string[] =>
-  content.flatMap((part) => (part.type === "tool-call" ? [part.id] : []));
-const texts = ({ content }: AssistantMessage): string[] =>
-  content.flatMap((part) => (part.type === "text" && !part.transient && part.text.trim() ? [part.text] : []));
 /** A reply with no call and no text of its own is no part of what identifies a history. */
 const counts = (message: Message): boolean =>
-  message.role !== "assistant" || callIds(message).length + texts(message).length > 0;
+  message.role !== "assistant" || callIds(message).length + replyTexts(message).length > 0;
 
 /**
  * A host's history, and what identifies it.
@@ -41,28 +39,57 @@ export class History {
   readonly messages: Message[];
   /** The number of messages, less any closing ones that are only reminders. */
   readonly length: number;
-  /** Where to look for this conversation's record. Only an index: a record is always checked against the digests. */
+  /** Where a new agent for this history is filed. A key only narrows the search: what is found is always checked. */
   readonly key: string;
+  /** The keys of the agents that this request may go on with, `key` first. */
+  readonly ownKeys: string[];
+  /** For a side request, the keys of the conversation itself, whose agents it may only fork. */
+  readonly parentKeys: string[];
   readonly hasSession: boolean;
+  readonly isSideRequest: boolean;
   readonly #digests: string[];
   readonly #asSent: Message[];
 
-  constructor({ messages, sessionId, workspace = "" }: Pick<StepRequest, "messages" | "sessionId" | "workspace">) {
+  constructor({ messages, sessionId, sessionLabel, kind, workspace, openingWorkspace }: Request) {
+    const folder = openingWorkspace ?? workspace ?? "";
     this.hasSession = sessionId !== undefined;
+    this.isSideRequest = kind === "side";
     this.#asSent = messages;
     this.messages = messages.filter(counts);
     this.length = this.messages.findLastIndex((message) => !isReminder(message)) + 1;
-    this.#digests = [digestOf(workspace)];
+    this.#digests = [digestOf(folder)];
     for (const message of this.messages) {
       this.#digests.push(digestOf(JSON.stringify([this.#digests.at(-1), message.role, this.#identity(message)])));
     }
-    const opening = this.messages.find(
-      (message): message is UserMessage => message.role === "user" && !isReminder(message),
-    );
-    this.key =
-      sessionId === undefined
-        ? `opening-${digestOf(JSON.stringify([workspace, lasting(opening?.content ?? [])]))}`
-        : sessionKey(sessionId);
+    const keys = sessionId === undefined ? this.#keysWithoutSession(folder, sessionLabel) : [sessionKey(sessionId)];
+    const [key = ""] = keys;
+    this.key = this.isSideRequest ? sideKey(key) : key;
+    this.ownKeys = this.isSideRequest ? [this.key] : keys;
+    this.parentKeys = this.isSideRequest ? keys : [];
+  }
+
+  /** The digest of the project's folder, from which all the others start. */
+  get project(): string {
+    return this.digest(0);
+  }
+
+  /** True while it holds no reply. */
+  get isOpening(): boolean {
+    return this.messages.every(({ role }) => role === "user");
+  }
+
+  /** Digests of the first message's parts, by which a fork under another key can find this conversation's agent. */
+  get searchTerms(): string[] {
+    const end = this.messages.findIndex(({ role }) => role !== "user");
+    const opening = this.messages.slice(0, end < 0 ? undefined : end);
+    const parts = opening.flatMap((message) => (message.role === "user" ? lastingParts(message.content) : []));
+    return parts.slice(-INDEXED_PARTS).map((part) => digestOf(this.project + part));
+  }
+
+  /** The same for every step from one message of the user's to the answer. */
+  get turnId(): string {
+    const last = this.messages.findLastIndex((message) => message.role === "user" && !isReminder(message));
+    return digestOf(this.key + this.digest(last + 1)).slice(0, 16);
   }
 
   /** The digest of the first `count` messages. */
@@ -75,45 +102,45 @@ export class History {
     const positions = this.#asSent.flatMap((message, position) => (counts(message) ? position : []));
     return this.#asSent
       .slice(positions[from] ?? Infinity, positions[to] ?? Infinity)
-      .filter((message) => counts(message) || message.content.some(isNote));
+      .filter((message) => counts(message) || message.content.some(isTransient));
   }
 
-  holdsReply(index: number, reply: ReplyMark): boolean {
-    const message = this.messages[index];
-    if (message?.role !== "assistant") return false;
-    const calls = callIds(message).filter((id) => !reply.abandoned.includes(id));
-    if (calls.length !== reply.calls.length) return false;
-    if (calls.length > 0) return reply.calls.every((id) => calls.includes(id));
-    if (reply.texts.length === 0) return texts(message).length === 0;
-    return this.#readings(message).some((text) => reply.texts.includes(digestOfReplyText(text)));
+  marks(from: number, to = this.length): MessageMark[] {
+    const lasting = this.messages.slice(from, to).filter((message) => !isReminder(message));
+    return lasting.map((message) => markOf(message, { textMayLead: this.hasSession }));
   }
 
-  /** Whether the history has another reply where this aborted one would be. A host may also just drop it. */
-  replacesReply(index: number, aborted: ReplyMark): boolean {
-    const message = this.messages[index];
-    if (message?.role !== "assistant" || aborted.texts.length === 0) return false;
-    return !this.#readings(message).some((text) => aborted.texts.includes(digestOfReplyStart(text)));
+  /** Whether a turn ends at or after this index, so that a checkpoint could spare sending it. */
+  hasAnswerFrom(from: number): boolean {
+    return this.messages.slice(from).some((message) => message.role === "assistant" && callIds(message).length === 0);
   }
 
-  /** What the reply's own text may be, given that any number of the first parts may be reasoning. */
-  #readings(message: AssistantMessage): string[] {
-    const parts = texts(message);
-    return this.hasSession ? parts.map((_, first) => parts.slice(first).join("")) : [parts.join("")];
+  leniencyToward(key: string): Leniency {
+    const isOwn = this.ownKeys.includes(key) || this.parentKeys.includes(key);
+    return { textMayLead: this.hasSession, idsSuffice: this.hasSession && isOwn };
   }
 
-  #textDigest(message: AssistantMessage): string {
-    return digestOfReplyText((this.hasSession ? texts(message).slice(-1) : texts(message)).join(""));
+  #keysWithoutSession(folder: string, label: string | undefined): string[] {
+    const opening = this.messages.find(
+      (message): message is UserMessage => message.role === "user" && !isReminder(message),
+    );
+    const byOpening = `opening-${digestOf(JSON.stringify([folder, lastingParts(opening?.content ?? [])]))}`;
+    // The conversation may have begun before labels were read.
+    return label === undefined ? [byOpening] : [`label-${digestOf(label)}`, byOpening];
   }
 
+  /** Stored records hold digests of this, so it must never change. */
   #identity(message: Message): unknown {
     switch (message.role) {
       case "user":
-        return lasting(message.content);
+        return lastingParts(message.content);
       case "tool":
-        return this.hasSession ? message.callId : [message.callId, lasting(message.content)];
+        return this.hasSession ? message.callId : [message.callId, lastingParts(message.content)];
       case "assistant": {
         const calls = callIds(message);
-        return this.hasSession && calls.length > 0 ? calls : [calls, this.#textDigest(message)];
+        if (this.hasSession && calls.length > 0) return calls;
+        const texts = replyTexts(message);
+        return [calls, digestOfReplyText((this.hasSession ? texts.slice(-1) : texts).join(""))];
       }
     }
   }

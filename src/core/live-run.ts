@@ -1,13 +1,15 @@
-import { Backlog } from "./backlog.ts";
 import { mayChangeThings, RunningCards } from "../contract/cards.ts";
-import type { Message, OutputEvent, ToolMessage } from "../contract/step.ts";
 import type { BridgeError } from "../contract/errors.ts";
+import type { ResolvedRequest, Run, RunEvent, RunRequest } from "../contract/ports.ts";
+import { digestOf } from "../contract/records.ts";
+import type { OutputEvent, Tool, ToolMessage } from "../contract/step.ts";
+import { Backlog } from "./backlog.ts";
+import { compareInstructions, noteOnDrift } from "./drift.ts";
 import { firstPage, READ_MORE, readMore, withReadMore } from "./pages.ts";
-import type { ParkedRun } from "./plan.ts";
-import type { AgentAddress } from "../contract/records.ts";
-import type { Backend, Prompt, ResolvedRequest, Run, RunEvent } from "../contract/ports.ts";
+import { appendToLast, type Compatibility } from "./plan.ts";
 import type { Reply } from "./reply.ts";
-import { ToolBatch } from "./tool-batch.ts";
+import { admit, type RunContext, warning } from "./run-context.ts";
+import { FutileCalls, ToolBatch } from "./tool-batch.ts";
 
 export type Outcome =
   | { type: "parked" | "aborted" }
@@ -16,114 +18,128 @@ export type Outcome =
 
 type Ending = Extract<RunEvent, { type: "finished" | "failed" }>;
 
-export interface RunContext {
-  backend: Backend;
-  /** Ids of the models that have been seen to announce how many calls they make. */
-  countingModels: Set<string>;
-}
-
 const COMPACTED = "Cursor summarised the earlier conversation to free up context.";
+/** A backend stops a run within milliseconds, unless its process is still starting or is stuck. */
+const CANCEL_LIMIT_MS = 10_000;
 
 /** A backend run, read one step at a time. What arrives between steps is kept and opens the next one. */
 export class LiveRun {
-  /** Known as soon as one of Cursor's own tools that may do so has started, whether or not that has been read. */
+  /** True as soon as one of Cursor's own tools that may change a file has started, whether or not that has been read. */
   hasChangedThings = false;
+  /** True once Cursor has sent anything but a failure, which shows that it accepted the agent's state. */
+  hasReplied = false;
+  readonly #context: RunContext;
   readonly #run: Run;
-  readonly #request: Omit<ResolvedRequest, "messages">;
-  readonly #countingModels: Set<string>;
-  readonly #isThrowAway: boolean;
+  readonly #settings: { modelId: string; model: string; tools: string; pauseAtCards: boolean; isThrowAway: boolean };
   readonly #backlog = new Backlog();
   /** The backend's ids of the unanswered calls, by the ids that the host knows. */
   readonly #openCalls = new Map<string, string>();
   readonly #cards = new RunningCards();
+  readonly #futileCalls: FutileCalls;
   /** Messages that came when the run had already ended. */
   readonly #lateSteers: string[] = [];
+  #instructions?: string;
   #batch = new ToolBatch();
   #state: "going" | "ended" | "cancelled" = "going";
   #isPaused = false;
-  #tookResults = false;
+  #wasResumed = false;
+  #toolCalls = 0;
+  #stopped?: Promise<boolean>;
+  #stoppedInTime?: Promise<boolean>;
 
-  constructor(
-    { backend, countingModels }: RunContext,
-    { model, tools = [], instructions, workspace, native, pauseAtCards, apiKey }: ResolvedRequest,
-    prompt: Prompt,
-    agent?: AgentAddress & { hasHistory: boolean },
-  ) {
-    this.#request = { model, tools, instructions, native, pauseAtCards };
-    this.#countingModels = countingModels;
-    this.#isThrowAway = !agent;
-    const request = { agent, prompt, model, tools: withReadMore(tools), instructions, workspace, native, apiKey };
-    this.#run = backend.start(request, (event) => this.#receive(event));
+  constructor(context: RunContext, request: ResolvedRequest, start: Pick<RunRequest, "prompt" | "origin" | "agent">) {
+    const { model, tools = [], instructions, workspace, native, webSearch, pauseAtCards = false, apiKey } = request;
+    this.#context = context;
+    this.#instructions = instructions;
+    this.#futileCalls = new FutileCalls(native !== undefined || webSearch === true);
+    const isThrowAway = !start.agent;
+    this.#settings = { modelId: model.id, model: modelOf(request), tools: toolsOf(tools), pauseAtCards, isThrowAway };
+    this.#run = context.backend.start(
+      {
+        agent: undefined,
+        ...start,
+        model,
+        tools: withReadMore(tools),
+        instructions,
+        workspace,
+        native,
+        webSearch,
+        apiKey,
+      },
+      (event) => this.#receive(event),
+    );
   }
 
-  standingToward({ model, tools = [], instructions, native }: ResolvedRequest): ParkedRun {
-    const given = new Set(this.#request.tools?.map((tool) => tool.name));
-    const lacksTool = tools.some((tool) => !given.has(tool.name));
+  /** Cancels the run, and resolves when the backend answers: with true if the agent is free, with false if it cannot tell. */
+  get stopped(): Promise<boolean> {
+    this.#stopped ??= this.#run.cancel().then(
+      () => true,
+      () => false,
+    );
+    return this.#stopped;
+  }
+
+  compatibilityWith(request: ResolvedRequest): Compatibility {
     // Starting anew could make Cursor do its work twice, so such a run is read to its end, even if that is a failure.
     const mustBeRead = this.#state === "ended" && (this.#isPaused || this.hasChangedThings);
     return {
       alive: this.#state === "going" || mustBeRead,
-      tookResults: this.#tookResults,
-      sameModel: JSON.stringify([model, native]) === JSON.stringify([this.#request.model, this.#request.native]),
-      sameToolsAndInstructions:
-        instructions === this.#request.instructions && !lacksTool && tools.length === given.size,
-      lacksTool,
+      wasResumed: this.#wasResumed,
+      sameModel: modelOf(request) === this.#settings.model,
+      sameTools: toolsOf(request.tools) === this.#settings.tools,
+      instructions: compareInstructions(this.#instructions, request.instructions),
     };
   }
 
-  /** The steer goes first, so that Cursor has it when the results let the model go on. */
-  unpark(results: ToolMessage[], steer: string, canSteer: boolean): void {
-    this.#tookResults = true;
+  resume(results: ToolMessage[], steer: string, instructions: string | undefined): void {
+    this.#wasResumed = true;
+    // Not every backend says when a model call has ended.
+    if (this.#batch.isComplete) this.#batch = new ToolBatch();
+    // The steer goes first, so that Cursor has it when the results let the model go on.
     if (steer && this.#state === "going") this.#run.steer(steer);
     else if (steer) this.#lateSteers.push(steer);
-    for (const { callId, content, isError = false } of results) {
+    const withNote = appendToLast(results, noteOnDrift(this.#instructions, instructions));
+    if (results.length > 0) this.#instructions = instructions;
+    for (const { callId, content, isError = false } of withNote) {
       const id = this.#openCalls.get(callId);
       this.#openCalls.delete(callId);
-      // A backend that cannot steer adds the text to a result.
-      if (id !== undefined) this.#run.answer(id, { content: firstPage(content, canSteer ? "" : steer), isError });
+      if (id !== undefined) this.#run.answer(id, { content: firstPage(content), isError });
     }
   }
 
-  cancel(): Promise<void> {
+  /** Resolves with whether the agent is free. It never rejects, and does not wait for a backend that hangs. */
+  cancel(): Promise<boolean> {
     this.#state = "cancelled";
-    return this.#run.cancel();
+    this.#stoppedInTime ??= new Promise((resolve) => {
+      const timer = setTimeout(resolve, CANCEL_LIMIT_MS, false);
+      void this.stopped.then(resolve).finally(() => clearTimeout(timer));
+    });
+    return this.#stoppedInTime;
   }
 
-  /** `messages` is the host's history, from which further pages of large results are read. */
-  async *read(reply: Reply, signal: AbortSignal, messages: Message[] = []): AsyncGenerator<OutputEvent, Outcome> {
+  /** Reads until the step ends. Further pages of large results come from the request's history. */
+  async *read(reply: Reply, signal: AbortSignal, request: ResolvedRequest): AsyncGenerator<OutputEvent, Outcome> {
     this.#isPaused = false;
     while (!signal.aborted) {
       const event = this.#backlog.take();
       if (event?.type === "finished" || event?.type === "failed") return yield* this.#conclude(event, reply);
+      if (event?.type === "call" && event.name === READ_MORE.name) {
+        yield* this.#readMore(event, reply, request);
+        continue;
+      }
       const name = this.#batch.nextName;
-      const output = event
-        ? this.#apply(event, reply, messages)
-        : name === undefined
-          ? undefined
-          : reply.announce(name);
+      const output = event ? this.#apply(event, reply) : name === undefined ? undefined : reply.announce(name);
       if (output) yield output;
       else if (!event && !(await this.#awaitMore(reply, signal))) return { type: "parked" };
       const isFinishedCard = event?.type === "card" && event.card.state !== "running";
-      if (isFinishedCard && this.#request.pauseAtCards && !reply.hasCalls && !signal.aborted) {
-        this.#isPaused = reply.isPaused = true;
+      if (isFinishedCard && this.#settings.pauseAtCards && !reply.hasCalls && !signal.aborted) {
+        this.#isPaused = true;
+        reply.isPaused = true;
         return { type: "parked" };
       }
     }
     yield* this.#cards.interrupt("aborted");
     return { type: "aborted" };
-  }
-
-  #receive(event: RunEvent): void {
-    const isEnding = event.type === "finished" || event.type === "failed";
-    if (isEnding && this.#state === "going") this.#state = "ended";
-    if (event.type === "card") this.hasChangedThings ||= mayChangeThings(event.card);
-    if (event.type === "finished") this.hasChangedThings ||= event.lateCards?.some(mayChangeThings) ?? false;
-    if (event.type === "calls-listed") this.#countingModels.add(this.#request.model.id);
-    const error = this.#state === "going" && this.#backlog.overflow;
-    this.#backlog.push(event);
-    if (!error) return;
-    void this.#run.cancel();
-    this.#receive({ type: "failed", error });
   }
 
   /** For a cancelled run: the cards that came since its last step, and the ends of those still running. */
@@ -135,6 +151,34 @@ export class LiveRun {
     yield* this.#cards.interrupt("aborted");
   }
 
+  #receive(event: RunEvent): void {
+    const isEnding = event.type === "finished" || event.type === "failed";
+    if (isEnding && this.#state === "going") this.#state = "ended";
+    if (event.type !== "failed" && event.type !== "warning") this.hasReplied = true;
+    if (event.type === "card") this.hasChangedThings ||= mayChangeThings(event.card);
+    if (event.type === "finished") this.hasChangedThings ||= event.lateCards?.some(mayChangeThings) ?? false;
+    if (event.type === "calls-listed") this.#context.countingModels.add(this.#settings.modelId);
+    if (event.type === "call" || event.type === "call-elsewhere" || event.type === "card") this.#toolCalls++;
+    this.#futileCalls.observe(event);
+    const error = this.#state === "going" && (this.#backlog.overflow ?? this.#futileCalls.error);
+    this.#backlog.push(event);
+    if (!error) return;
+    void this.stopped;
+    this.#receive({ type: "failed", error });
+  }
+
+  #readMore(call: Extract<RunEvent, { type: "call" }>, reply: Reply, request: ResolvedRequest): OutputEvent[] {
+    // Beside a host's call, the next model call waits for the next step, which is admitted or refused as a whole.
+    const warnings = reply.hasCalls ? [] : admit(this.#context, request);
+    const page = readMore(call.input, request.messages);
+    if (page.isError) this.#futileCalls.count();
+    else this.#futileCalls.reset();
+    this.#batch.add(call);
+    this.#run.answer(call.id, page);
+    reply.startParagraph();
+    return warnings;
+  }
+
   *#conclude(ending: Ending, reply: Reply): Generator<OutputEvent, Outcome> {
     const reason = ending.type === "failed" ? "run failed" : "missing completion";
     for (const event of this.#cards.interrupt(reason)) yield reply.show(event);
@@ -144,29 +188,24 @@ export class LiveRun {
       return { type: "parked" };
     }
     if (ending.type === "failed") return ending;
-    for (const event of ending.lateCards?.flatMap((card) => this.#cards.update(card) ?? []) ?? [])
-      yield reply.show(event);
+    const lateCards = ending.lateCards?.flatMap((card) => this.#cards.update(card) ?? []) ?? [];
+    for (const event of lateCards) yield reply.show(event);
     return { type: "finished", untakenSteers: [...ending.untakenSteers, ...this.#lateSteers] };
   }
 
   async #awaitMore(reply: Reply, signal: AbortSignal): Promise<boolean> {
     if (!reply.hasCalls) return this.#backlog.wait(signal);
     if (this.#batch.isComplete) return false;
-    return this.#backlog.wait(signal, this.#batch.patienceMs(this.#countingModels.has(this.#request.model.id)));
+    return this.#backlog.wait(signal, this.#batch.patienceMs(this.#context.countingModels.has(this.#settings.modelId)));
   }
 
-  #apply(event: Exclude<RunEvent, Ending>, reply: Reply, messages: Message[]): OutputEvent | undefined {
+  #apply(event: Exclude<RunEvent, Ending>, reply: Reply): OutputEvent | undefined {
     switch (event.type) {
       case "text":
       case "thinking":
         return event.delta ? reply.delta(event.type, event.delta) : undefined;
       case "call": {
         this.#batch.add(event);
-        if (event.name === READ_MORE.name) {
-          this.#run.answer(event.id, readMore(event.input, messages));
-          reply.startParagraph();
-          break;
-        }
         const call = reply.call(event.name, event.input);
         this.#openCalls.set(call.id, event.id);
         return call;
@@ -177,11 +216,11 @@ export class LiveRun {
       }
       case "compacted":
         // A throw-away agent's context is not the conversation's, so the notice would be false.
-        return this.#isThrowAway ? undefined : { type: "activity", kind: "compaction", text: COMPACTED };
+        return this.#settings.isThrowAway ? undefined : { type: "activity", kind: "compaction", text: COMPACTED };
       case "warning":
-        return this.#isThrowAway ? undefined : { type: "activity", kind: "warning", text: event.text };
+        return this.#settings.isThrowAway ? undefined : warning(event.text);
       case "run-totalled":
-        reply.addTotal(event.usage);
+        reply.addTotal(event.usage, this.#toolCalls);
         break;
       case "call-named":
         if (event.name !== READ_MORE.name) this.#batch.name(event.id, event.name);
@@ -199,4 +238,18 @@ export class LiveRun {
     }
     return undefined;
   }
+}
+
+function modelOf({ model, native, webSearch = false }: ResolvedRequest): string {
+  return JSON.stringify([model, native, webSearch]);
+}
+
+/** Descriptions are left out, since hosts put lists in them that change by themselves. */
+function toolsOf(tools: Tool[] = []): string {
+  return digestOf(
+    tools
+      .map(({ name, inputSchema }) => JSON.stringify([name, inputSchema]))
+      .sort()
+      .join(),
+  );
 }

@@ -4,6 +4,7 @@ import { BridgeError } from "../contract/errors.ts";
 import type { ToolResult } from "../contract/ports.ts";
 import { digestOf } from "../contract/records.ts";
 import { type ContentPart, type Message, type Tool, textOf } from "../contract/step.ts";
+import { isTransient } from "./marks.ts";
 
 const MAX_RESULT_BYTES = 40_000;
 /** Enough for the closing note, and for whatever a backend puts between a result's parts. */
@@ -26,8 +27,6 @@ export const READ_MORE: Tool = {
   },
 };
 
-const isReminder = (part: ContentPart): boolean => part.type === "text" && part.transient === true;
-
 /** The tools that a run is given. Without host tools there is no result to page. */
 export function withReadMore(hostTools: Tool[]): Tool[] {
   if (hostTools.some(({ name }) => name === READ_MORE.name)) {
@@ -36,23 +35,19 @@ export function withReadMore(hostTools: Tool[]): Tool[] {
   return hostTools.length > 0 ? [...hostTools, READ_MORE] : hostTools;
 }
 
-/**
- * A result as the model gets it: unchanged if it fits, else its first page and its images.
- * `appended` is text that the backend will add to the result, and that counts toward the limit.
- */
-export function firstPage(content: ContentPart[], appended = ""): ContentPart[] {
-  const limit = appended ? MAX_RESULT_BYTES - Buffer.byteLength(appended) - NOTE_BYTES : MAX_RESULT_BYTES;
-  if (Buffer.byteLength(textOf(content)) <= Math.max(limit, MIN_PAGE_BYTES)) return content;
+/** A result as the model gets it: unchanged if it fits, else its first page and its images. */
+export function firstPage(content: ContentPart[]): ContentPart[] {
+  if (Buffer.byteLength(textOf(content)) <= MAX_RESULT_BYTES) return content;
   // A reminder inside a result is meant for now, and will be gone when a later page is asked for.
-  const reminders = content.filter(isReminder);
-  const pageBytes = Math.max(limit - Buffer.byteLength(textOf(reminders)) - NOTE_BYTES, MIN_PAGE_BYTES);
+  const reminders = content.filter(isTransient);
+  const pageBytes = Math.max(MAX_RESULT_BYTES - Buffer.byteLength(textOf(reminders)) - NOTE_BYTES, MIN_PAGE_BYTES);
   const page = pageOf(outputOf(content), 0, pageBytes);
   return [...reminders, { type: "text", text: page }, ...content.filter((part) => part.type === "image")];
 }
 
 /** The text of a result that is paged. */
 export function outputOf(content: ContentPart[]): string {
-  return textOf(content.filter((part) => !isReminder(part)));
+  return textOf(content.filter((part) => !isTransient(part)));
 }
 
 /** Answers a call of `anycursor_read_more` from the host's history. Nothing is stored, so it also works after a restart. */

@@ -1,4 +1,4 @@
-// Turns messages into the one prompt that a run takes: a labelled record of the past, then what is new.
+// Turns messages into the one prompt that a run takes: a labelled transcript of the past, then what is new.
 import { type ContentPart, type ImagePart, type Message, textOf } from "../contract/step.ts";
 import { BridgeError } from "../contract/errors.ts";
 import { digestOf } from "../contract/records.ts";
@@ -19,6 +19,9 @@ const OWN_TOOLS =
   "You had your built-in tools then, and the record may not show all that they did: " +
   "check the state of the project before you do anything a second time.";
 const GO_ON = "Go on from where the conversation stopped.";
+const IMAGE_LEFT_OUT =
+  "[An image was left out here, because the model's provider refused an image in this conversation as too large. " +
+  "If you need it, ask for or make a copy of at most 2000 pixels a side.]";
 const SHORTENED_TO = 300;
 
 interface Entry {
@@ -33,7 +36,7 @@ export interface PromptOptions {
   kind: keyof typeof LABELS;
   /** Messages before this index were sent before, so they are restated even if the user wrote them. */
   firstUnsent: number;
-  /** Tokens that the record may take. New messages are sent whole, whatever their size. */
+  /** Tokens that the transcript may take. New messages are sent whole, whatever their size. */
   room: number;
   hadOwnTools?: boolean;
   /** The run has `anycursor_read_more`, so shortened output can say how to read the rest. */
@@ -56,6 +59,16 @@ export function composePrompt(messages: Message[], options: PromptOptions): Prom
     text: `${render(entries, hadOwnTools ? `${LABELS[kind]} ${OWN_TOOLS}` : LABELS[kind])}\n\n${freshText}`,
     images: [...entries.flatMap((entry) => entry.images), ...imagesOf(fresh)],
   };
+}
+
+/** The same messages with a note in the place of each image, for a provider that refuses one of them. */
+export function withoutImages(messages: Message[]): Message[] {
+  const note = { type: "text", text: IMAGE_LEFT_OUT } as const;
+  return messages.map((message) =>
+    message.role === "assistant"
+      ? message
+      : { ...message, content: message.content.map((part) => (part.type === "image" ? note : part)) },
+  );
 }
 
 function toEntries(messages: Message[]): Entry[] {
@@ -102,7 +115,7 @@ function shortenToFit(entries: Entry[], room: number, canReadMore = false): void
 }
 
 function render(entries: Entry[], label: string): string {
-  // Derived from the content, so that no tool output can hold the mark and pose as the user.
+  // The mark is derived from the content, so no tool output can contain it and pose as the user.
   const mark = digestOf(entries.map((entry) => entry.text).join("\n")).slice(0, 8);
   let imageNumber = 0;
   const body = entries.flatMap(({ heading, text, images }) => [

@@ -1,10 +1,7 @@
-import { randomBytes } from "node:crypto";
 import type { CardEvent, EndEvent, OutputEvent, ToolCall, Usage } from "../contract/step.ts";
-import { digestOfReplyStart, digestOfReplyText } from "./history.ts";
+import { digestOfReplyStart, markTexts, newCallId } from "./marks.ts";
 import type { ReplyMark } from "../contract/records.ts";
 import { sumOf, usageOf } from "../contract/usage.ts";
-
-const newCallId = (): string => `call_${randomBytes(9).toString("base64url")}`;
 
 /** One step's reply as it grows. It makes the step's events and remembers them. */
 export class Reply {
@@ -12,7 +9,7 @@ export class Reply {
   readonly events: OutputEvent[] = [];
   /** The request's size in tokens. Unless this is set, a run's total is taken to be one model call's. */
   estimateInput = (): number => Infinity;
-  /** It ended at a card. */
+  /** True if the step ended at a card, while its run goes on. */
   isPaused = false;
   readonly #calls: string[] = [];
   #announced?: { id: string; name: string };
@@ -77,10 +74,14 @@ export class Reply {
     this.#spend = this.#spend ? sumOf(this.#spend, usage) : usage;
   }
 
-  /** A run's total is spend. The context's size is then the estimated share of it that the last model call had. */
-  addTotal(total: Usage): void {
+  /**
+   * A run's total is spend. The context's size is the share of it that the last model call had. That is estimated from
+   * the request, which lacks Cursor's own prompt, and is at least the average over the most calls that the run can have made.
+   */
+  addTotal(total: Usage, toolCalls: number): void {
     this.addUsage(total);
-    const share = total.input > 0 ? Math.min(1, this.estimateInput() / total.input) : 1;
+    const estimated = total.input > 0 ? this.estimateInput() / total.input : 1;
+    const share = Math.min(1, Math.max(estimated, 1 / (toolCalls + 1)));
     const part = usageOf((kind) => Math.floor(total[kind] * share), total.cost && total.cost * share);
     this.#usage = { ...part, input: Math.round(total.input * share) };
   }
@@ -91,15 +92,16 @@ export class Reply {
 
   mark(): ReplyMark {
     const blocks = this.#textBlocks().filter((block) => block.trim());
-    // A host keeps the blocks between thoughts apart, or joins them.
-    const texts = blocks.length > 0 ? [blocks.join(""), ...blocks.slice(-1)].map(digestOfReplyText) : [];
+    // Thinking splits the text into blocks. A host may join them, or keep only the last.
+    const texts = markTexts([blocks.join(""), ...blocks.slice(-1)]);
     const abandoned = this.#announced ? [this.#announced.id] : [];
-    return { calls: this.#calls, abandoned, texts, ...(this.isPaused && { paused: true }) };
+    return { calls: this.#calls, abandoned, ...texts, ...(this.isPaused && { paused: true }) };
   }
 
   markAborted(): ReplyMark {
     if (this.hasCalls) return this.mark();
-    return { ...this.mark(), texts: this.text.trim() ? [digestOfReplyStart(this.text)] : [], aborted: true };
+    const texts = this.text.trim() ? [digestOfReplyStart(this.text)] : [];
+    return { ...this.mark(), texts, lengths: undefined, aborted: true };
   }
 
   #textBlocks(): string[] {

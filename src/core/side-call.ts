@@ -1,35 +1,59 @@
+// Runs on throw-away agents, which leave nothing behind.
+import type { Origin, Prompt, ResolvedRequest } from "../contract/ports.ts";
 import type { EndEvent, OutputEvent } from "../contract/step.ts";
-import { LiveRun, type RunContext } from "./live-run.ts";
-import type { Prompt, ResolvedRequest } from "../contract/ports.ts";
-import type { Reply } from "./reply.ts";
-import { Retries } from "./retries.ts";
+import { LiveRun } from "./live-run.ts";
+import { Reply } from "./reply.ts";
+import type { Retries } from "./retries.ts";
+import { admit, originOf, type RunContext } from "./run-context.ts";
 
 export interface SideCall {
   context: RunContext;
   request: ResolvedRequest;
   signal: AbortSignal;
+  retries: Retries;
+  origin: Origin;
 }
 
-/** Puts one prompt to a throw-away agent that has no tools. It yields only text and thinking. */
-export async function* askAside(
-  { context, request, signal }: SideCall,
-  prompt: Prompt,
-  reply: Reply,
-): AsyncGenerator<OutputEvent, EndEvent> {
-  const retries = new Retries();
+/** Puts one prompt to an agent that has none of the host's tools. */
+export async function* askAside(call: SideCall, prompt: Prompt, reply: Reply): AsyncGenerator<OutputEvent, EndEvent> {
+  const { context, request, signal, retries, origin } = call;
   while (!signal.aborted) {
-    const run = new LiveRun(context, { ...request, tools: [] }, prompt);
-    const cancel = (): void => void run.cancel();
+    yield* admit(context, request);
+    if (signal.aborted) break;
+    const run = new LiveRun(context, { ...request, tools: [] }, { prompt, origin });
+    const cancel = (): void => {
+      signal.removeEventListener("abort", cancel);
+      void run.cancel();
+    };
     signal.addEventListener("abort", cancel);
     try {
-      const outcome = yield* run.read(reply, signal);
+      const outcome = yield* run.read(reply, signal, request);
       if (outcome.type === "finished") return reply.end("stop");
       if (outcome.type !== "failed") break;
+      retries.failedRuns++;
       if (reply.hasOutput || !(await retries.allow(outcome.error.code, signal))) throw outcome.error;
     } finally {
-      signal.removeEventListener("abort", cancel);
       cancel();
     }
   }
   return reply.end("aborted");
+}
+
+/** Whether Cursor starts to answer this prompt on a new agent. The run is stopped at its first output. */
+export async function probe(
+  { context, request, signal }: Pick<SideCall, "context" | "request" | "signal">,
+  prompt: Prompt,
+  turn: string,
+): Promise<boolean> {
+  const reason = "a failure may have been caused by the conversation's saved state";
+  context.log("info", "tried the last message on a throw-away agent", { session: request.sessionId, reason });
+  // The host's tools are kept, since Cursor may be refusing one of them. Its own tools must not act twice.
+  const harmless = { ...request, native: undefined, pauseAtCards: false };
+  const run = new LiveRun(context, harmless, {
+    prompt,
+    origin: originOf(request, { action: "side-call", reason, turn }),
+  });
+  const first = await run.read(new Reply(), signal, request).next();
+  await run.cancel();
+  return !first.done || first.value.type === "finished";
 }

@@ -1,22 +1,46 @@
 import { randomUUID } from "node:crypto";
-import { rmdirSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { existsSync, rmdirSync, statSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { messageOf } from "../contract/errors.ts";
-import type { Claim, ConversationRecord, RecordStore } from "../contract/records.ts";
 import type { Log } from "../contract/ports.ts";
+import type {
+  AgentAddress,
+  Checkpoint,
+  Claim,
+  ConversationRecord,
+  RecordStore,
+  StoredAgent,
+} from "../contract/records.ts";
 import { attempt, makePrivateFolder, namesIn, removeIfPossible, writeAnew } from "../system/files.ts";
-import { inspect, recordFileIn, serialise, take } from "./record-file.ts";
+import { readStored, type StoredFormat, writeStored } from "./files.ts";
+import { appendCheckpoints, inspect, readCheckpoints, recordFileIn, take, writeRecord } from "./record-file.ts";
 
-/** Conversations that open alike and have no session id share a key, and each step reads all of a key's records. */
+/** Conversations that open alike share a key or a search term, and a step may read all of their records. */
 const MAX_AGENTS_PER_KEY = 100;
 
+/** An agent's own list of its entries in the index, so that they can be deleted with it. */
+const TERMS: StoredFormat<{ terms: string[] }> = {
+  version: 1,
+  parse: ({ terms }) =>
+    Array.isArray(terms) && terms.every((term) => typeof term === "string" && /^\w+$/.test(term))
+      ? { terms }
+      : undefined,
+};
+
+const termsIn = (home: string): string => join(home, "terms.json");
+const indexFolder = (root: string, term: string): string => join(`${root}.index`, term);
+const indexEntry = (home: string, term: string): string =>
+  join(indexFolder(dirname(dirname(home)), term), `${basename(dirname(home))}.${basename(home)}`);
+
 export function removeAgentFolder(home: string): void {
-  removeIfPossible(home);
-  // Fails, as it should, while the conversation has another agent.
-  attempt(() => rmdirSync(dirname(home)));
+  for (const term of readStored(termsIn(home), TERMS).value?.terms ?? []) removeWithEmptyFolder(indexEntry(home, term));
+  removeWithEmptyFolder(home);
 }
 
-/** Records as `<root>/<key>/<agent id>/record.json`. They are small, and used synchronously so that claims cannot interleave. */
+/**
+ * Agents as `<root>/<key>/<agent id>/`, and an index of them as empty files `<root>.index/<term>/<key>.<agent id>`.
+ * Everything here is small, and is used synchronously so that claims cannot interleave.
+ */
 export class FileRecordStore implements RecordStore {
   readonly #root: string;
   readonly #log: Log;
@@ -26,13 +50,17 @@ export class FileRecordStore implements RecordStore {
     this.#log = log;
   }
 
-  list(key: string): { agentId: string; record: ConversationRecord }[] {
-    return namesIn(join(this.#root, key)).flatMap((agentId) => {
-      const file = inspect(join(this.#root, key, agentId));
-      if (file.state !== "free") return [];
-      if (!file.record) this.#log("warn", "ignored a damaged record", { agent: agentId });
-      return file.record ? [{ agentId, record: file.record }] : [];
-    });
+  list(key: string): StoredAgent[] {
+    return namesIn(join(this.#root, key)).flatMap((id) => this.#read(key, id));
+  }
+
+  search(term: string): StoredAgent[] {
+    const entries = latestFirst(indexFolder(this.#root, term)).slice(0, MAX_AGENTS_PER_KEY);
+    return entries.map((entry) => entry.split(".")).flatMap(([key = "", id = ""]) => this.#read(key, id));
+  }
+
+  checkpointsOf({ home }: AgentAddress): Checkpoint[] {
+    return readCheckpoints(home);
   }
 
   claim(key: string, agentId: string): Claim | undefined {
@@ -41,7 +69,7 @@ export class FileRecordStore implements RecordStore {
   }
 
   create(key: string): Claim {
-    this.#makeRoom(key);
+    for (const id of latestFirst(join(this.#root, key)).slice(MAX_AGENTS_PER_KEY - 1)) this.claim(key, id)?.remove();
     const claim = this.#hold(key, `agent-${randomUUID()}`);
     attempt(() => makePrivateFolder(claim.agent.home));
     return claim;
@@ -51,12 +79,13 @@ export class FileRecordStore implements RecordStore {
     for (const agentId of namesIn(join(this.#root, key))) this.claim(key, agentId)?.remove();
   }
 
-  /** Deletes the least recently used, unless they are claimed. */
-  #makeRoom(key: string): void {
-    const usedAt = (id: string): number => attempt(() => statSync(join(this.#root, key, id)).mtimeMs) ?? 0;
-    const agents = namesIn(join(this.#root, key)).map((id) => ({ id, usedAt: usedAt(id) }));
-    const surplus = agents.sort((a, b) => b.usedAt - a.usedAt).slice(MAX_AGENTS_PER_KEY - 1);
-    for (const { id } of surplus) this.claim(key, id)?.remove();
+  #read(key: string, id: string): StoredAgent[] {
+    const home = join(this.#root, key, id);
+    const file = inspect(home);
+    if (file.state === "held") return [{ key, id, home }];
+    if (file.state !== "free") return [];
+    if (!file.record) this.#log("warn", "ignored a damaged record", { agent: id });
+    return file.record ? [{ key, id, home, record: file.record }] : [];
   }
 
   #hold(key: string, id: string, record?: ConversationRecord): Claim {
@@ -75,7 +104,7 @@ export class FileRecordStore implements RecordStore {
       save: (next) => {
         if (!held) return;
         try {
-          writeAnew(file.heldPath, serialise(next));
+          writeRecord(file.heldPath, next);
           saved = true;
         } catch (error) {
           // An outdated record is worse than none: it would vouch for an agent that has been told more.
@@ -84,6 +113,8 @@ export class FileRecordStore implements RecordStore {
           this.#log("warn", "could not save a record", { agent: id, cause: messageOf(error) });
         }
       },
+      addCheckpoints: (checkpoints) => (held ? appendCheckpoints(home, checkpoints) : undefined),
+      index: (terms) => (held ? addToIndex(home, terms) : undefined),
       release: () => {
         if (!saved) remove();
         else if (held) file.release();
@@ -91,4 +122,30 @@ export class FileRecordStore implements RecordStore {
       },
     };
   }
+}
+
+/** Only the first time counts, since a conversation's opening stays the same. */
+function addToIndex(home: string, terms: string[]): void {
+  if (existsSync(termsIn(home))) return;
+  attempt(() => {
+    writeStored(termsIn(home), TERMS, { terms });
+    for (const entry of terms.map((term) => indexEntry(home, term))) {
+      makePrivateFolder(dirname(entry));
+      writeAnew(entry, "");
+    }
+  });
+}
+
+/** The names in a folder. They are put in order only if there are so many that the order matters. */
+function latestFirst(folder: string): string[] {
+  const names = namesIn(folder);
+  if (names.length < MAX_AGENTS_PER_KEY) return names;
+  const dated = names.map((name) => ({ name, at: attempt(() => statSync(join(folder, name)).mtimeMs) ?? 0 }));
+  return dated.sort((a, b) => b.at - a.at).map(({ name }) => name);
+}
+
+function removeWithEmptyFolder(path: string): void {
+  removeIfPossible(path);
+  // This fails, as it should, while the folder holds anything else.
+  attempt(() => rmdirSync(dirname(path)));
 }

@@ -31,7 +31,7 @@ test.each([
   ["white space changes", 3, assistant(" So ", "f  ar\n", " "), "follow-up", "follow-up"],
   ["the last reply is rejoined", 5, assistant("All\n\n", "done "), "follow-up", "follow-up"],
   ["tool output is pruned", 2, result("a", "[pruned]"), "follow-up", "rebuild"],
-  ["reasoning precedes a call", 1, assistant("Let me", "look", "Hm", toolCall("a")), "follow-up", "rebuild"],
+  ["reasoning precedes a call", 1, assistant("Hm", "Let me", "look", toolCall("a")), "follow-up", "rebuild"],
   ["reasoning precedes a reply", 3, assistant("Hm", "So", "far"), "follow-up", "rebuild"],
   ["reasoning precedes the last reply", 5, assistant("Hm", "All", "done"), "follow-up", "rebuild"],
   ["a message is edited", 4, user("Other"), "rebuild", "rebuild"],

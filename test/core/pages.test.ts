@@ -108,14 +108,10 @@ test("an offset in the middle of a character, or given as text, loses nothing", 
   expect(readMore({ id, offset: "43998" }, [result("a", whole)]).content).toEqual([text("😀")]);
 });
 
-test("a reminder that travels inside the result counts toward the limit", async () => {
-  const reminder = "r".repeat(5000);
-  const { rig } = await afterLargeResult(
-    {},
-    { constraintsOn: () => ({ deafInMidRun: true }) },
-    user(transient(reminder)),
-  );
-  expect(lastAnswer(rig).length + reminder.length).toBeLessThan(40_000);
+test("a reminder that comes with a result counts toward the limit", async () => {
+  const { rig } = await afterLargeResult({}, {}, user(transient("r".repeat(5000))));
+  const [reminder, page] = rig.run.told[0].content;
+  expect([reminder.text.length, reminder.text.length + page.text.length < 40_000]).toEqual([5000, true]);
 });
 
 test("a transcript holds a large result whole, and one that was shortened can be read on", async () => {

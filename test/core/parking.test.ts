@@ -3,6 +3,7 @@ import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { Core } from "../../src/core/core.ts";
 import { fold } from "../../src/contract/fold.ts";
 import { composePrompt } from "../../src/core/prompt.ts";
+import { createMemoryStore } from "./support/memory-store.ts";
 
 beforeEach(() => vi.useFakeTimers());
 afterEach(() => vi.useRealTimers());
@@ -19,8 +20,7 @@ function setUp() {
       return run;
     },
   };
-  const claim = { agent: { id: "agent", home: "" }, save() {}, release() {}, remove() {} };
-  const core = new Core(backend, { list: () => [], create: () => claim, clear() {} }, () => {});
+  const core = new Core(backend, createMemoryStore(), () => {});
 
   /** Starts a new conversation's step. Its `result` is filled in when the step ends. */
   async function start() {

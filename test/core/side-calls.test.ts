@@ -52,6 +52,7 @@ test("an aside's run is cancelled when the host aborts and reads no further, or 
     const controller = new AbortController();
     const events = rig.core.step({ ...rig.request, messages: [user("Hi")] }, controller.signal);
     void events.next();
+    await pass(0);
     await rig.play(says("A"));
     expect(rig.run.isCancelled).toBe(false);
     await leave(controller, events);

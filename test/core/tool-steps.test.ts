@@ -75,9 +75,11 @@ const TYPED = [user("Also", transient("Mind"))];
 test.each([
   ["a reminder", {}, [user(transient("Mind"))], "continue"],
   ["a message", {}, TYPED, "continue"],
-  ["new instructions", { instructions: "New" }, [user(transient("Mind"))], "continue"],
-  ["a tool less", { tools: [tool("read")] }, [], "continue"],
-  ["no tools", { tools: undefined }, [], "continue"],
+  ["new instructions", { instructions: "New" }, [user(transient("Mind"))], "catch-up"],
+  ["a tool less", { tools: [tool("read")] }, [], "catch-up"],
+  ["no tools", { tools: undefined }, [], "catch-up"],
+  ["the tools in another order", { tools: [tool("grep"), tool("read")] }, [], "continue"],
+  ["another schema", { tools: [tool("read"), { ...tool("grep"), inputSchema: {} }] }, [], "catch-up"],
   ["a message and new instructions", { instructions: "New" }, [user(transient("Mind")), ...TYPED], "catch-up"],
   ["a message and a tool less", { tools: [tool("read")] }, TYPED, "catch-up"],
   ["another tool", { tools: [tool("read"), tool("edit")] }, [], "catch-up"],
@@ -153,7 +155,7 @@ test("without a session id, only a step that holds our call ids is taken for a r
 });
 
 /** Like the CLI: an agent is bound to its model, and a run cannot be steered. */
-const CONSTRAINED = { constraintsOn: (request) => ({ binding: request.model.id, deafInMidRun: true }) };
+const CONSTRAINED = { constraintsOn: (request) => ({ binding: request.model.id, canSteer: false }) };
 
 test("an agent that is bound to its model is followed up with that one, and replaced for another", async () => {
   const rig = new Rig({}, CONSTRAINED);

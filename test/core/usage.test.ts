@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { answers, calls, fails, finishes, says, usage, user, uses } from "./support/parts.ts";
 import { Rig } from "./support/rig.ts";
 
+const lookUps = (count) => Array(count).fill({ type: "call-elsewhere" });
 const totals = (total) => ({ type: "run-totalled", usage: total });
 const endOf = async (request, ...events) =>
   (await new Rig({ tools: [], ...request }).send([user("x".repeat(4000))], [...events, finishes()])).last;
@@ -43,9 +44,14 @@ test("what was spent before a failure, a retry or an abort is still reported", a
 });
 
 test("a run's total is spend, and the context's size is the request's share of it", async () => {
-  const end = await endOf({}, totals(usage(4, { cost: 2 })));
+  const end = await endOf({}, ...lookUps(9), totals(usage(4, { cost: 2 })));
   expect([end.usage, end.spend]).toEqual([usage(1, { cost: 0.5 }), usage(4, { cost: 2 })]);
-  expect((await endOf({}, totals(usage(4)))).usage).toStrictEqual(usage(1));
+  expect((await endOf({}, ...lookUps(9), totals(usage(4)))).usage).toStrictEqual(usage(1));
+});
+
+test("the share is at least the average of the model calls that the run can have made", async () => {
+  expect((await endOf({}, totals(usage(4)))).usage).toEqual(usage(4));
+  expect((await endOf({}, ...lookUps(1), totals(usage(4)))).usage).toEqual(usage(2));
 });
 
 test("the share is never more than the total, and is all of it for a side call", async () => {

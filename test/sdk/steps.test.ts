@@ -166,16 +166,17 @@ test("a run stays parked for 59 minutes; after an hour it is released, and a lat
   expect(standIn.requests[1].prompt).toContain("Late");
 });
 
-test("a run outlasts changed instructions and a removed tool, but an added tool needs a new one", async () => {
+test("a run outlasts a new date in its instructions, but an added tool needs a new one", async () => {
   const { bridge, standIn, world } = await setUp();
-  const talk = chat(bridge);
+  const talk = chat(bridge, { instructions: "It is day 1." });
   const first = await talk.step(user("CALL read {}\nTEXT More.\nCALL read {}"));
-  Object.assign(talk.request, { instructions: "A new day.", tools: talk.request.tools.slice(0, 1) });
+  talk.request.instructions = "It is day 2.";
   const second = await talk.step(result(first.calls[0], "One"));
   talk.request.tools = [...talk.request.tools, { name: "found", inputSchema: {} }];
   await talk.step(result(second.calls[0], "Two"));
   expect(world.actions("session")).toEqual(["start", "continue", "catch-up"]);
-  expect(standIn.requests[1].tools.map(({ name }) => name)).toEqual(["read", "found", "anycursor_read_more"]);
+  expect(standIn.requests[1].tools.map(({ name }) => name)).toEqual(["read", "write", "found", "anycursor_read_more"]);
+  expect(second.text).toMatch(/One.*apply from now on:\nIt is day 2\./s);
 });
 
 test("a message after the results steers the run", async () => {

@@ -1,6 +1,6 @@
 /** Records in memory, shared by several processes, with the claim rules of the store on disk. */
 export class SimulatedStore {
-  /** By agent id: `{ key, json, holder }`. */
+  /** By agent id: `{ key, json, holder, checkpoints, terms }`. */
   entries = new Map();
   isFull = false;
   #world;
@@ -17,12 +17,23 @@ export class SimulatedStore {
         ([, entry]) => !process.crashed && entry.key === key && entry.json && !this.holder(entry),
       );
     const claim = (key, id) => (free(key).some(([other]) => other === id) ? this.#hold(process, id) : undefined);
+    const stored = (matches) =>
+      [...this.entries]
+        .filter(([, entry]) => !process.crashed && entry.json && matches(entry))
+        .map(([id, entry]) => ({
+          id,
+          home: id,
+          key: entry.key,
+          record: this.holder(entry) ? undefined : JSON.parse(entry.json),
+        }));
     return {
-      list: (key) => free(key).map(([agentId, { json }]) => ({ agentId, record: JSON.parse(json) })),
+      list: (key) => stored((entry) => entry.key === key),
+      search: (term) => stored((entry) => entry.terms?.includes(term)),
+      checkpointsOf: ({ id }) => this.entries.get(id).checkpoints.map((line) => JSON.parse(line)),
       claim,
       create: (key) => {
         const id = `agent-${++this.#created}`;
-        this.entries.set(id, { key });
+        this.entries.set(id, { key, checkpoints: [] });
         return this.#hold(process, id);
       },
       clear: (key) => {
@@ -57,6 +68,13 @@ export class SimulatedStore {
         oracle.expect(record.kept <= record.seen, "a saved record would be read back as damaged");
         // A save that fails takes the older record with it.
         entry.json = this.isFull ? undefined : JSON.stringify(record);
+      },
+      addCheckpoints: (checkpoints) => {
+        if (held && !process.crashed && !this.isFull)
+          entry.checkpoints.push(...checkpoints.map((each) => JSON.stringify(each)));
+      },
+      index: (terms) => {
+        if (held && !process.crashed && !this.isFull) entry.terms ??= terms;
       },
       release: () => letGo(!entry.json),
       remove: () => letGo(true),

@@ -1,8 +1,12 @@
-/** A `RecordStore` in memory. `entries` holds `{ key, json, isHeld }` by agent id. */
+/** A `RecordStore` in memory. `entries` holds `{ key, json, isHeld, checkpoints, terms }` by agent id. */
 export function createMemoryStore() {
   const entries = new Map();
   let created = 0;
   const free = (key) => [...entries].filter(([, entry]) => entry.key === key && entry.json && !entry.isHeld);
+  const stored = (matches) =>
+    [...entries]
+      .filter(([, entry]) => entry.json && matches(entry))
+      .map(([id, { key, json, isHeld }]) => ({ id, home: id, key, record: isHeld ? undefined : JSON.parse(json) }));
 
   function hold(id) {
     const entry = Object.assign(entries.get(id), { isHeld: true });
@@ -10,6 +14,8 @@ export function createMemoryStore() {
       agent: { id, home: id },
       record: entry.json && JSON.parse(entry.json),
       save: (record) => void (entry.json = JSON.stringify(record)),
+      addCheckpoints: (checkpoints) => void entry.checkpoints.push(...structuredClone(checkpoints)),
+      index: (terms) => void (entry.terms ??= terms),
       release: () => void (entry.isHeld = false),
       remove: () => void entries.delete(id),
     };
@@ -17,11 +23,13 @@ export function createMemoryStore() {
 
   return {
     entries,
-    list: (key) => free(key).map(([agentId, { json }]) => ({ agentId, record: JSON.parse(json) })),
+    list: (key) => stored((entry) => entry.key === key),
+    search: (term) => stored((entry) => entry.terms?.includes(term)),
+    checkpointsOf: ({ id }) => entries.get(id).checkpoints,
     claim: (key, id) => (free(key).some(([other]) => other === id) ? hold(id) : undefined),
     create(key) {
       const id = `agent-${++created}`;
-      entries.set(id, { key });
+      entries.set(id, { key, checkpoints: [] });
       return hold(id);
     },
     clear(key) {

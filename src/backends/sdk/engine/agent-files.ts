@@ -53,8 +53,7 @@ export class AgentFiles {
   #reused = new Set<string>();
   #isWhole = true;
 
-  constructor(start: AgentStart | string | undefined, onDamage: () => void) {
-    const agent = typeof start === "string" ? { id: "", home: start, hasHistory: false } : start;
+  constructor(agent: AgentStart | undefined, onDamage: () => void) {
     this.#agent = agent;
     this.#onDamage = onDamage;
     this.#onDisk = new Set(agent ? namesIn(join(agent.home, "blobs")) : []);
