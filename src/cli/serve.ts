@@ -1,30 +1,58 @@
+import { describeSignIn } from "../backends/registry.ts";
 import { type HostBridge, openBridge } from "../bridge.ts";
-import { messageOf, toBridgeError } from "../contract/errors.ts";
+import { BridgeError, messageOf, toBridgeError } from "../contract/errors.ts";
+import type { RequestSummary } from "../hosts/http/app.ts";
 import { type RunningServer, startServer } from "../hosts/http/server.ts";
-import { errorCode } from "../system/files.ts";
-import { createLog } from "../system/log.ts";
-import { findPaths } from "../system/paths.ts";
-import { Redactor, withoutControlCodes } from "../system/redact.ts";
-import { loadSettings } from "../system/settings.ts";
-import { chooseKey } from "../backends/registry.ts";
+import { readCodexInstructions, toCodexCatalog } from "../launch/codex-catalog.ts";
+import { DEFAULT_PORT, findServers, registerServer, urlOfPort } from "../state/servers.ts";
 import { loadToken } from "../state/token.ts";
-import { complain } from "./output.ts";
+import { errorCode } from "../system/files.ts";
+import { VERSION } from "../system/installation.ts";
+import { findPaths } from "../system/paths.ts";
+import { findProgram } from "../system/programs.ts";
+import { withoutControlCodes } from "../system/redact.ts";
+import { loadSettings, type Settings } from "../system/settings.ts";
+import { complain, print } from "./output.ts";
+import { describeRequest } from "./serve-lines.ts";
+import { startInBackground, stopServers } from "./serve-background.ts";
 import { stopSignal } from "./stop-signal.ts";
 
-export async function serve(port: number): Promise<void> {
+export interface ServeOptions {
+  port?: number;
+  detach?: boolean;
+  stop?: boolean;
+}
+
+/** Until the table of commands calls `serveCommand`. */
+export const serve = (port: number): Promise<void> => serveCommand({ port });
+
+export async function serveCommand({ port, detach, stop }: ServeOptions): Promise<void> {
+  // Stopping needs no settings, so it also works while they are broken.
+  if (stop) return stopServers(findPaths(process.env), port);
+  const settings = loadSettings(process.env);
+  await (detach ? serveDetached : serveHere)(port ?? settings.port ?? DEFAULT_PORT, settings);
+}
+
+async function serveHere(port: number, settings: Settings): Promise<void> {
   const { env } = process;
-  const settings = loadSettings(env);
   const paths = findPaths(env);
   const token = loadToken(settings, paths);
-  const redactor = new Redactor();
-  redactor.add(token);
-  redactor.add(chooseKey(env));
-  const log = createLog(paths.log, settings.logLevel, redactor);
-  const bridge = openBridge(settings, env);
-
+  const bridge = openBridge(settings, env, { secrets: [token] });
+  const { log } = bridge;
+  let instructions: Promise<string> | undefined;
   let server: RunningServer;
   try {
-    server = await startServer(port, { bridge, token, log });
+    server = await startServer(port, {
+      bridge,
+      token,
+      log,
+      health: { version: VERSION, pid: process.pid },
+      async codexCatalog() {
+        instructions ??= readCodexInstructions(findProgram("codex", env), env);
+        return toCodexCatalog(bridge.models(), await instructions);
+      },
+      onRequest: report,
+    });
   } catch (error) {
     await bridge.close();
     return complain(cannotListen(port, error));
@@ -35,10 +63,33 @@ export async function serve(port: number): Promise<void> {
   for (const output of [process.stdout, process.stderr]) {
     output.on("error", (cause) => log("warn", "could not print", { cause }));
   }
-  process.stdout.write(banner(server.url, paths.log));
+  const unregister = registerServer(paths, server.url);
+  process.stdout.write(banner(server.url, paths.log, "Press Ctrl+C to stop."));
   void checkSignIn(bridge);
   log("info", "server stopping", { signal: await stopped });
   await server.close();
+  unregister();
+}
+
+async function serveDetached(port: number, settings: Settings): Promise<void> {
+  const paths = findPaths(process.env);
+  const running = (await findServers(paths)).find(({ url }) => url === urlOfPort(port));
+  if (running?.responding && running.version === VERSION) {
+    return print(`anycursor is already serving at ${running.url}, as process ${running.pid}.`);
+  }
+  if (running) {
+    const state = running.responding ? `runs version ${running.version}, not ${VERSION}` : "does not answer";
+    return complain(`The server at ${running.url} ${state}. Run \`anycursor serve --stop\` first.`);
+  }
+  const started = await startInBackground(port);
+  if ("problem" in started) return complain(started.problem);
+  process.stdout.write(banner(started.url, paths.log, "To stop it, run: anycursor serve --stop"));
+  if (!describeSignIn(settings, process.env).source) warn(new BridgeError("not-signed-in"));
+}
+
+function report(request: RequestSummary): void {
+  if (process.stdout.isTTY) process.stdout.write(`${describeRequest(request)}\n`);
+  for (const warning of request.warnings ?? []) process.stderr.write(`anycursor: ${withoutControlCodes(warning)}\n`);
 }
 
 /** Says at once what the first request would run into. It also starts the engine, so that request need not wait. */
@@ -47,9 +98,13 @@ async function checkSignIn({ account, catalog }: HostBridge): Promise<void> {
     await account.identify();
     await catalog.refreshIfStale();
   } catch (thrown) {
-    const { code, message } = toBridgeError(thrown);
-    if (code !== "closed") process.stderr.write(`anycursor: ${withoutControlCodes(message)} (${code})\n`);
+    const error = toBridgeError(thrown);
+    if (error.code !== "closed") warn(error);
   }
+}
+
+function warn({ message, code }: BridgeError): void {
+  process.stderr.write(`anycursor: ${withoutControlCodes(message)} (${code})\n`);
 }
 
 function cannotListen(port: number, error: unknown): string {
@@ -67,7 +122,7 @@ function exportLine(urlVariable: string, url: string, tokenVariable: string): st
     : `export ${urlVariable}=${url} ${tokenVariable}="$(anycursor token)"`;
 }
 
-function banner(url: string, logPath: string): string {
+function banner(url: string, logPath: string, howToStop: string): string {
   return `anycursor is serving Cursor's models at ${url}
 
 OpenAI clients
@@ -75,6 +130,6 @@ OpenAI clients
 Anthropic clients
   ${exportLine("ANTHROPIC_BASE_URL", url, "ANTHROPIC_AUTH_TOKEN")}
 
-The log is ${withoutControlCodes(logPath)}. Press Ctrl+C to stop.
+The log is ${withoutControlCodes(logPath)}. ${howToStop}
 `;
 }

@@ -42,6 +42,8 @@ export async function launchClient(request: LaunchRequest, tell: Tell): Promise<
   const bridge = openBridge(settings, process.env, { apiKey, client: client.id, secrets: [token] });
   const folder = new LaunchFolder(findPaths(env).launches, tell);
   const signals = new SignalRelay();
+  // The client has the screen, so these wait until it has gone.
+  const warnings = new Set<string>();
   let server: RunningServer | undefined;
   try {
     if (!apiKey) await ensureSignIn(bridge, settings, env, tell);
@@ -56,7 +58,7 @@ export async function launchClient(request: LaunchRequest, tell: Tell): Promise<
     signals.listen();
     let invocation: Invocation;
     if (client.kind === "http") {
-      server = await serve(bridge, token, client);
+      server = await serve(bridge, token, client, warnings);
       invocation = await client.prepare(context, { url: server.url, token });
     } else {
       // The plugin has a bridge of its own.
@@ -71,6 +73,7 @@ export async function launchClient(request: LaunchRequest, tell: Tell): Promise<
       );
     return await signals.run(program, invocation.args, { ...env, ...invocation.env });
   } finally {
+    for (const warning of warnings) tell(warning);
     const picked = folder.close();
     const again = `anycursor launch ${client.id} --model ${picked}`;
     if (picked) tell(`Plain \`${client.id}\` keeps its own default model. To start on this one again: ${again}`);
@@ -96,8 +99,14 @@ function folderToLoad(host: Host, version: string | undefined, tell: Tell): stri
   return new PluginList(host, surroundings, version).check().status === "ok" ? undefined : surroundings.installation;
 }
 
-async function serve(bridge: HostBridge, token: string, { id }: Client): Promise<RunningServer> {
-  const server = await startServer(0, { bridge, token, log: bridge.log });
+async function serve(bridge: HostBridge, token: string, { id }: Client, warnings: Set<string>): Promise<RunningServer> {
+  const server = await startServer(0, {
+    bridge,
+    token,
+    log: bridge.log,
+    client: id,
+    onRequest: (request) => request.warnings?.forEach((warning) => warnings.add(warning)),
+  });
   bridge.log("info", "launching", { client: id, url: server.url });
   void bridge.catalog.refreshIfStale();
   return server;
