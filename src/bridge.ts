@@ -121,6 +121,7 @@ function assemble(settings: Settings, env: Environment, options: OpenOptions): P
 
 export function openBridge(settings: Settings, env: Environment, options: OpenOptions = {}): HostBridge {
   const { paths, ownKey, redactor, log, backends, meter, core, cache, catalog } = assemble(settings, env, options);
+  const closing = new AbortController();
   let pruning: Promise<void> | undefined;
 
   async function resolve(unchecked: StepRequest, signal?: AbortSignal): Promise<ResolvedRequest> {
@@ -147,7 +148,7 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
       yield* core.step({ ...resolved, ...extra, client }, signal ?? new AbortController().signal);
     } finally {
       // After the step, so that the conversation in hand is never the oldest.
-      pruning ??= pruneIfDue(paths).finally(() => (pruning = undefined));
+      pruning ??= pruneIfDue(paths, closing.signal).finally(() => (pruning = undefined));
     }
   }
 
@@ -158,7 +159,11 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
     models: () => listModels(cache.read(ownKey).models, { fast: settings.fast }),
     release: (sessionId) => core.release(sessionId),
     forget: (sessionId) => core.forget(sessionId),
-    close: () => core.close().then(() => pruning),
+    close: async () => {
+      await core.close();
+      closing.abort();
+      await pruning;
+    },
     backend: () => backends.backendFor(ownKey),
     account: accountOf(backends, ownKey, cache),
     catalog: {

@@ -23,6 +23,13 @@ test("a program that leaves stdin open still gets its answer", async () => {
   expect(outcome).toEqual({ stdout: "Yes\n", stderr: expect.stringContaining("not read") });
 });
 
+test("a bare anycursor says what to do first", async () => {
+  const world = await worldForTest();
+  const firstLine = async (env) => (await runCommand(world, [], { env })).stdout.split("\n")[0];
+  expect(await firstLine({ CURSOR_API_KEY: "" })).toMatch(/^Start with `anycursor login`/);
+  expect(await firstLine({})).toMatch(/^Run `anycursor launch`/);
+});
+
 test("--json prints one object", async () => {
   const { stdout } = await ask(await worldForTest(), ["--json", "TEXT Yes"]);
   expect(JSON.parse(stdout)).toMatchObject({ text: "Yes", usage: { input: 100, output: 10 } });

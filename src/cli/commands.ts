@@ -38,6 +38,30 @@ export const COMMANDS: CommandDescription[] = [
     load: async () => (await import("./login.ts")).login,
   },
   {
+    usage: "launch [client] [arguments...]",
+    description: "start a coding tool on Cursor's models, leaving its own config as it is",
+    arguments: [
+      "claude, codex, copilot, qwen, opencode, kilo or pi; by default it offers those that are installed",
+      "for the tool itself, after --",
+    ],
+    keepsWordsApart: true,
+    options: [model()],
+    example: "anycursor launch claude --model gpt-5.5 -- --continue",
+    load: async () => (await import("./launch.ts")).launch,
+  },
+  {
+    usage: "status",
+    description: "show the account, the backend, the server and today's spend",
+    options: [
+      json(),
+      option("--line", "print one short line for a status bar: model, context and cost").conflicts("json"),
+    ],
+    example: "anycursor status",
+    // A status bar asks for the line again and again, so the line does not wait for what the full report imports.
+    load: async () => async (options: { json?: boolean; line?: boolean }) =>
+      options.line ? (await import("./status-line.ts")).statusLine() : (await import("./status.ts")).status(options),
+  },
+  {
     usage: "logout",
     description: "remove the stored login",
     example: "anycursor logout",

@@ -23,7 +23,7 @@ export async function login({ key: byKey = false }: { key?: boolean }): Promise<
     await catalog
       .refresh()
       .catch(() => print("Your models could not be fetched just now; `anycursor sync-models` tries again."));
-    print('Try it: anycursor ask "Hello". To add Cursor to your coding tool: anycursor setup');
+    print('Try it with: anycursor ask "Hello". To open your coding tool on Cursor\'s models: anycursor launch');
   }, env);
 }
 

@@ -19,7 +19,8 @@ export async function run(argv: string[]): Promise<void> {
   });
 
   try {
-    await program.parseAsync(argv);
+    if (argv.length > 2) await program.parseAsync(argv);
+    else await greet(program);
   } catch (thrown) {
     const { code, message } = toBridgeError(thrown);
     complain(`${message} (${code})`);
@@ -39,4 +40,16 @@ function addCommand(program: Command, described: CommandDescription): void {
     );
     await Reflect.apply(await described.load(), undefined, [...values, command.opts()]);
   });
+}
+
+/** With no command, a newcomer is told what to do first. The help follows. */
+async function greet(program: Command): Promise<void> {
+  const [{ describeSignIn }, { loadSettings }] = await Promise.all([
+    import("../backends/registry.ts"),
+    import("../system/settings.ts"),
+  ]);
+  const advice = describeSignIn(loadSettings(process.env), process.env).source
+    ? "Run `anycursor launch` to open your coding tool on Cursor's models, or `anycursor status` to see where things stand."
+    : "Start with `anycursor login`. Then `anycursor launch` opens your coding tool on Cursor's models.";
+  program.addHelpText("before", `${advice}\n`).outputHelp();
 }

@@ -1,3 +1,4 @@
+import { checkServerAndClients } from "../launch/checks.ts";
 import type { Environment } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
 import { complain } from "../cli/output.ts";
@@ -43,6 +44,7 @@ export async function doctor(options: DoctorOptions): Promise<void> {
   );
   const { results, access } = await checkAccount(settings, env, HOSTS);
   for (const result of [...results, ...(await checkingHosts).flat()]) report.add(result);
+  for (const result of await checkServerAndClients(settings, env, surroundings.cwd)) report.add(result);
 
   // With broken settings, the requests might go to a model that the user did not choose.
   if (isLive && access && finding.status === "ok") await goLive(report, { settings, env, access }, options);

@@ -54,7 +54,7 @@ export async function createWorld(standInOptions = {}) {
     /** The folders of the agents on record. */
     agentFolders: () =>
       filesUnder(join(state, "conversations"))
-        .filter((path) => /record\.(\d+\.)?json$/.test(path))
+        .filter((path) => /record\.([\w-]+\.)?json$/.test(path))
         .map((path) => dirname(path)),
     /** A git repository with these files committed. */
     project(files = {}) {
