@@ -132,12 +132,11 @@ export const COMMANDS: CommandDescription[] = [
     description: "serve Cursor's models to OpenAI and Anthropic clients on this machine",
     options: [
       option("-p, --port <number>", "the port on 127.0.0.1; 0 takes any free one").argParser(wholeNumber(0, 65_535)),
+      option("--detach", "run it in the background").conflicts("stop"),
+      option("--stop", "stop the running servers, or the one on --port"),
     ],
     example: "anycursor serve --port 8080",
-    load: async () => {
-      const { serve } = await import("./serve.ts");
-      return ({ port = 32_124 }: { port?: number }) => serve(port);
-    },
+    load: async () => (await import("./serve.ts")).serveCommand,
   },
   {
     usage: "token",
