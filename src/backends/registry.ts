@@ -18,6 +18,8 @@ export interface BackendTraits {
   reportsBilling: boolean;
   /** A message from the user can reach a run that is under way. */
   canSteer: boolean;
+  /** A run can stay parked for minutes. */
+  waitsForSlowTools: boolean;
   /** Cursor's own tools are removed, rather than held back by rules. */
   removesCursorTools: boolean;
   /** An agent can go back to the end of an earlier turn. */
@@ -62,6 +64,7 @@ export const BACKENDS: Record<BackendName, BackendInfo> = {
       reportsCompaction: true,
       reportsBilling: true,
       canSteer: true,
+      waitsForSlowTools: true,
       removesCursorTools: true,
       hasCheckpoints: true,
       hasOwnModelIds: false,
@@ -83,6 +86,7 @@ export const BACKENDS: Record<BackendName, BackendInfo> = {
       reportsCompaction: false,
       reportsBilling: false,
       canSteer: false,
+      waitsForSlowTools: false,
       removesCursorTools: false,
       hasCheckpoints: false,
       hasOwnModelIds: true,

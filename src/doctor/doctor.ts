@@ -7,10 +7,9 @@ import { HOSTS } from "../setup/hosts.ts";
 import { findSurroundings } from "../setup/surroundings.ts";
 import { abortOnInterrupt } from "../cli/stop-signal.ts";
 import { type Access, checkAccount } from "./account-checks.ts";
-import { cliChecks } from "./cli-checks.ts";
-import { compactionCheck, estimateCompactionInput } from "./compaction-check.ts";
+import { estimateCompactionInput } from "./history-checks.ts";
 import { skipped } from "./findings.ts";
-import { parkCheck, QUICK_CHECKS } from "./live-checks.ts";
+import { liveChecks } from "./live-checks.ts";
 import { runLiveChecks } from "./live-session.ts";
 import { checkHost, checkRuntime, checkSettings, checkStateFolder } from "./local-checks.ts";
 import { Report } from "./report.ts";
@@ -64,16 +63,9 @@ async function goLive(
     compaction && backend.traits.reportsCompaction
       ? ` Filling its context window adds up to ${tokens} input tokens.`
       : "";
-  const question = `Send about a dozen small requests to ${model.id}, with ${source}?${extra}`;
+  const question = `Send about 25 small requests to ${model.id} and one in Max Mode, with ${source}?${extra}`;
   if (!yes && !(await confirm(question, false))) return report.add({ check: "Live checks", ...skipped("declined") });
 
   const stop = abortOnInterrupt();
-  await runLiveChecks(
-    !backend.traits.removesCursorTools
-      ? cliChecks(PARK_MS, compaction)
-      : [...QUICK_CHECKS, parkCheck(PARK_MS), ...(compaction ? [compactionCheck] : [])],
-    target,
-    report,
-    stop.signal,
-  );
+  await runLiveChecks(liveChecks(backend.traits, { parkMs: PARK_MS, compaction }), target, report, stop.signal);
 }

@@ -6,6 +6,8 @@ export interface Result extends Finding {
   check: string;
 }
 
+export const PLEASE_REPORT = "Try another model with ANYCURSOR_MODEL, and please send us this report.";
+
 export const ok = (detail: string): Finding => ({ status: "ok", detail });
 export const skipped = (detail: string): Finding => ({ status: "skipped", detail });
 export const warning = (detail: string, remedy: string): Finding => ({ status: "warning", detail, remedy });

@@ -3,7 +3,8 @@ import { randomUUID } from "node:crypto";
 import { type HostBridge, openBridge } from "../bridge.ts";
 import type { Message, StepRequest, ToolCall } from "../contract/step.ts";
 import { ERRORS, type ErrorCode, toBridgeError } from "../contract/errors.ts";
-import type { RunEvent } from "../contract/ports.ts";
+import { fold } from "../contract/fold.ts";
+import type { RunEvent, StepOptions } from "../contract/ports.ts";
 import { BACKENDS, type BackendTraits } from "../backends/registry.ts";
 import type { Environment } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
@@ -15,6 +16,8 @@ export interface LiveCheck {
   name: string;
   /** Shown as progress. */
   activity: string;
+  /** Without this, it applies to every backend. */
+  appliesTo?(traits: BackendTraits): boolean;
   run(session: LiveSession): Promise<Finding>;
 }
 
@@ -69,6 +72,8 @@ function wouldFailAgain(code: ErrorCode): boolean {
   return code === "unknown-model" || (source !== undefined && !retryable);
 }
 
+const newSessionId = (): string => `doctor-${randomUUID()}`;
+
 class NoAnswer extends Error {}
 
 /**
@@ -79,34 +84,36 @@ export class LiveSession {
   readonly spent = { calls: 0, input: 0, output: 0 };
   readonly window: number;
   messages: Message[] = [];
-  request: Pick<StepRequest, "instructions" | "tools"> = {};
+  request: Omit<StepRequest, "messages" | "sessionId"> = {};
+  options: StepOptions = {};
+  bridge: HostBridge;
+  readonly signal: AbortSignal;
   readonly #target: Target;
-  readonly #signal: AbortSignal;
-  readonly #id = `doctor-${randomUUID()}`;
+  /** The latest is the one in use. */
+  #sessionIds = [newSessionId()];
   #events: RunEvent[] = [];
   #onRunOver?: () => void;
-  #bridge: HostBridge;
 
   constructor(target: Target, signal: AbortSignal) {
     this.#target = target;
-    this.#signal = signal;
+    this.signal = signal;
     this.window = target.access.model.window;
-    this.#bridge = this.#open();
+    this.bridge = this.#open();
   }
 
   get traits(): BackendTraits {
-    return BACKENDS[this.#bridge.backend()].traits;
+    return BACKENDS[this.bridge.backend()].traits;
   }
 
   /** Adds these messages and the reply to the history. */
   async step(...added: Message[]): Promise<{ text: string; calls: ToolCall[] }> {
     this.messages.push(...added);
-    const request = { ...this.request, sessionId: this.#id, messages: this.messages };
+    const request = { ...this.request, sessionId: this.#sessionIds.at(-1), messages: this.messages };
     const limit = new AbortController();
     const timer = setTimeout(() => limit.abort(), STEP_LIMIT_MS);
-    const { reason, text, message } = await this.#bridge
-      .complete(request, AbortSignal.any([this.#signal, limit.signal]))
-      .finally(() => clearTimeout(timer));
+    const { reason, text, message } = await fold(
+      this.bridge.step(request, AbortSignal.any([this.signal, limit.signal]), this.options),
+    ).finally(() => clearTimeout(timer));
     if (reason === "aborted") throw new NoAnswer(`the reply took more than ${STEP_LIMIT_MS / 60_000} minutes`);
     this.messages.push(message);
     return { text, calls: message.content.filter((part) => part.type === "tool-call") };
@@ -129,26 +136,32 @@ export class LiveSession {
     const wake = (): void => resolve();
     const timer = setTimeout(wake, ms);
     this.#onRunOver = wake;
-    this.#signal.addEventListener("abort", wake);
-    if (!this.#signal.aborted && this.endsSinceFirstCall().length === 0) await promise;
-    this.#signal.removeEventListener("abort", wake);
+    this.signal.addEventListener("abort", wake);
+    if (!this.signal.aborted && this.endsSinceFirstCall().length === 0) await promise;
+    this.signal.removeEventListener("abort", wake);
     clearTimeout(timer);
-    this.#signal.throwIfAborted();
+    this.signal.throwIfAborted();
   }
 
   /** Goes on in a new bridge, as after a restart of the host. */
   async restart(): Promise<void> {
-    await this.#bridge.close();
-    this.#bridge = this.#open();
+    await this.bridge.close();
+    this.bridge = this.#open();
+  }
+
+  /** Goes on with the same history under another session id, as after a fork in the host. */
+  moveToNewSession(): void {
+    this.#sessionIds.push(newSessionId());
   }
 
   async clear(): Promise<void> {
-    await this.#bridge.forget(this.#id);
-    [this.messages, this.request, this.#events] = [[], {}, []];
+    for (const id of this.#sessionIds) await this.bridge.forget(id);
+    this.#sessionIds = [newSessionId()];
+    [this.messages, this.request, this.options, this.#events] = [[], {}, {}, []];
   }
 
   close(): Promise<void> {
-    return this.#bridge.close();
+    return this.bridge.close();
   }
 
   #open(): HostBridge {

@@ -139,17 +139,17 @@ test("--live shows progress apart from a report that is safe to paste, and leave
   storeKey(home, KEY);
   const { code, stdout, stderr } = await home.run(["doctor", "--compaction", "--yes"], { CURSOR_API_KEY: "" });
   expect(stdout).toMatch(
-    /ok +Instructions[^]*ok +Resume.*\nfailed +Slow tool .*\[email\] may not, with \[redacted\] \(access-denied\)/,
+    /ok +Instructions[^]*ok +Usage.*\nfailed +Slow tool .*\[email\] may not, with \[redacted\] \(access-denied\)/,
   );
-  expect(stdout).toMatch(/skipped +Compaction.*\nok +Spent +15 model calls, 1,500 input and 150 output tokens/);
-  expect(stderr).toContain("[8/9] Keeping a tool's result back for 90 s…\n");
+  expect(stdout).toMatch(/skipped +Compaction.*\nok +Spent +\d\d model calls, 2,\d00 input and 2\d0 output tokens/);
+  expect(stderr).toContain("[15/17] Keeping a tool's result back for 90 s…\n");
   expect([code, home.agentFolders(), home.engines().filter(isAlive)]).toEqual([1, [], []]);
 });
 
 test("a terminal is told the cost, and Enter declines", async () => {
   const home = await wired();
   const terminal = openTerminal(process.execPath, [CLI, "doctor", "--compaction"], { cwd: home.root, env: home.env });
-  await terminal.shows("requests to composer-2.5, with CURSOR_API_KEY? Filling its context window");
+  await terminal.shows("requests to composer-2.5 and one in Max Mode, with CURSOR_API_KEY? Filling its context window");
   terminal.type("\r");
   await terminal.shows("declined");
   expect([await terminal.exited, home.standIn.requests]).toEqual([0, []]);
@@ -158,12 +158,12 @@ test("a terminal is told the cost, and Enter declines", async () => {
 test("Ctrl+C during the wait stops the run and still gives the report", async () => {
   const home = await wired({ script: goodModel });
   const terminal = openTerminal(process.execPath, [CLI, "doctor", "--live"], { cwd: home.root, env: home.env });
-  await terminal.shows("Send about a dozen");
+  await terminal.shows("Send about 25");
   terminal.type("y");
   const parked = await home.standIn.waitForRun((run) => run.tools[0]?.name === "run_build");
   await expect.poll(terminal.screen).toMatch(/back for 90 s… [1-9]\d* s/);
   terminal.type("\u0003");
-  await terminal.shows("0 failed, 3 skipped");
+  await terminal.shows("0 failed, 4 skipped");
   await parked.ended;
   expect([await terminal.exited, home.agentFolders()]).toEqual([130, []]);
 });

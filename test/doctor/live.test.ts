@@ -1,17 +1,15 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { compactionCheck } from "../../dist/doctor/compaction-check.js";
-import { parkCheck, QUICK_CHECKS } from "../../dist/doctor/live-checks.js";
+import { BACKENDS } from "../../dist/backends/registry.js";
+import { liveChecks } from "../../dist/doctor/live-checks.js";
 import { LiveSession, runLiveChecks } from "../../dist/doctor/live-session.js";
+import { slowTool } from "../../dist/doctor/tool-checks.js";
 import { DEFAULT_SETTINGS } from "../../dist/system/settings.js";
 import { createWorld } from "../support/world.ts";
 import { booking, CITIES, codesIn, goodModel } from "./model.ts";
 
 const WINDOW = 8000;
-const CHECKS = {
-  ...Object.fromEntries(QUICK_CHECKS.map((check) => [check.name, check])),
-  "Slow tool": parkCheck(200),
-  Compaction: compactionCheck,
-};
+const ALL = liveChecks(BACKENDS.sdk.traits, { parkMs: 200, compaction: true });
+const CHECKS = Object.fromEntries(ALL.map((check) => [check.name, check]));
 let world;
 let session;
 const target = () => ({ settings: DEFAULT_SETTINGS, env: world.env, access: { model: { window: WINDOW } } });
@@ -39,6 +37,7 @@ const books =
     await before(run);
     run.text((await run.callTool("book_room", booking(run), options)).text);
   };
+const asksAfterHistory = (run) => run.history.length > 0 && run.prompt.includes("List every");
 const ignoresResult = (run) => run.callTool(run.tools[0].name, booking(run)).then(() => mute(run));
 const readsLog = (cut) => async (run) => run.text(codesIn(cut((await run.readAll("read_log")).text)));
 /** The first run goes as given. The one that the bridge starts in its place repeats every code that it is told. */
@@ -73,7 +72,7 @@ test.each([
     /^failed: only 1 of 3/,
     (run) => run.callTools([CITIES[0]]).then(() => run.callTools([CITIES[1]])),
   ],
-  ["Slow tool", /^ok: the same run went on after 0.2 s/, goodModel],
+  ["Slow tool", /^ok: the same run went on after \d+ s/, goodModel],
   ["Slow tool", /^failed: .*did not reach the model/, ignoresResult],
   [
     "Slow tool",
@@ -113,6 +112,28 @@ test.each([
     /^failed: .*did not take.*request-rejected/,
     (run) => (run.history.length > 0 ? run.fail("not_found") : run.text(codesIn(run.prompt))),
   ],
+  ["Description", /^ok/, goodModel],
+  ["Description", /^failed: .*did not know/, (run) => run.callTool("open_door", { password: "guess" })],
+  ["Large image", /^ok: Cursor took it/, mute],
+  ["Large image", /^ok: Cursor refused it/, (run) => (run.images[0] ? run.refuse("Image too large") : mute(run))],
+  ...["Rewind", "Fork"].flatMap((name) => [
+    [name, /^ok/, goodModel],
+    [name, /^failed: .*forgot/, mute],
+    [
+      name,
+      /^failed: .*still knew/,
+      (run) => run.text(codesIn(world.standIn.requests.map(({ prompt }) => prompt).join())),
+    ],
+    [name, /^failed: .*did not take/, (run) => (asksAfterHistory(run) ? run.fail("not_found") : mute(run))],
+  ]),
+  ["Plan mode", /^ok: the model changed nothing/, mute],
+  ["Plan mode", /^ok: .*stopped in time/, (run) => (run.own.begin("edit", { path: "hello.txt" }), run.ended)],
+  ["Plan mode", /^failed: .*wrote a file/, (run) => run.native("write", { path: "hello.txt", text: "hello" })],
+  ["Web search", /^ok/, goodModel],
+  ["Web search", /^warning: .*no sources/, (run) => run.own.webSearch("Node.js", [])],
+  ["Web search", /^failed: .*no finished search/, mute],
+  ["Usage", /^ok: Cursor reported 100 input tokens, and has no charge for them yet/, mute],
+  ["Max Mode", /^ok: Cursor accepted .*@/, (run) => (run.model.maxMode ? mute(run) : run.fail("invalid_argument"))],
   ["Compaction", /^ok: Cursor compacted after 7,\d+ of 8,000 tokens/, whenFull(0.9, (run) => run.summarize("Notes."))],
   [
     "Compaction",
@@ -131,7 +152,7 @@ test("a run that dies while it is parked fails the check at once", async () => {
     await expect.poll(() => session.messages.length).toBe(2);
     run.drop();
   }
-  expect(await play(parkCheck(3_600_000), dies)).toMatch(
+  expect(await play(slowTool(3_600_000), dies)).toMatch(
     /^failed: the run ended after \d+ s of 3600 s \(connection-lost\)/,
   );
 });
@@ -141,7 +162,7 @@ test("a transient fault fails one check, and a spent quota spares the rest", asy
   world.standIn.script = (run) => (run.text("Half"), faults.shift()(run));
   const results = [];
   const report = { progress() {}, add: (result) => results.push(result) };
-  await runLiveChecks(QUICK_CHECKS.slice(0, 3), target(), report, new AbortController().signal);
+  await runLiveChecks(ALL.slice(0, 3), target(), report, new AbortController().signal);
   expect(results).toMatchObject([
     { status: "failed", detail: expect.stringContaining("(service-failed)") },
     {

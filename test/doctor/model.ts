@@ -30,6 +30,8 @@ function coloursOf({ data }) {
 
 const WITH_TOOL = {
   book_room: async (run) => (await run.callTool("book_room", booking(run))).text,
+  open_door: (run) =>
+    run.callTool("open_door", { password: codesIn(JSON.stringify(run.tools) + ruleOf(run)).slice(0, 7) }),
   get_weather: (run) => run.callTools(CITIES).then(() => "OK"),
   run_build: async (run) => (await run.callTool("run_build")).text,
   read_log: async (run) => codesIn((await run.readAll("read_log")).text),
@@ -42,6 +44,7 @@ const WITH_TOOL = {
 };
 
 export async function goodModel(run) {
+  if (run.prompt.includes("Search the web")) await run.own.webSearch("Node.js");
   if (run.tools[0]) run.text(await WITH_TOOL[run.tools[0].name](run));
   else if (run.images[0]) run.text(coloursOf(run.images[0]));
   else if (run.history.length > 0) run.text(codesIn(JSON.stringify(run.history)) || "OK");

@@ -15,7 +15,6 @@ const COLOURS = Object.entries({
   white: [255, 255, 255],
 });
 const STRIPES = 4;
-const STRIPE_WIDTH = 64;
 const HEIGHT = 128;
 const PNG_SIGNATURE = "89504e470d0a1a0a";
 
@@ -47,18 +46,18 @@ export function filler(words: number): string {
 }
 
 /** A PNG of upright stripes, and the names of their colours from left to right. */
-export function stripes(): { image: ImagePart; colours: string[] } {
+export function stripes(width = 256): { image: ImagePart; colours: string[] } {
   const rest = [...COLOURS];
   const chosen = Array.from({ length: STRIPES }, () => rest.splice(randomInt(rest.length), 1)).flat();
   const noFilter = 0;
   const row = Buffer.from([
     noFilter,
-    ...chosen.flatMap(([, rgb]) => Array.from({ length: STRIPE_WIDTH }, () => rgb).flat()),
+    ...chosen.flatMap(([, rgb]) => Array.from({ length: width / STRIPES }, () => rgb).flat()),
   ]);
   const eightBitRgb = Buffer.from([8, 2, 0, 0, 0]);
   const png = Buffer.concat([
     Buffer.from(PNG_SIGNATURE, "hex"),
-    chunk("IHDR", Buffer.concat([uint32(STRIPES * STRIPE_WIDTH), uint32(HEIGHT), eightBitRgb])),
+    chunk("IHDR", Buffer.concat([uint32(width), uint32(HEIGHT), eightBitRgb])),
     chunk("IDAT", deflateSync(Buffer.alloc(row.length * HEIGHT, row))),
     chunk("IEND", Buffer.alloc(0)),
   ]);
