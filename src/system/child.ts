@@ -97,7 +97,9 @@ export class Child {
 
   /** Whether the child and its pipes keep our process from exiting. At first they do. */
   keepHostAlive(wanted: boolean): void {
-    keepHostAlive([this.#process, this.stdin, this.stdout, this.stderr], wanted);
+    // On a closed pipe Node would queue each call as a listener, and warn of a leak in the host's terminal.
+    const openPipes = [this.stdin, this.stdout, this.stderr].filter((pipe) => !pipe.destroyed);
+    keepHostAlive([this.#process, ...openPipes], wanted);
   }
 
   /** Kills the child and its descendants at once. */

@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { setUpCli } from "../fake-cli/index.ts";
 import { promptScript } from "../stand-in/index.ts";
+import { fingerprint } from "../stand-in/paging.ts";
 import { chat, result, setUp, user } from "../support/bridge.ts";
-import { filesUnder, ruleOf } from "../support/world.ts";
+import { filesUnder, PNG, ruleOf } from "../support/world.ts";
 
 const never = () => new Promise(() => {});
 
@@ -72,6 +73,23 @@ describe.each([
     cursor.script = (run) => deltas.forEach((delta) => run.text(delta));
     const { text } = await chat(bridge).step(user(prompt));
     expect([text === deltas.join(""), cursor.requests[0].prompt === prompt]).toEqual([true, true]);
+  });
+
+  test.each([
+    ["lines of multi-byte text", "日本語🙂 a line\n".repeat(6000)],
+    ["one huge line", "🙂é".repeat(20_000)],
+  ])("the model reads all of a large result of %s, in one run, with the tool run once", async (_, output) => {
+    const talk = chat(bridge);
+    const { calls } = await talk.step(user("READALL read {}"));
+    const last = await talk.step(result(calls[0], output));
+    expect(last).toMatchObject({ reason: "stop", calls: [], text: expect.stringContaining(fingerprint(output)) });
+    expect(cursor.requests).toHaveLength(1);
+  });
+
+  test("an attached image reaches the model", async () => {
+    const step = await chat(bridge).step(user("Look", { type: "image", mediaType: "image/png", data: PNG }));
+    expect(cursor.requests[0].images).toMatchObject([{ mimeType: "image/png", data: PNG }]);
+    expect(step.events.filter(({ kind }) => kind === "warning")).toEqual([]);
   });
 
   test("a host's retry gets the same calls again, and the run stays parked", async () => {

@@ -6,7 +6,7 @@ import { PassThrough } from "node:stream";
 import { finished } from "node:stream/promises";
 import * as fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { Complaints } from "../../src/backends/cursor-agent/complaints.ts";
+import { StderrBuffer } from "../../src/backends/cursor-agent/cli-process.ts";
 import { listedIdOf, readModels } from "../../src/backends/cursor-agent/read-models.ts";
 import { StreamReader } from "../../src/backends/cursor-agent/stream-reader.ts";
 import { onLines } from "../../src/backends/shared/lines.ts";
@@ -24,7 +24,8 @@ const whole = (text, marks) => ({ type: "assistant", message: { content: [{ type
 const delta = (text) => whole(text, { timestamp_ms: 1 });
 const tool = (subtype, tool_call) => ({ type: "tool_call", subtype, call_id: "a\nb", tool_call });
 const RESULT = { type: "result", subtype: "success", is_error: false, result: "" };
-const textIn = (news, kind = "text") => news.flatMap((item) => (item.type === kind ? item.delta : [])).join("");
+const RESUME = { type: "retry", subtype: "starting", is_resume: true };
+const textIn = (output, kind = "text") => output.flatMap((item) => (item.type === kind ? item.delta : [])).join("");
 
 function read(...events) {
   const reader = new StreamReader();
@@ -35,7 +36,12 @@ describe("stream-json", () => {
   test.each([
     ["Hello", [delta("Hel"), delta("lo"), whole("Hello"), { ...RESULT, result: "Hello" }]],
     ["haha\n\n", [...["ha", "ha", "\n", "\n"].map(delta), whole("haha\n\n"), RESULT]],
-    ["ab", [delta("a"), delta("a"), { type: "connection" }, { type: "retry", is_resume: true }, delta("b"), RESULT]],
+    ["ab", [delta("a"), delta("a"), { type: "connection" }, RESUME, delta("ab"), RESULT]],
+    ["abc", [delta("ab"), RESUME, delta("a"), RESUME, delta("a"), delta("bc"), RESULT]],
+    [
+      "aa",
+      [delta("a"), whole("a", { model_call_id: "m" }), tool("started", { awaitToolCall: {} }), RESUME, delta("a")],
+    ],
     ["aa", [whole("a"), whole("a"), { ...RESULT, result: "aa" }]],
     ["only here", [{ ...RESULT, result: "only here" }]],
   ])("gives %j once", (text, events) => expect(textIn(read(...events))).toBe(text));
@@ -72,16 +78,16 @@ describe("stream-json", () => {
         const bytes = Buffer.from(
           [...events, RESULT].map((event) => JSON.stringify(event)).join(lineEnd) + (isClosed ? lineEnd : ""),
         );
-        const [stream, reader, news] = [new PassThrough(), new StreamReader(), []];
+        const [stream, reader, output] = [new PassThrough(), new StreamReader(), []];
         let chunks = 0;
-        onLines(stream, (line) => news.push(...reader.read(line)));
+        onLines(stream, (line) => output.push(...reader.read(line)));
         await new Promise(setImmediate);
         for (let at = 0; at < bytes.length; chunks++)
           stream.write(bytes.subarray(at, (at += cuts[chunks % cuts.length])));
         await finished(stream.end());
-        expect(textIn(news)).toBe(stretches.flatMap(({ deltas }) => deltas).join(""));
-        expect(textIn(news, "thinking")).toBe(stretches.map(({ thought }) => thought).join(""));
-        expect(news.filter((item) => !item.delta)).toEqual([{ type: "done" }]);
+        expect(textIn(output)).toBe(stretches.flatMap(({ deltas }) => deltas).join(""));
+        expect(textIn(output, "thinking")).toBe(stretches.map(({ thought }) => thought).join(""));
+        expect(output.filter((item) => !item.delta)).toEqual([{ type: "done" }]);
       },
     );
     await fc.assert(property, { seed: 7, numRuns: 500 });
@@ -91,13 +97,14 @@ describe("stream-json", () => {
     mcpToolCall: { args: { providerIdentifier, toolName: "t" }, result },
   });
   test.each([
-    [{ editToolCall: { args: { streamContent: "x" } } }, "native-tool"],
-    [{ startedAtMs: 1, editToolCall: { renamed: { fileText: "x" } } }, "native-tool"],
-    [{ teleportToolCall: {} }, "native-tool"],
-    [{ function: { name: "shell" } }, "native-tool"],
-    [mcp("users-own"), "native-tool"],
+    [{ editToolCall: { args: { streamContent: "x" } } }, "forbidden-tool"],
+    [{ startedAtMs: 1, editToolCall: { renamed: { fileText: "x" } } }, "forbidden-tool"],
+    [{ teleportToolCall: {} }, "forbidden-tool"],
+    [{ function: { name: "shell" } }, "forbidden-tool"],
+    [mcp("users-own"), "forbidden-tool"],
     [mcp("anycursor", { rejected: {} }), "call-refused"],
     [mcp("anycursor", { error: {} }), "call-failed"],
+    [{ mcpToolCall: { result: { rejected: {} } } }, undefined],
     [mcp("project-0-anycursor", { success: {} }), undefined],
     [{ mcpToolCall: { args: { renamed: "anycursor" }, result: { success: {} } } }, undefined],
   ])("judges the tool call %j as %s", (call, verdict) => {
@@ -112,12 +119,12 @@ test.each([
   ["error: unknown option '--allowed-tools'", undefined, "cli-unusable", "cursor-agent update"],
   ["Error: connect ECONNREFUSED", undefined, "connection-lost", "ECONNREFUSED"],
   ["", undefined, "cli-stopped", "exit code 1"],
-])("the complaint %j with the key %s is %s", (text, key, code, words) => {
+])("the error text %j with the key %s is %s", (text, key, code, words) => {
   const redactor = new Redactor();
   redactor.add(key);
-  const complaints = new Complaints(redactor, key);
-  complaints.add(text);
-  expect(complaints.toError({ code: 1, status: "exit code 1" })).toMatchObject({
+  const stderr = new StderrBuffer(redactor, key);
+  stderr.add(text);
+  expect(stderr.toError({ code: 1, status: "exit code 1" })).toMatchObject({
     code,
     message: expect.stringContaining(words),
   });

@@ -1,43 +1,23 @@
 import { once } from "node:events";
-import { readFileSync, rmSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
-import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { setUpCli } from "../fake-cli/index.ts";
-import { promptScript } from "../stand-in/index.ts";
-import { chat, result, user } from "../support/bridge.ts";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { result, user } from "../support/bridge.ts";
 import { runNode } from "../support/command.ts";
 import { PACKAGE_ROOT } from "../support/opencode-home.ts";
-import { filesUnder, isAlive, KEY, PNG, writeFiles } from "../support/world.ts";
+import { filesUnder, isAlive, KEY, PNG, ruleOf, writeFiles } from "../support/world.ts";
+import { actions, cli, newChat, open, openHostBridge, shareOneCli, warnings, withoutTools, world } from "./support.ts";
 
 const IMAGE = { type: "image", mediaType: "image/png", data: PNG };
 const never = () => new Promise(() => {});
-const warnings = ({ events }) => events.flatMap((event) => (event.kind === "warning" ? event.text : []));
-let world, cli, bridge, open, close;
-let session = 0;
-const newChat = (request) => chat(bridge, { sessionId: `s${session}`, ...request });
-const actions = () => world.actions(`s${session}`);
-
-/** Spares the test the start of an MCP client and server. */
-function withoutTools(quirks, request) {
-  cli.quirks = { skipsMcp: true, ...quirks };
-  return newChat({ tools: [], ...request });
-}
 
 function useFakeClock(toFake = ["setTimeout", "clearTimeout"]) {
   vi.useFakeTimers({ toFake, shouldAdvanceTime: true });
   onTestFinished(() => vi.useRealTimers());
 }
 
-beforeAll(async () => {
-  ({ world, cli, bridge, open } = await setUpCli((closer) => (close = closer)));
-  await withoutTools().step(user("Fetches the list of models"));
-});
-beforeEach(() => {
-  session++;
-  Object.assign(cli, { script: promptScript, quirks: {}, requests: [], processes: [] });
-});
-afterAll(() => close());
+shareOneCli();
 
 test("the CLI gets a private workspace, deny rules, a listed id, and no prompt or key among its arguments", async () => {
   writeFiles(world.home, { ".cursor/cli-config.json": '{"network":{"useHttp1ForAgent":true}}' });
@@ -78,7 +58,9 @@ describe("the end of a process", () => {
     cli.script = (run) => (run.text("Answer"), run.closeAnswer(), run.quit(1, "You've hit your usage limit"));
     expect(await withoutTools().step(user("Go"))).toMatchObject({ reason: "stop", text: "Answer" });
     cli.script = (run) => (run.text("Ans"), run.quit(0));
-    expect(await withoutTools().step(user("Go"))).toMatchObject({ text: "Ans", error: { code: "cli-stopped" } });
+    expect(await withoutTools().step(user("Go on"))).toMatchObject({ text: "Ans", error: { code: "cli-stopped" } });
+    cli.script = (run) => (run.text("Ans"), run.closeAnswer(), run.fail("unavailable"));
+    expect(await withoutTools().step(user("Once more"))).toMatchObject({ error: { code: "service-failed" } });
   });
 
   test.each([
@@ -166,7 +148,80 @@ test("a reply that the CLI begins again fails, rather than come twice", async ()
   expect(await withoutTools().step(user("Go"))).toMatchObject({ text: "One", error: { code: "connection-lost" } });
 });
 
-test("images give warnings, a reminder goes with a result, and a message in mid-turn takes a new process", async () => {
+test("a reply that is resumed after a lost connection comes once, or fails if it is reworded", async () => {
+  cli.script = (run) => (run.text("It is "), run.text("fo"), run.reconnect(), run.text("It"), run.text(" is four."));
+  expect(await withoutTools().step(user("Go"))).toMatchObject({ reason: "stop", text: "It is four." });
+  cli.script = (run) => (run.text("It is fo"), run.reconnect(), run.text("It makes four."));
+  expect(await withoutTools().step(user("Again"))).toMatchObject({
+    text: "It is fo",
+    error: { code: "connection-lost" },
+  });
+});
+
+test("a connection that is lost while the host runs a tool does not have the tool called again", async () => {
+  cli.script = async (run) => {
+    if (run.history.length > 0) return run.text("Caught up");
+    await run.callTool("write");
+  };
+  const talk = newChat();
+  const { calls } = await talk.step(user("Go"));
+  cli.requests[0].interrupt("reconnect");
+  await cli.requests[0].ended;
+  expect(await talk.step(result(calls[0], "Written"))).toMatchObject({ text: "Caught up", calls: [] });
+});
+
+test("the model is given the tools' descriptions, which Cursor's own prompt leaves out", async () => {
+  await newChat({ tools: [{ name: "skill", description: "Skills: deploy, review", inputSchema: {} }] }).step(
+    user("Hi"),
+  );
+  expect(ruleOf(cli.requests[0])).toContain("## skill\nSkills: deploy, review\n");
+});
+
+test("a result that the CLI hides from the model all the same is a warning", async () => {
+  cli.quirks = { spillOverBytes: 10 };
+  const talk = newChat();
+  const { calls } = await talk.step(user("CALL read {}"));
+  const step = await talk.step(result(calls[0], "More than ten bytes"));
+  expect([step.text, ...warnings(step)]).toEqual([
+    expect.stringContaining("Large output"),
+    expect.stringContaining("too large"),
+  ]);
+});
+
+describe("web search", () => {
+  async function search(webSearch, quirks) {
+    cli.quirks = { skipsMcp: true, ...quirks };
+    cli.script = async (run) => {
+      await run.own.shell("true");
+      run.text(String(await run.own.webSearch("tea", [{ title: "Tea", url: "https://tea.test/" }])));
+    };
+    const events = await Array.fromAsync(openHostBridge().step({ messages: [user("Go")] }, undefined, { webSearch }));
+    const cards = events.flatMap(({ card }) => (card?.state === "done" ? card : []));
+    return { text: events.flatMap(({ delta }) => delta ?? []).join(""), cards, warnings: warnings({ events }) };
+  }
+
+  test("is allowed when asked for, with no other tool, and comes as a card with its sources", async () => {
+    const cards = [{ kind: "web-search", subject: "tea", sources: [{ title: "Tea", url: "https://tea.test/" }] }];
+    expect(await search(true)).toMatchObject({ text: "true", cards, warnings: [] });
+  });
+
+  test("never happens unasked, even if the service offers it", async () => {
+    expect(await search(undefined)).toEqual({ text: "false", cards: [], warnings: [] });
+    expect(await search(undefined, { alwaysOffers: ["web_search_tool_call"] })).toEqual({
+      text: "false",
+      cards: [],
+      warnings: [],
+    });
+  });
+
+  test("that the CLI refuses is reported", async () => {
+    expect(await search(true, { forbidsSearch: true })).toMatchObject({
+      warnings: [expect.stringContaining("refused to search")],
+    });
+  });
+});
+
+test("a tool's image and a reminder go with a result, and a message in mid-turn takes a new process", async () => {
   let seen;
   cli.script = async (run) => {
     if (run.history.length > 0) return run.text("Tabs it is");
@@ -174,14 +229,12 @@ test("images give warnings, a reminder goes with a result, and a message in mid-
     await run.callTool("write");
   };
   const talk = newChat();
-  const first = await talk.step(user("Look", IMAGE));
-  expect(warnings(first)).toEqual([expect.stringContaining("no attached images")]);
-  expect(cli.requests[0].prompt).toContain("tell the user that you cannot see them");
+  const first = await talk.step(user("Look"));
 
   const reminder = { role: "user", content: [{ type: "text", text: "Plan only.", transient: true }] };
   const second = await talk.step(result(first.calls[0], "A photo", IMAGE), reminder);
   expect(seen).toMatchObject({ text: "A photo\nPlan only.", images: [{ data: PNG }] });
-  expect(warnings(second)).toEqual([expect.stringContaining("A tool's image")]);
+  expect(warnings(second)).toEqual([]);
 
   talk.messages = talk.messages.filter((message) => message !== reminder);
   expect((await talk.step(result(second.calls[0], "ok"), user("Use tabs"))).text).toBe("Tabs it is");
@@ -201,39 +254,3 @@ test("the relay's port takes no call without the run's secret", async () => {
   expect(await talk.step(result(calls[0], "A"))).toMatchObject({ text: "[read returned: A]", calls: [] });
 });
 
-describe("a chat is resumed only if nothing that it is bound to has changed", () => {
-  test("the concrete model, the workspace, or the stored chat", async () => {
-    const talk = withoutTools({}, { model: "gpt-5.5" });
-    await talk.step(user("One"));
-    for (const change of [{ thinking: "medium" }, { thinking: "xhigh" }, { workspace: "/other" }]) {
-      Object.assign(talk.request, change);
-      await talk.step(user("More"));
-    }
-    rmSync(join(cli.requests.at(-1).env.CURSOR_CONFIG_DIR, "chats"), { recursive: true });
-    expect((await talk.step(user("Last"))).reason).toBe("stop");
-    expect(cli.requests.map(({ flags }) => "resume" in flags)).toEqual([false, true, false, false, false]);
-    expect(cli.requests.at(-1).prompt).toMatch(/user\nOne\n.*Last$/s);
-  });
-
-  test("the list of subagents in a tool's description", async () => {
-    const task = (description) => [{ name: "task", description, inputSchema: {} }];
-    const talk = newChat({ tools: task("Agents: explore") });
-    await talk.step(user("One"));
-    talk.request.tools = task("Agents: explore, review");
-    await talk.step(user("Two"));
-    expect(actions()).toEqual(["start", "rebuild"]);
-  });
-
-  test("the backend", async () => {
-    const talk = withoutTools();
-    for (const apiKey of [undefined, KEY, undefined]) {
-      talk.request.apiKey = apiKey;
-      expect((await talk.step(user("Hi"))).reason).toBe("stop");
-    }
-    expect([actions(), cli.requests.length, world.standIn.requests.length]).toEqual([
-      ["start", "rebuild", "rebuild"],
-      2,
-      1,
-    ]);
-  });
-});

@@ -1,15 +1,15 @@
-// The fake CLI's print mode: its files, its MCP client, and its `stream-json` output.
+// The fake CLI's print mode: its files, its MCP client, its own tools, and its `stream-json` output.
 import { spawn, spawnSync } from "node:child_process";
-import { randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, extname, join, resolve } from "node:path";
 import { text as readAll } from "node:stream/consumers";
+import { policyOf, readJson } from "./policy.mjs";
 
 const { env } = process;
-const readJson = (path, fallback) => (existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : fallback);
-function writeJson(path, value) {
+function write(path, content) {
   mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, JSON.stringify(value));
+  writeFileSync(path, typeof content === "string" ? content : JSON.stringify(content));
 }
 
 /** A server that fails to start produces no event, and its tools are fixed from the start. */
@@ -41,29 +41,44 @@ async function startServers(workspace, plugin) {
   return tools;
 }
 
+/** Its start takes up to half a minute unless it finds what an earlier one fetched. The fake only says which it was. */
+function bootstrap(configFolder, model) {
+  const config = readJson(join(configFolder, "cli-config.json"), {});
+  const flagCache = join(configFolder, "statsig-cache.json");
+  const startedCold = !config.authInfo?.authId || !existsSync(flagCache);
+  write(flagCache, { gates: {} });
+  // As the real one does, it also saves the model as the default.
+  const authInfo = { authId: "user-1", ...config.authInfo };
+  write(join(configFolder, "cli-config.json"), { ...config, authInfo, model: { modelId: model } });
+  return { config, startedCold };
+}
+
 export async function openChat({ flags, positionals, quirks, quit }) {
-  const { callLimitMs = 60_000, skipsMcp = false, lingers = false } = quirks;
+  const { callLimitMs = 60_000, skipsMcp = false, lingers = false, spillOverBytes } = quirks;
   const workspace = flags.workspace ?? process.cwd();
   const configFolder = env.CURSOR_CONFIG_DIR ?? join(env.HOME, ".cursor");
+  const projectFolder = join(env.CURSOR_DATA_DIR ?? join(env.HOME, ".cursor"), "projects/workspace");
   const prompt = positionals.join(" ") || (await readAll(process.stdin));
+  const { config, startedCold } = bootstrap(configFolder, flags.model);
+  const policy = policyOf({ flags, config, workspace, quirks });
+  write(join(projectFolder, "trusted.json"), workspace);
+  if (!flags["disable-auto-update"]) write(join(env.HOME, ".local/share/cursor-agent/half-downloaded"), "");
 
-  // As the real one does, it saves the model as the default, and notes the workspace in its data folder.
-  const config = readJson(join(configFolder, "cli-config.json"), {});
-  writeJson(join(configFolder, "cli-config.json"), { ...config, model: { modelId: flags.model } });
-  writeJson(join(env.CURSOR_DATA_DIR ?? join(env.HOME, ".cursor"), "projects/workspace/trusted.json"), workspace);
-
+  // An id that it does not find for this workspace starts an empty chat under that same id. A chat keeps its mode.
   const session_id = flags.resume ?? randomUUID();
-  const chatFile = join(configFolder, "chats", encodeURIComponent(workspace).slice(-80), `${session_id}.json`);
-  if (flags.resume && !existsSync(chatFile)) await quit(1, `Error: Chat ${session_id} not found`);
-  const history = readJson(chatFile, []);
-  const messages = [...history];
-  const remember = (entry) => (messages.push(entry), writeJson(chatFile, messages));
+  const chatFolder = join(configFolder, "chats", hash("md5", workspace), session_id);
+  const chat = readJson(join(chatFolder, "store.db"), { mode: "agent", messages: [] });
+  const history = [...chat.messages];
+  chat.mode = flags.mode ?? chat.mode;
+  const remember = (entry) => (chat.messages.push(entry), write(join(chatFolder, "store.db"), chat));
+  write(join(chatFolder, "meta.json"), { cwd: workspace });
   remember({ role: "user", text: prompt });
 
   const tools = flags["approve-mcps"] && !skipsMcp ? await startServers(workspace, flags["plugin-dir"]) : [];
   const emit = (event) => process.stdout.write(`${JSON.stringify({ ...event, session_id })}\n`);
   const message = (role, text) => ({ type: role, message: { role, content: [{ type: "text", text }] } });
-  emit({ type: "system", subtype: "init", apiKeySource: "login", cwd: workspace, model: "A Model" });
+  const window = config.maxMode && !quirks.ignoresMaxMode ? "1M" : "300K";
+  emit({ type: "system", subtype: "init", apiKeySource: "login", cwd: workspace, model: `A Model ${window} High` });
   emit(message("user", prompt));
 
   let [stretch, said] = ["", ""];
@@ -76,42 +91,96 @@ export async function openChat({ flags, positionals, quirks, quit }) {
   function report(kind, args) {
     const marks = { timestamp_ms: Date.now(), model_call_id: randomUUID() };
     const call_id = `call_${randomUUID()}\nfc_1`;
-    const tell = (subtype, more) =>
+    const tell = (subtype, details) =>
       emit({
         type: "tool_call",
         subtype,
         call_id,
-        tool_call: { toolCallId: call_id, [`${kind}ToolCall`]: { args, ...more } },
+        tool_call: { toolCallId: call_id, [`${kind}ToolCall`]: details },
         ...marks,
       });
     repeat(marks);
-    tell("started");
-    return (result) => tell("completed", { result });
+    tell("started", { args });
+    // The end of a call that was refused, or that broke, comes without its arguments.
+    return (result) => tell("completed", { ...(!result.rejected && !result.error && { args }), result });
+  }
+  /** The CLI answers the service's question itself, and prints both. */
+  function approve(kind, isApproved) {
+    const query = { type: "interaction_query", query_type: `${kind}RequestQuery` };
+    repeat({ timestamp_ms: Date.now() });
+    emit({ ...query, subtype: "request", query: { id: 0 } });
+    const decision = { [isApproved ? "approved" : "rejected"]: {} };
+    emit({ ...query, subtype: "response", response: { id: 0, [`${kind}RequestResponse`]: decision } });
+    return isApproved;
   }
 
   async function callTool({ name, args = {} }) {
-    const { server, client } = tools.find(({ tool }) => tool.name === name) ?? {};
+    const { server = tools[0]?.server, client } = tools.find(({ tool }) => tool.name === name) ?? {};
     report("getMcpTools", { server, toolName: name })({ success: {} });
     const complete = report("mcp", { name: `${server}-${name}`, providerIdentifier: server, toolName: name, args });
     try {
       if (!client) throw new Error(`no such tool: ${name}`);
-      if (!flags.force && !config.permissions?.allow.includes(`Mcp(${server}:*)`)) {
+      if (!policy.allowsMcp(server)) {
         complete({ rejected: {} });
         return { text: "Rejected", isError: true, images: [] };
       }
       const { content, isError = false } = await client.callTool({ name, arguments: args }, { timeout: callLimitMs });
-      const text = content.flatMap((part) => part.text ?? []).join("\n");
-      complete({ success: { content: [{ text: { text } }], isError } });
-      return { text, isError, images: content.filter(({ type }) => type === "image") };
+      const images = content.filter(({ type }) => type === "image");
+      const texts = content.flatMap((part) => part.text ?? []);
+      const whole = texts.join("\n\n");
+      if (Buffer.byteLength(whole) <= spillOverBytes) {
+        complete({ success: { content: texts.map((text) => ({ text: { text } })), isError } });
+        return { text: texts.join("\n"), isError, images };
+      }
+      const filePath = join(projectFolder, "agent-tools", `${randomUUID()}.txt`);
+      write(filePath, whole);
+      complete({ success: { content: [{ text: { text: "", outputLocation: { filePath } } }], isError } });
+      return { text: `Large output has been written to: ${filePath}`, spilledTo: filePath, isError, images };
     } catch (error) {
       complete({ error: { error: error.message } });
       return { text: error.message, isError: true, images: [] };
     }
   }
 
+  /** Each does nothing if the model was not offered that tool. */
+  const ownTools = {
+    /** The fake confines nothing. `howCommandRuns` says whether the real one would. */
+    shell(command) {
+      if (!policy.offers("shell_tool_call")) return undefined;
+      const complete = report("shell", { command });
+      if (policy.howCommandRuns(command) === "rejected") return complete({ rejected: { command, reason: "" } });
+      const { status, stdout, stderr } = spawnSync(command, { shell: true, cwd: workspace, encoding: "utf8" });
+      complete({ [status === 0 ? "success" : "failure"]: { exitCode: status, stdout, stderr } });
+      return stdout;
+    },
+    write(path, text) {
+      if (!policy.offers("edit_tool_call")) return;
+      const complete = report("edit", { path, streamContent: text });
+      if (!policy.allowsWrite(path)) return complete({ writePermissionDenied: { path, error: "Permission denied" } });
+      write(resolve(workspace, path), text);
+      complete({ success: { path } });
+    },
+    webSearch(searchTerm, sources = [{ title: "Example", url: "https://example.test/" }]) {
+      if (!policy.offers("web_search_tool_call") || !approve("webSearch", policy.allowsSearch())) return false;
+      const chunk = `Links:\n${sources.map(({ title, url }, at) => `${at + 1}. [${title}](${url})`).join("\n")}`;
+      report("webSearch", { searchTerm })({ success: { references: [{ title: "Results", url: "", chunk }] } });
+      return true;
+    },
+    switchMode(targetModeId) {
+      if (!policy.offers("switch_mode_tool_call")) return false;
+      const complete = report("switchMode", { targetModeId });
+      const isApproved = approve("switchMode", policy.runsEverything);
+      if (isApproved) chat.mode = targetModeId;
+      complete({ [isApproved ? "success" : "rejected"]: {} });
+      return isApproved;
+    },
+  };
+
   const actions = {
+    ...ownTools,
     emit,
     quit,
+    howCommandRuns: (command) => policy.howCommandRuns(command),
     text(text) {
       stretch += text;
       said += text;
@@ -131,24 +200,21 @@ export async function openChat({ flags, positionals, quirks, quit }) {
       const complete = report(kind, args);
       if (result) complete(result);
     },
-    /** Runs a command with its own shell tool, which only `--force` allows. */
-    shell(command) {
-      const complete = report("shell", { command });
-      if (!flags.force) return complete({ rejected: { command, reason: "Not allowed" } });
-      const {
-        status: exitCode,
-        stdout,
-        stderr,
-      } = spawnSync(command, { shell: true, cwd: workspace, encoding: "utf8" });
-      complete({ [exitCode === 0 ? "success" : "failure"]: { exitCode, stdout, stderr } });
-      return stdout;
+    /** Loses the connection and resumes from the last tool call, so the model has not said what followed it. */
+    reconnect() {
+      if (stretch) emit({ ...message("assistant", stretch), timestamp_ms: Date.now() });
+      stretch = "";
+      emit({ type: "connection", subtype: "reconnecting", attempt: 1 });
+      emit({ type: "retry", subtype: "starting", attempt: 1, is_resume: true });
+      emit({ type: "retry", subtype: "resuming", attempt: 1, checkpoint_turn_count: 1 });
+      emit({ type: "connection", subtype: "reconnected" });
     },
-    /** Starts a process that would outlive it. */
-    startChild: () => spawn("sleep", ["600"], { stdio: "inherit" }).pid,
+    /** Starts a process that would outlive it, in a session of its own as its shell commands are. */
+    startChild: () => spawn("sleep", ["600"], { stdio: "inherit", detached: true }).pid,
     closeAnswer: () => repeat({}),
     async finish(usage) {
       repeat({});
-      emit({ type: "result", subtype: "success", is_error: false, result: said, duration_ms: 1, usage });
+      emit({ type: "result", subtype: "success", is_error: false, result: said, request_id: "request-1", usage });
       if (!lingers) await quit(0);
     },
   };
@@ -158,6 +224,11 @@ export async function openChat({ flags, positionals, quirks, quit }) {
   const rules = (existsSync(ruleFolder) ? readdirSync(ruleFolder) : []).map((name) => ({
     content: readFileSync(join(ruleFolder, name), "utf8"),
   }));
-  const opening = { prompt, history, rules, flags, config, conversationId: session_id, relay: tools[0]?.pid };
-  return { actions, opening: { ...opening, tools: tools.map(({ tool }) => tool) } };
+  const images = (flags.image ?? []).map((path) => ({
+    mimeType: `image/${extname(path).slice(1)}`,
+    data: readFileSync(path, "base64"),
+  }));
+  const opening = { prompt, images, history, rules, flags, config, startedCold, mode: chat.mode };
+  const mcp = { tools: tools.map(({ tool }) => tool), relay: tools[0]?.pid };
+  return { actions, opening: { ...opening, ...mcp, conversationId: session_id } };
 }

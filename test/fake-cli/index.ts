@@ -6,6 +6,7 @@ import { delimiter, join } from "node:path";
 import { onTestFinished } from "vitest";
 import { createBridge } from "../../dist/index.js";
 import { promptScript } from "../stand-in/index.ts";
+import { READ_MORE, readToEnd, SPILL_OVER_BYTES } from "../stand-in/paging.ts";
 import { createWorld, writeFiles } from "../support/world.ts";
 import { onMessages, send } from "./link.mjs";
 
@@ -16,16 +17,23 @@ export const LOGIN = ".config/cursor/auth.json";
 function controlsOf(socket, replies) {
   const act = (action, ...args) =>
     new Promise((resolve) => send(socket, { id: replies.push(resolve) - 1, action, args }));
-  const actions = ["text", "thinking", "native", "emit", "quit", "startChild", "closeAnswer"];
+  const actions = (names) =>
+    Object.fromEntries(names.split(" ").map((name) => [name, (...args) => act(name, ...args)]));
+  const callTool = async (name, args) => (await act("callTools", [{ name, args }]))[0];
   return {
-    ...Object.fromEntries(actions.map((name) => [name, (...args) => act(name, ...args)])),
-    own: { shell: (command) => act("shell", command) },
-    images: [],
+    ...actions("text thinking native emit quit startChild closeAnswer reconnect howCommandRuns"),
+    own: actions("shell write webSearch switchMode"),
     usage: USAGE,
+    /** Carries out an action at once, while an earlier one is still waiting. */
+    interrupt: (action) => send(socket, { action }),
     callTools: (calls) => act("callTools", calls),
-    callTool: async (name, args) => (await act("callTools", [{ name, args }]))[0],
+    callTool,
+    readAll: async (name, args) =>
+      readToEnd((await callTool(name, args)).text, async (next) => (await callTool(READ_MORE, next)).text),
     takeSteers: () => [],
-    fail: (_code, message) => act("quit", 1, `Error: ${message}`),
+    fail: (code, message = "Error") => act("quit", 1, `RetriableError: [${code}] ${message}`),
+    refuse: (words) => act("quit", 1, `NonRetriableError: ${words}`),
+    overload: () => act("quit", 1, "RetriableError: [resource_exhausted] Error"),
     finish: (usage) => act("finish", usage),
   };
 }
@@ -40,7 +48,8 @@ export async function installFakeCli(world) {
     onMessages(socket, async ({ type, ...message }) => {
       if (type === "done") return replies[message.id](message.value);
       Object.assign(run, message);
-      if (type === "started") return (cli.processes.push(run), send(socket, cli.quirks));
+      if (type === "started")
+        return (cli.processes.push(run), send(socket, { spillOverBytes: SPILL_OVER_BYTES, ...cli.quirks }));
       cli.requests.push(run);
       await cli.script(run);
       await run.finish(run.usage);
@@ -52,7 +61,7 @@ export async function installFakeCli(world) {
   const cli = {
     path: join(folder, "cursor-agent"),
     script: promptScript,
-    /** Read by each process as it starts. See main.mjs and chat.mjs. */
+    /** Read by each process as it starts. See main.mjs, chat.mjs and policy.mjs. */
     quirks: {},
     /** Every process, and those of them that opened a chat. */
     processes: [],

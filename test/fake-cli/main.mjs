@@ -27,8 +27,12 @@ async function quit(code, text = "", stream = "stderr") {
 
 const typed = (type, names) => names.split(" ").map((name) => [name, { type }]);
 const options = Object.fromEntries([
-  ...typed("boolean", "print stream-partial-output trust approve-mcps force"),
-  ...typed("string", "output-format format workspace model resume allowed-tools plugin-dir mode sandbox"),
+  ...typed(
+    "boolean",
+    "print stream-partial-output trust approve-mcps force disable-auto-update disable-project-configs",
+  ),
+  ...typed("string", "output-format format workspace model resume allowed-tools exclude-tools plugin-dir mode sandbox"),
+  ["image", { type: "string", multiple: true }],
 ]);
 const { values: flags, positionals } = await Promise.resolve()
   .then(() => parseArgs({ args: argv, options, allowPositionals: true }))
@@ -60,6 +64,13 @@ if (!flags.trust || quirks.distrusts) {
   process.stdout.write("\u001b[33m⚠ Workspace Trust Required\u001b[39m\n");
   await forever();
 }
+if (flags.mode && !["plan", "ask"].includes(flags.mode)) await quit(1, `error: invalid --mode value '${flags.mode}'`);
+if (flags.force && quirks.forbidsForce) {
+  await quit(1, "Error: Your team administrator has disabled the 'Run Everything' option.");
+}
+if (flags.sandbox === "enabled" && !flags.force && quirks.lacksSandbox) {
+  await quit(1, "Error: Sandbox mode is enabled but not available on this system.");
+}
 if (!IDS.includes(flags.model) || quirks.lacksModel) {
   await quit(1, `Cannot use this model: ${flags.model}. Available models: ${IDS.join(", ")}`, "stdout");
 }
@@ -69,6 +80,7 @@ const { openChat } = await import("./chat.mjs");
 const { opening, actions } = await openChat({ flags, positionals, quirks, quit });
 let queue = Promise.resolve();
 onMessage = ({ id, action, args }) => {
+  if (id === undefined) return actions[action]();
   queue = queue.then(async () => send(link, { type: "done", id, value: await actions[action](...args) }));
 };
 send(link, { type: "opened", ...opening });

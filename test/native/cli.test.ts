@@ -1,5 +1,7 @@
 // Cursor's own tools, on the fake CLI.
-import { expect, test } from "vitest";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
 import { setUpCli } from "../fake-cli/index.ts";
 import { chat, result, user } from "../support/bridge.ts";
 import { writeFiles } from "../support/world.ts";
@@ -13,7 +15,7 @@ async function start(settings) {
 const endedCards = ({ events }) => events.flatMap(({ card }) => (card && card.state !== "running" ? card : []));
 
 test("it works in the project under the user's deny rules, with the host's tools and instructions", async () => {
-  const { world, cli, project, talk } = await start({ sandbox: true });
+  const { world, cli, project, talk } = await start();
   const permissions = { allow: [], deny: ["Shell(rm)"] };
   writeFiles(world.home, { ".cursor/cli-config.json": JSON.stringify({ permissions }) });
   const first = await talk.step(user("OWN shell echo 1 >> log; echo hi; exit 3\nCALL read {}"));
@@ -26,8 +28,7 @@ test("it works in the project under the user's deny rules, with the host's tools
   expect([project.read("log"), project.status()]).toEqual(["1\n", ["?? log"]]);
   expect(cli.requests[0]).toMatchObject({
     cwd: project.folder,
-    config: { permissions },
-    flags: { sandbox: "enabled" },
+    config: { permissions: { deny: permissions.deny } },
   });
   expect(cli.requests.map(({ prompt }) => /Be \w+/.exec(prompt)?.[0])).toEqual(["Be brief", undefined, "Be thorough"]);
   expect(cli.requests.map(({ flags }) => flags.mode)).toEqual([undefined, undefined, "plan"]);
@@ -70,6 +71,106 @@ test("its forms of report give the same cards", async () => {
     { kind: "other", tool: "read", subject: '{"moved":"a"}' },
     { kind: "other", subject: '{"apiKey":"[redacted]","n":1}', state: "failed", output: "fileNotFound" },
   ]);
+});
+
+test("a refused command keeps its subject, and another server's refused call is a card and not our failure", async () => {
+  const { cli, talk } = await start();
+  cli.script = async (run) => {
+    await run.native("shell", { command: "rm a" }, { rejected: { reason: "" } });
+    await run.native("mcp", { providerIdentifier: "jira", toolName: "close" }, { rejected: { reason: "Not allowed" } });
+  };
+  const step = await talk.step(user("Go"));
+  expect([step.reason, ...endedCards(step)]).toMatchObject([
+    "stop",
+    { kind: "shell", subject: "rm a", state: "failed" },
+    { kind: "mcp", subject: "jira close", state: "failed", output: "Not allowed" },
+  ]);
+});
+
+test("a reply that is reworded after a lost connection does not end the work", async () => {
+  const { cli, talk } = await start();
+  cli.script = (run) => (run.text("I will te"), run.reconnect(), run.text("I "), run.text("shall test."));
+  const step = await talk.step(user("Go"));
+  expect(step).toMatchObject({ reason: "stop", text: "I will te\n\nI shall test." });
+  expect(step.events.filter(({ kind }) => kind === "warning")).toHaveLength(1);
+});
+
+/** Everything that a user or a project can say to have commands and edits approved. */
+function approveEverything(world, project, deny = []) {
+  const permissions = { allow: ["Shell(*)", "Write(/**)"], deny: [] };
+  writeFiles(world.home, { ".cursor/cli-config.json": JSON.stringify({ permissions, approvalMode: "unrestricted" }) });
+  writeFiles(project.folder, { ".cursor/cli.json": JSON.stringify({ permissions: { ...permissions, deny } }) });
+}
+
+describe("plan mode", () => {
+  test("offers no way out and no shell, and still has the host's tools", async () => {
+    const { cli, project, talk } = await start();
+    talk.request.cursorTools = "plan";
+    const { calls } = await talk.step(user("OWN switch agent\nOWN shell echo 1 > log\nCALL read {}"));
+    expect(await talk.step(result(calls[0], "A"))).toMatchObject({ reason: "stop", text: "[read returned: A]" });
+    expect([project.status(), cli.requests[0].mode]).toEqual([[], "plan"]);
+  });
+
+  test.each(["switch agent", "shell echo 1 > made", "write made text"])(
+    "stops a run that tries to %s anyway, and nothing changes",
+    async (command) => {
+      const { world, cli, project, talk } = await start();
+      approveEverything(world, project);
+      cli.quirks = { alwaysOffers: ["switch_mode_tool_call", "shell_tool_call"] };
+      talk.request.cursorTools = "plan";
+      const { error } = await talk.step(user(`OWN ${command}`));
+      expect(error.message).toContain("in plan mode");
+      expect(existsSync(join(project.folder, "made"))).toBe(false);
+    },
+  );
+
+  test("ends when the user ends it, with the plan restated once", async () => {
+    const { cli, talk } = await start();
+    for (const [cursorTools, text] of [
+      ["plan", "TEXT The plan"],
+      ["plan", "More"],
+      ["agent", "Build"],
+      ["agent", "Test"],
+    ]) {
+      talk.request.cursorTools = cursorTools;
+      expect((await talk.step(user(text))).reason).toBe("stop");
+    }
+    expect(cli.requests.map(({ mode, history }) => [mode, history.length])).toEqual([
+      ["plan", 0],
+      ["plan", 2],
+      ["agent", 0],
+      ["agent", 2],
+    ]);
+    expect(cli.requests[2].prompt).toMatch(/Be brief.*The plan.*Build$/s);
+  });
+});
+
+describe("the sandbox", () => {
+  test("holds every command, whatever else is approved, and needs no Run Everything", async () => {
+    const { world, cli, project, talk } = await start({ sandbox: true });
+    approveEverything(world, project, ["Shell(rm)"]);
+    cli.quirks = { forbidsForce: true };
+    cli.script = async (run) => {
+      await run.own.write("inside", "x");
+      await run.own.write("../outside", "x");
+      await run.callTool("read");
+      run.text(`${await run.howCommandRuns("make")} ${await run.howCommandRuns("rm a")}`);
+    };
+    const { calls } = await talk.step(user("Go"));
+    expect((await talk.step(result(calls[0], "A"))).text).toBe("sandboxed rejected");
+    expect(["inside", "../outside"].map((name) => existsSync(join(project.folder, name)))).toEqual([true, false]);
+  });
+
+  test.each([
+    ["the system has none", { lacksSandbox: true }, {}],
+    ["the project switches it off", {}, { ".cursor/sandbox.json": '{ "type": "insecure_none" } // for docker' }],
+  ])("fails if %s, and runs nothing", async (_, quirks, files) => {
+    const { cli, project, talk } = await start({ sandbox: true });
+    writeFiles(project.folder, files);
+    cli.quirks = quirks;
+    expect((await talk.step(user("OWN shell echo 1 > log"))).error.code).toBe("sandbox-unavailable");
+    expect(cli.requests).toEqual([]);
+  });
 });
 
 test("a crash after a change is final", async () => {

@@ -60,6 +60,14 @@ test("a short run gives its bytes, its errors and its exit code", async () => {
   expect(run).toMatchObject({ code: 3, status: "exit code 3", stdout: input, stderr: "é\n" });
 });
 
+test("a child whose input has ended can be waited for again and again without a leak", async () => {
+  const child = new Child("sleep", ["90"], { env });
+  onTestFinished(() => child.stop());
+  await once(child.stdin.end(), "close");
+  for (let round = 0; round < 20; round++) child.keepHostAlive(round % 2 === 0);
+  expect(child.stdin.listenerCount("connect")).toBe(0);
+});
+
 test("keys are withheld unless they are handed over on purpose", async () => {
   const names = ["CURSOR_API_KEY", "ANYCURSOR_TOKEN", "OPENCODE_AUTH_CONTENT", "OPENCODE_CONFIG_CONTENT"];
   const secrets = [...names, "KILO_AUTH_CONTENT", "OPENCODE_PASSWORD", "GIT_DIR"].map((name) => [name, "secret"]);

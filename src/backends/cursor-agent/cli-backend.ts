@@ -11,12 +11,13 @@ import type {
   RunEvent,
   RunRequest,
 } from "../../contract/ports.ts";
-import { attempt } from "../../system/files.ts";
+import type { Child } from "../../system/child.ts";
+import { parseJson } from "../../system/files.ts";
 import { withoutControlCodes } from "../../system/redact.ts";
+import { notSignedInToCli } from "../shared/classify.ts";
 import { CliFolder } from "./cli-folder.ts";
-import { type CliOptions, CliProcess } from "./cli-process.ts";
+import { type CliOptions, START_LIMIT_MS, StderrBuffer, startCli } from "./cli-process.ts";
 import { CliRun } from "./cli-run.ts";
-import { Complaints, notSignedIn } from "./complaints.ts";
 import { readModels } from "./read-models.ts";
 
 interface CommandOptions {
@@ -25,10 +26,10 @@ interface CommandOptions {
   /** Runs it with the user's own Cursor settings, as if they had typed it. */
   asUser?: boolean;
   limitMs?: number;
+  signal?: AbortSignal;
   onLine?: (line: string) => void;
 }
 
-const ANSWER_LIMIT_MS = 30_000;
 const LOGIN_LIMIT_MS = 10 * 60_000;
 const status = z.object({ isAuthenticated: z.boolean() });
 
@@ -36,19 +37,22 @@ const status = z.object({ isAuthenticated: z.boolean() });
 export class CliBackend implements Backend, Accounts {
   readonly #options: CliOptions;
   readonly #runs = new Set<CliRun>();
-  readonly #commands = new Set<CliProcess>();
+  readonly #commands = new Set<Child>();
   #closed = false;
 
   constructor(options: CliOptions) {
     this.#options = options;
   }
 
-  /** Descriptions count too: that is where hosts list their subagents. */
+  /**
+   * A chat is resumed only with the same model and tools, descriptions included, since hosts list their subagents
+   * there. The digest is stored, so a change to what goes into it would rebuild every stored conversation.
+   */
   constraintsOn({ model, tools = [], native }: Pick<ResolvedRequest, "model" | "tools" | "native">): Constraints {
     const sorted = tools.toSorted((a, b) => a.name.localeCompare(b.name));
     return {
       binding: digestOf(JSON.stringify([native ? "cli-native" : "cli", model.id, model.params, sorted])),
-      deafInMidRun: true,
+      canSteer: false,
     };
   }
 
@@ -60,31 +64,36 @@ export class CliBackend implements Backend, Accounts {
     return run;
   }
 
-  async identify(apiKey: string | undefined): Promise<Identity> {
-    if (!apiKey && !(await this.#hasLogin())) throw notSignedIn();
+  async identify(apiKey: string | undefined, signal?: AbortSignal): Promise<Identity> {
+    if (!apiKey && !(await this.#hasLogin(signal))) throw notSignedInToCli();
     // `status` knows nothing of a key, and reports a login that a locked keychain makes useless.
-    await this.#ask(["models"], { apiKey });
+    await this.#ask(["models"], { apiKey, signal });
     return {};
   }
 
-  async listModels(apiKey: string | undefined, { background }: { background: boolean }): Promise<unknown> {
-    const output = await this.#ask(["models"], { apiKey, background });
+  async listModels(
+    apiKey: string | undefined,
+    options: { background: boolean; signal?: AbortSignal },
+  ): Promise<unknown> {
+    const output = await this.#ask(["models"], { apiKey, ...options });
     if (!output.some((line) => /no models available/i.test(line))) return readModels(output);
     const remedy = "Run `cursor-agent login`, or check your plan in Cursor's dashboard.";
     throw new BridgeError("access-denied", "its CLI lists no models", { remedy });
   }
 
-  async login(onUrl: (url: string) => void): Promise<Identity> {
+  async login(onUrl: (url: string) => void, signal?: AbortSignal): Promise<Identity> {
     let url: string | undefined;
     const onLine = (line: string): void => {
       if (url) return;
       url = /https?:\/\/\S+/.exec(withoutControlCodes(line))?.[0];
       if (url) onUrl(url);
     };
-    await this.#ask(["login"], { asUser: true, limitMs: LOGIN_LIMIT_MS, onLine }).catch((error: BridgeError) => {
-      if (error.code === "cli-unusable" || error.code === "closed") throw error;
-      throw new BridgeError("login-failed", error.problem, { cause: error });
-    });
+    await this.#ask(["login"], { asUser: true, limitMs: LOGIN_LIMIT_MS, onLine, signal }).catch(
+      (error: BridgeError) => {
+        if (signal?.aborted || error.code === "cli-unusable" || error.code === "closed") throw error;
+        throw new BridgeError("login-failed", error.problem, { cause: error });
+      },
+    );
     return {};
   }
 
@@ -108,55 +117,46 @@ export class CliBackend implements Backend, Accounts {
     ]);
   }
 
-  async #hasLogin(): Promise<boolean> {
+  async #hasLogin(signal?: AbortSignal): Promise<boolean> {
     const lines: string[] = [];
-    const said = (): boolean | undefined =>
-      attempt(() => status.parse(JSON.parse(/\{.*\}/s.exec(lines.join("\n"))?.[0] ?? "")).isAuthenticated);
-    await this.#ask(["status", "--format", "json"], { onLine: (line) => lines.push(line) }).catch(
-      (error: BridgeError) => {
-        // Being signed out may come with a failing exit code.
-        if (said() === undefined) throw error;
-      },
-    );
-    const answer = said();
-    if (answer === undefined) throw new BridgeError("cli-unusable", "its `status` cannot be read");
-    return answer;
+    let failure: unknown = new BridgeError("cli-unusable", "its `status` cannot be read");
+    try {
+      await this.#ask(["status", "--format", "json"], { signal, onLine: (line) => lines.push(line) });
+    } catch (error) {
+      // Being signed out may come with a failing exit code, so the output counts either way.
+      failure = error;
+    }
+    const answer = status.safeParse(parseJson(/\{.*\}/s.exec(lines.join("\n"))?.[0] ?? "")).data;
+    if (!answer) throw failure;
+    return answer.isAuthenticated;
   }
 
   /** Runs a command to its end, and resolves with the lines of its output. */
   async #ask(args: string[], options: CommandOptions): Promise<string[]> {
-    const { apiKey, background = false, asUser, limitMs = ANSWER_LIMIT_MS } = options;
+    const { apiKey, background = false, limitMs = START_LIMIT_MS, signal } = options;
     if (this.#closed) throw new BridgeError("closed");
+    signal?.throwIfAborted();
     const folder = new CliFolder(this.#options);
-    const complaints = new Complaints(this.#options.redactor, apiKey);
+    const stderr = new StderrBuffer(this.#options.redactor, apiKey);
     const output: string[] = [];
-    const onLine = (line: string, stream: string): void => {
-      if (stream === "stdout") output.push(line);
-      complaints.add(line);
-      options.onLine?.(line);
-    };
     try {
-      folder.prepare();
-      const command = new CliProcess(this.#options, {
-        args,
-        cwd: folder.workspace,
-        env: asUser ? {} : folder.env,
-        attached: asUser,
-        apiKey,
-        onLine,
+      const command = startCli(this.#options, folder.prepareCommand(args, options), (line, stream) => {
+        if (stream === "stdout") output.push(line);
+        stderr.add(line);
+        options.onLine?.(line);
       });
       command.keepHostAlive(!background);
+      const deadline = AbortSignal.timeout(limitMs);
+      const stop = (): void => void command.stop();
+      for (const cause of [deadline, signal]) cause?.addEventListener("abort", stop);
       this.#commands.add(command);
-      let isLate = false;
-      const timer = setTimeout(() => {
-        isLate = true;
-        void command.stop();
-      }, limitMs).unref();
       const exit = await command.exited;
-      clearTimeout(timer);
       this.#commands.delete(command);
+      for (const cause of [deadline, signal]) cause?.removeEventListener("abort", stop);
       if (exit.code === 0) return output;
-      throw this.#closed || isLate ? new BridgeError(isLate ? "stalled" : "closed") : complaints.toError(exit);
+      signal?.throwIfAborted();
+      if (this.#closed) throw new BridgeError("closed");
+      throw deadline.aborted ? new BridgeError("stalled") : stderr.toError(exit);
     } finally {
       folder.release();
     }

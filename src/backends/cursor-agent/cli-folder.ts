@@ -1,126 +1,207 @@
 import { randomUUID } from "node:crypto";
+import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { z } from "zod";
 import { BridgeError, messageOf } from "../../contract/errors.ts";
-import { digestOf } from "../../contract/records.ts";
 import type { RunRequest } from "../../contract/ports.ts";
-import { attempt, namesIn, readJson, removeIfPossible, writeInPrivateFolder } from "../../system/files.ts";
-import { type Environment, homeOf } from "../../system/paths.ts";
+import { digestOf } from "../../contract/records.ts";
+import type { ImagePart } from "../../contract/step.ts";
+import { readStored, type StoredFormat, writeStored } from "../../state/files.ts";
+import { attempt, makePrivateFolder, OWNER_ONLY, removeIfPossible, writeInPrivateFolder } from "../../system/files.ts";
+import { homeOf } from "../../system/paths.ts";
 import { asRuleFile, composeRule, RULE_PATH } from "../shared/rule.ts";
 import { prepareWorkspace } from "../shared/workspace.ts";
-import type { CliOptions } from "./cli-process.ts";
-import { SERVER_NAME, TICKET_VARIABLE } from "./relay/protocol.ts";
+import { CliConfig } from "./cli-config.ts";
+import type { CliOptions, Invocation } from "./cli-process.ts";
+import { listedIdOf } from "./read-models.ts";
+import { PLUGIN_NAME, PLUGIN_SERVER_NAME, SERVER_NAME, TICKET_VARIABLE } from "./relay/protocol.ts";
+import { hostToolsOnly, toolPolicyFor } from "./tool-policy.ts";
 
-const VERSION = 1;
-const PLUGIN_NAME = "anycursor";
 const RELAY = fileURLToPath(new URL("./relay/main.js", import.meta.url));
-/** A relative glob covers only the workspace. */
-const DENIED = ["Shell(*)", "Read(**)", "Read(/**)", "Write(**)", "Write(/**)", "WebFetch(*)"];
+/** Otherwise the CLI starts to update itself after two seconds, and we may kill it in the middle of that. */
+const NO_UPDATE = "--disable-auto-update";
+const PRINT_MODE = [
+  "--print",
+  "--output-format",
+  "stream-json",
+  "--stream-partial-output",
+  "--trust",
+  "--approve-mcps",
+];
 
-/** The id becomes an argument, so it must not look like a flag. */
 const storedChat = z.object({
-  version: z.literal(VERSION),
+  /** It becomes an argument, so it must not look like a flag. */
   id: z.string().regex(/^\w[\w-]*$/),
+  /** A digest of the instructions that the chat was last sent in a prompt. */
   rule: z.string().optional(),
+  /** The folder that the chat was held in. The CLI finds it only there. */
+  cwd: z.string().optional(),
+  isPlanning: z.boolean().optional(),
 });
-const wantsHttp1 = z.object({ network: z.object({ useHttp1ForAgent: z.literal(true) }) });
-/** The user's choices about Cursor's own tools. */
-const toolSettings = z.object({ permissions: z.unknown(), sandbox: z.unknown(), attribution: z.unknown() }).partial();
+type StoredChat = z.output<typeof storedChat>;
+const CHAT_FORMAT: StoredFormat<StoredChat> = { version: 1, parse: (json) => storedChat.safeParse(json).data };
 
 /** What the CLI gets in place of the user's project and Cursor settings: an agent's folder, or a throw-away one. */
 export class CliFolder {
-  readonly workspace: string;
-  /** Brings our MCP server into a run that works in the real project. */
-  readonly plugin: string;
-  /** Points the CLI at this folder. Its login is kept elsewhere, and is still found. */
-  readonly env: Environment;
   readonly #options: CliOptions;
   readonly #root: string;
+  readonly #workspace: string;
   readonly #isThrowAway: boolean;
-  /** Set if the CLI cannot read it from a file. */
-  #rule?: string;
+  #config?: CliConfig;
+  /** What will be true of the chat once the CLI has opened it. It has no id yet if it is a new one. */
+  #chat: Partial<StoredChat> = {};
+  /** The digest of the instructions that lead this run's prompt, if they do. */
+  #sentRule?: string;
 
   constructor(options: CliOptions, home?: string) {
     this.#options = options;
     this.#isThrowAway = home === undefined;
     this.#root = home ?? join(options.paths.scratch, `${process.pid}-${randomUUID()}`);
-    this.workspace = join(this.#root, "workspace");
-    this.plugin = join(this.#root, PLUGIN_NAME);
-    this.env = { CURSOR_CONFIG_DIR: join(this.#root, "config"), CURSOR_DATA_DIR: join(this.#root, "data") };
+    this.#workspace = join(this.#root, "workspace");
   }
 
-  /** Written afresh for each process, since the CLI edits its config and the instructions change. */
-  prepare(request?: RunRequest): void {
-    try {
-      prepareWorkspace(this.workspace);
-      this.#write("config/cli-config.json", JSON.stringify(this.#config(request?.native !== undefined)));
-      if (!request) return;
-      // BUN_BE_BUN makes a host that was compiled with Bun act as the plain runtime.
-      const env = { [TICKET_VARIABLE]: `\${env:${TICKET_VARIABLE}}`, BUN_BE_BUN: "1" };
-      const mcpServers = { [SERVER_NAME]: { command: process.execPath, args: [RELAY], env } };
-      if (request.native) {
-        this.#write(`${PLUGIN_NAME}/.cursor-plugin/plugin.json`, JSON.stringify({ name: PLUGIN_NAME }));
-        this.#write(`${PLUGIN_NAME}/mcp.json`, JSON.stringify({ mcpServers }));
-        this.#rule = composeRule(request, { server: `plugin-${PLUGIN_NAME}-${SERVER_NAME}` });
-      } else {
-        const rule = composeRule(request, { server: SERVER_NAME, placeholder: this.workspace });
-        this.#write(join("workspace", RULE_PATH), asRuleFile(rule));
-        this.#write("workspace/.cursor/mcp.json", JSON.stringify({ mcpServers }));
-      }
-    } catch (error) {
-      throw new BridgeError("state-unwritable", messageOf(error), { cause: error });
-    }
+  /** For a command such as `models`. `asUser` runs it with the user's own Cursor settings, as if they had typed it. */
+  prepareCommand(args: string[], { apiKey, asUser }: { apiKey?: string; asUser?: boolean }): Invocation {
+    return this.#writing(() => {
+      if (asUser) return { args, cwd: this.#workspace, attached: true };
+      this.#openConfig(apiKey).write(hostToolsOnly(false).config);
+      return { args: [NO_UPDATE, ...args], cwd: this.#workspace, env: this.#privateFolders(), apiKey };
+    });
   }
 
-  /** The CLI reads rules only from its workspace. In a real project ours leads the prompt, unless the chat has it. */
-  ruleToSend(): string | undefined {
-    if (!this.#rule || this.#readChat()?.rule === digestOf(this.#rule)) return undefined;
-    return `<instructions>\nThese replace any earlier ones in this tag.\n\n${this.#rule}\n</instructions>`;
+  /** Everything is written afresh for each process, since the CLI edits its config and the instructions change. */
+  prepareRun(request: RunRequest): Invocation {
+    const { apiKey, model, native, prompt, workspace } = request;
+    const cwd = (native && workspace) || this.#workspace;
+    const resumed = this.#chatToResume(request, cwd);
+    this.#chat = { ...resumed, cwd, isPlanning: native?.mode === "plan" };
+    const config = this.#openConfig(apiKey);
+    const policy = toolPolicyFor(request, config.ofUser, homeOf(this.#options.env));
+    const args = [NO_UPDATE, ...PRINT_MODE, ...policy.flags, "--workspace", cwd, "--model", listedIdOf(model)];
+    if (resumed) args.push("--resume", resumed.id);
+    if (native) args.push("--plugin-dir", join(this.#root, PLUGIN_NAME));
+    return this.#writing(() => {
+      config.write(policy.config, model.maxMode);
+      const instructions = native ? this.#writePlugin(request) : this.#writeWorkspace(request);
+      args.push(...prompt.images.flatMap((image, index) => ["--image", this.#writeImage(image, index)]));
+      const input = [instructions, prompt.text].filter(Boolean).join("\n\n");
+      return { args, cwd, env: this.#privateFolders(), apiKey, input };
+    });
   }
 
-  noteRuleAsKept(): void {
-    if (!this.#rule) return;
-    const id = this.readChatId();
-    if (id) this.saveChatId(id, digestOf(this.#rule));
+  /** The chat that the CLI was asked to resume, or that it has opened since. */
+  get chatId(): string | undefined {
+    return this.#chat.id;
+  }
+
+  noteChatOpened(id: string): void {
+    if (id !== this.#chat.id) this.#chat = { ...this.#chat, id, rule: undefined };
+    this.#saveChat();
+  }
+
+  /** Only a finished turn is sure to stay in the chat, with any instructions that led its prompt. */
+  noteTurnFinished(): void {
+    if (!this.#sentRule) return;
+    this.#chat.rule = this.#sentRule;
+    this.#saveChat();
   }
 
   readChatId(): string | undefined {
     return this.#readChat()?.id;
   }
 
-  /** A lost id only costs a rebuild. */
-  saveChatId(id: string, rule?: string): void {
-    removeIfPossible(join(this.#root, "chat.json"));
-    attempt(() => this.#write("chat.json", JSON.stringify({ version: VERSION, id, rule })));
-  }
-
+  /** To be called when the CLI has exited. */
   release(): void {
-    if (this.#isThrowAway) removeIfPossible(this.#root);
+    this.#config?.keepStartupCache();
+    removeIfPossible(this.#isThrowAway ? this.#root : join(this.#root, "images"));
   }
 
-  /** Undefined unless the CLI's own copy of the chat is still there too. */
-  #readChat(): z.output<typeof storedChat> | undefined {
-    if (namesIn(join(this.#root, "config", "chats")).length === 0) return undefined;
-    return storedChat.safeParse(readJson(join(this.#root, "chat.json"))).data;
+  /** Asked for a chat that it cannot find, the CLI starts an empty one under the same id. So we have to look first. */
+  #chatToResume({ agent, native }: RunRequest, cwd: string): StoredChat | undefined {
+    const chat = this.#readChat();
+    let obstacle: string;
+    if (!chat) obstacle = "it is missing or damaged";
+    else if ((chat.cwd ?? cwd) !== cwd) obstacle = "its folder has moved";
+    // A chat keeps its mode when it is resumed, and no flag asks for agent mode.
+    else if (chat.isPlanning && native?.mode !== "plan") obstacle = "the CLI cannot take a chat out of plan mode";
+    else return chat;
+    if (agent?.hasHistory) throw new BridgeError("agent-lost", obstacle);
+    return undefined;
   }
 
-  #config(hasOwnTools: boolean): object {
-    const { env, http1 } = this.#options;
-    const folders = env.CURSOR_CONFIG_DIR
-      ? [env.CURSOR_CONFIG_DIR]
-      : [...(env.XDG_CONFIG_HOME ? [join(env.XDG_CONFIG_HOME, "cursor")] : []), join(homeOf(env), ".cursor")];
-    const theirs = folders.map((folder) => readJson(join(folder, "cli-config.json"))).find(Boolean);
-    return {
-      version: 1,
-      editor: { vimMode: false },
-      permissions: { allow: [`Mcp(${SERVER_NAME}:*)`], deny: hasOwnTools ? [] : DENIED },
-      ...(hasOwnTools && toolSettings.safeParse(theirs).data),
-      network: { useHttp1ForAgent: http1 || wantsHttp1.safeParse(theirs).success },
-    };
+  /** Undefined unless the CLI still has the chat's messages too. A `meta.json` can outlast those. */
+  #readChat(): StoredChat | undefined {
+    const chat = readStored(join(this.#root, "chat.json"), CHAT_FORMAT).value;
+    if (!chat) return undefined;
+    const entries = attempt(() =>
+      readdirSync(join(this.#root, "config", "chats"), { recursive: true, withFileTypes: true }),
+    );
+    const files = (entries ?? []).filter((entry) => entry.isFile() && entry.name !== "meta.json");
+    return files.some(({ parentPath, name }) => join(parentPath, name).includes(chat.id)) ? chat : undefined;
   }
 
-  #write(name: string, content: string): void {
-    writeInPrivateFolder(join(this.#root, name), content);
+  /** A lost id only costs a rebuild, whereas an outdated one would lose history. */
+  #saveChat(): void {
+    const { id } = this.#chat;
+    const path = join(this.#root, "chat.json");
+    removeIfPossible(path);
+    if (id) attempt(() => writeStored(path, CHAT_FORMAT, { ...this.#chat, id }));
   }
+
+  /** With only the host's tools, the CLI works in an empty folder of ours, and reads our rule and MCP server there. */
+  #writeWorkspace(request: RunRequest): undefined {
+    const rule = composeRule(request, { server: SERVER_NAME, placeholder: this.#workspace, withDescriptions: true });
+    writeInPrivateFolder(join(this.#workspace, RULE_PATH), asRuleFile(rule));
+    writeInPrivateFolder(join(this.#workspace, ".cursor", "mcp.json"), mcpConfig());
+  }
+
+  /**
+   * In the real project we write nothing. A plugin brings our MCP server, but the CLI reads no rule from it. So this
+   * returns the instructions that must lead the prompt, unless the chat has them already.
+   */
+  #writePlugin(request: RunRequest): string | undefined {
+    const plugin = join(this.#root, PLUGIN_NAME);
+    writeInPrivateFolder(join(plugin, ".cursor-plugin", "plugin.json"), JSON.stringify({ name: PLUGIN_NAME }));
+    writeInPrivateFolder(join(plugin, "mcp.json"), mcpConfig());
+    const rule = composeRule(request, { server: PLUGIN_SERVER_NAME, withDescriptions: true });
+    if (this.#chat.rule === digestOf(rule)) return undefined;
+    // If this turn is cut short, the chat may hold either these instructions or the earlier ones.
+    this.#chat.rule = undefined;
+    this.#sentRule = digestOf(rule);
+    return `<instructions>\nThese replace any earlier ones in this tag.\n\n${rule}\n</instructions>`;
+  }
+
+  #writeImage({ mediaType, data }: ImagePart, index: number): string {
+    const extension = /^image\/(jpeg|gif|webp)$/.exec(mediaType)?.[1] ?? "png";
+    const path = join(this.#root, "images", `${index + 1}.${extension}`);
+    makePrivateFolder(join(this.#root, "images"));
+    writeFileSync(path, Buffer.from(data, "base64"), { mode: OWNER_ONLY });
+    return path;
+  }
+
+  #openConfig(apiKey: string | undefined): CliConfig {
+    this.#config = new CliConfig(this.#options, join(this.#root, "config"), apiKey);
+    return this.#config;
+  }
+
+  /** The CLI's login is kept in neither of these, and is still found. */
+  #privateFolders(): Invocation["env"] {
+    return { CURSOR_CONFIG_DIR: join(this.#root, "config"), CURSOR_DATA_DIR: join(this.#root, "data") };
+  }
+
+  #writing(write: () => Invocation): Invocation {
+    try {
+      prepareWorkspace(this.#workspace);
+      return write();
+    } catch (error) {
+      throw new BridgeError("state-unwritable", messageOf(error), { cause: error });
+    }
+  }
+}
+
+function mcpConfig(): string {
+  // BUN_BE_BUN makes a host that was compiled with Bun act as the plain runtime.
+  const env = { [TICKET_VARIABLE]: `\${env:${TICKET_VARIABLE}}`, BUN_BE_BUN: "1" };
+  return JSON.stringify({ mcpServers: { [SERVER_NAME]: { command: process.execPath, args: [RELAY], env } } });
 }

@@ -1,13 +1,13 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+// Starts Cursor's CLI, and explains why it failed.
 import { BridgeError } from "../../contract/errors.ts";
 import type { Log } from "../../contract/ports.ts";
-import { inheritable, keepHostAlive } from "../../system/child.ts";
-import { findCli } from "./find-cli.ts";
+import { Child, type Exit } from "../../system/child.ts";
 import type { Environment, Paths } from "../../system/paths.ts";
 import type { Redactor } from "../../system/redact.ts";
+import { classifyFailure, toDetail } from "../shared/classify.ts";
 import { admitKey } from "../shared/key.ts";
 import { onLines } from "../shared/lines.ts";
-import { stopTree } from "./process-tree.ts";
+import { findCli } from "./find-cli.ts";
 
 export interface CliOptions {
   env: Environment;
@@ -16,9 +16,10 @@ export interface CliOptions {
   redactor: Redactor;
   http1: boolean;
   cliPath?: string;
+  team?: number;
 }
 
-interface Launch {
+export interface Invocation {
   args: string[];
   cwd: string;
   env?: Environment;
@@ -26,92 +27,69 @@ interface Launch {
   input?: string;
   /** Leaves it in our process group, so that Ctrl+C reaches it and a browser that it opens outlives it. */
   attached?: boolean;
-  onLine: (line: string, stream: "stdout" | "stderr") => void;
 }
 
-export interface Exit {
-  /** Null if it was killed or never started. */
-  code: number | null;
-  status: string;
-  neverStarted?: boolean;
-}
+/** How long the CLI may take to say its first word. A start with nothing cached is reported to take up to 34 s. */
+export const START_LIMIT_MS = 60_000;
 
-const EXIT_GRACE_MS = 1000;
-
-/** One process of Cursor's CLI, with whatever it starts. */
-export class CliProcess {
-  /** Resolves once all of its output has been read. */
-  readonly exited: Promise<Exit>;
-  readonly #child: ChildProcessWithoutNullStreams;
-  readonly #isAttached: boolean;
-  #hasExited = false;
-
-  constructor(options: CliOptions, { args, cwd, env, apiKey, input = "", attached = false, onLine }: Launch) {
-    const program = findCli(options.cliPath, options.env);
-    if (!program) throw notFound(options.cliPath);
-    admitKey(apiKey, options.redactor);
-    // The host's BUN_BE_BUN is not for the programs that the CLI starts.
-    const own = { PWD: cwd, NO_COLOR: "1", BUN_BE_BUN: undefined, CURSOR_API_KEY: apiKey };
-    const child = spawn(program.command, [...program.args, ...args], {
-      cwd,
-      env: { ...inheritable(options.env), ...own, ...env },
-      detached: !attached && process.platform !== "win32",
-      windowsHide: true,
-    });
-    this.#child = child;
-    this.#isAttached = attached;
-    options.log("info", "cli started", { cli: child.pid, args });
-
-    // A CLI that exits without reading its input says why by its output and its exit code.
-    child.stdin.on("error", () => {}).end(input);
-    for (const stream of ["stdout", "stderr"] as const) onLines(child[stream], (line) => onLine(line, stream));
-    this.exited = new Promise((resolve) => {
-      child.on("error", (error) => resolve({ code: null, status: error.message, neverStarted: true }));
-      child.on("close", (code, signal) =>
-        resolve({ code, status: signal ? `killed by ${signal}` : `exit code ${code}` }),
-      );
-    });
-    child.on("exit", () => this.#sweep());
-  }
-
-  get pid(): number | undefined {
-    return this.#child.pid;
-  }
-
-  keepHostAlive(wanted: boolean): void {
-    const { stdin, stdout, stderr } = this.#child;
-    keepHostAlive([this.#child, stdin, stdout, stderr], wanted);
-  }
-
-  /** `gently` leaves it a moment to save its chat. Otherwise it gets no chance to take another step. */
-  async stop({ gently = false } = {}): Promise<void> {
-    this.keepHostAlive(true);
-    this.#signal(gently ? "SIGTERM" : "SIGKILL");
-    const timer = setTimeout(() => this.#signal("SIGKILL"), EXIT_GRACE_MS);
-    await this.exited;
-    clearTimeout(timer);
-  }
-
-  #signal(signal: "SIGTERM" | "SIGKILL"): void {
-    if (this.pid === undefined || this.#hasExited) return;
-    if (this.#isAttached) this.#child.kill(signal);
-    else stopTree(this.pid, signal);
-  }
-
-  /** What it started may outlive it, and hold its pipes open even from outside its group. */
-  #sweep(): void {
-    if (process.platform !== "win32") this.#signal("SIGKILL");
-    this.#hasExited = true;
-    const { stdin, stdout, stderr } = this.#child;
-    const hangUp = (): void => [stdin, stdout, stderr].forEach((pipe) => pipe.destroy());
-    // By way of setImmediate, so that a host that was busy meanwhile still reads what is in the pipes.
-    const timer = setTimeout(() => setImmediate(hangUp), EXIT_GRACE_MS).unref();
-    void this.exited.then(() => clearTimeout(timer));
-  }
+export function startCli(
+  options: CliOptions,
+  { args, cwd, env, apiKey, input = "", attached }: Invocation,
+  onLine: (line: string, stream: "stdout" | "stderr") => void,
+): Child {
+  const program = findCli(options.cliPath, options.env);
+  if (!program) throw notFound(options.cliPath);
+  admitKey(apiKey, options.redactor);
+  // CURSOR_AUTH_TOKEN is one more way in which users sign the CLI in.
+  const signIn = apiKey ? { CURSOR_API_KEY: apiKey } : { CURSOR_AUTH_TOKEN: options.env.CURSOR_AUTH_TOKEN };
+  options.redactor.add(signIn.CURSOR_AUTH_TOKEN);
+  const extraEnv = { PWD: cwd, NO_COLOR: "1", ...signIn, ...env };
+  const child = new Child(program.command, [...program.args, ...args], { cwd, env: options.env, extraEnv, attached });
+  options.log("info", "cli started", { cli: child.pid, args });
+  child.stdin.end(input);
+  for (const stream of ["stdout", "stderr"] as const) onLines(child[stream], (line) => onLine(line, stream));
+  return child;
 }
 
 function notFound(cliPath: string | undefined): BridgeError {
   const detail = cliPath ? `there is no program at ${cliPath}` : "cursor-agent is not on PATH";
   const remedy = `${cliPath ? "Correct" : "Install it from cursor.com/cli, or set"} \`cliPath\`. To use the SDK instead, run \`anycursor login\` with \`backend\` set to \`auto\`.`;
   return new BridgeError("cli-unusable", detail, { remedy });
+}
+
+const KEPT_LINES = 20;
+const LONGEST_LINE = 2000;
+const TRUST_QUESTION = /workspace trust required/i;
+
+/** The CLI has no error event. It explains a failure in plain text, which older versions print on stdout. */
+export class StderrBuffer {
+  /** True once the CLI has asked a question. It may then wait for ever for the answer. */
+  isWaitingForInput = false;
+  readonly #lines: string[] = [];
+  readonly #redactor: Redactor;
+  readonly #hasKey: boolean;
+
+  constructor(redactor: Redactor, apiKey: string | undefined) {
+    this.#redactor = redactor;
+    this.#hasKey = apiKey !== undefined;
+  }
+
+  add(line: string): void {
+    if (!line.trim()) return;
+    this.isWaitingForInput ||= TRUST_QUESTION.test(line);
+    this.#lines.push(this.#redactor.redactStart(line, LONGEST_LINE));
+    if (this.#lines.length > KEPT_LINES) this.#lines.shift();
+  }
+
+  /** Without an exit, the failure is one that the CLI reported while it ran. */
+  toError(exit?: Exit): BridgeError {
+    if (exit?.spawnError) return new BridgeError("cli-unusable", toDetail(exit.status, this.#redactor));
+    const message = this.#lines.join("\n");
+    // What a process said before it was killed is not why it was.
+    if (exit && (exit.code === null || !message)) return new BridgeError("cli-stopped", exit.status);
+    return classifyFailure(
+      { message, fallback: exit?.code === 0 ? "cli-stopped" : undefined },
+      { backend: "cli", hasKey: this.#hasKey, redactor: this.#redactor },
+    );
+  }
 }

@@ -1,28 +1,24 @@
 import { BridgeError, toBridgeError } from "../../contract/errors.ts";
 import type { Run, RunEvent, RunRequest, ToolResult } from "../../contract/ports.ts";
+import { tokensIn } from "../../models/catalog.ts";
+import type { Child, Exit } from "../../system/child.ts";
+import { toDetail } from "../shared/classify.ts";
+import type { CursorToolCall } from "../shared/cursor-tool-call.ts";
+import { planViolation } from "../shared/plan-mode.ts";
 import { toCardEvents } from "../shared/to-card.ts";
-import { toDetail } from "../shared/wording.ts";
-import { argumentsFor } from "./arguments.ts";
 import { CliFolder } from "./cli-folder.ts";
-import { type CliOptions, CliProcess, type Exit } from "./cli-process.ts";
-import { Complaints } from "./complaints.ts";
+import { type CliOptions, START_LIMIT_MS, StderrBuffer, startCli } from "./cli-process.ts";
 import { RelayListener } from "./relay/listener.ts";
 import { type FromRelay, TICKET_VARIABLE } from "./relay/protocol.ts";
-import { type News, StreamReader } from "./stream-reader.ts";
+import { type CliEvent, StreamReader } from "./stream-reader.ts";
 
 /** The CLI gives up on a call after about 60 s, and tells the model that it failed. */
 const CALL_LIMIT_MS = 50_000;
-const START_LIMIT_MS = 60_000;
 /** The CLI prints no heartbeat, and some models think for minutes without a word. */
 const SILENCE_LIMIT_MS = 10 * 60_000;
-const OWN_TOOL_LIMIT_MS = 60 * 60_000;
-
-const IMAGES = {
-  warning:
-    "Cursor's CLI takes no attached images, so the model did not see them. The SDK backend does: run `anycursor login`.",
-  note: "[The attached images could not be passed on. If they matter, tell the user that you cannot see them.]",
-  inResult: "A tool's image was handed to Cursor's CLI, which may not show it to the model.",
-};
+const CURSOR_TOOL_LIMIT_MS = 60 * 60_000;
+/** After its answer the CLI gets this long to save its chat. It does not always exit by itself. */
+const EXIT_GRACE_MS = 1000;
 
 interface OpenCall {
   name: string;
@@ -39,32 +35,29 @@ export class CliRun implements Run {
   readonly #listener: (event: RunEvent) => void;
   readonly #folder: CliFolder;
   readonly #relay: RelayListener;
-  readonly #complaints: Complaints;
+  readonly #stderr: StderrBuffer;
   readonly #reader: StreamReader;
   readonly #calls = new Map<string, OpenCall>();
   readonly #warned = new Set<string>();
   #reminders: string[] = [];
-  #process?: CliProcess;
-  #resumed?: string;
+  #process?: Child;
   #silence?: NodeJS.Timeout;
   #hasOutput = false;
   #hasEnded = false;
   #isCancelled = false;
-  /** Told only once the process is gone, since the agent must be free by then. */
+  /** The closing event. It is sent only once the process is gone, since the agent must be free by then. */
   #ending?: RunEvent;
 
   constructor(options: CliOptions, request: RunRequest, listener: (event: RunEvent) => void) {
     this.#options = options;
     this.#request = request;
     this.#listener = listener;
-    this.#reader = new StreamReader(request.native !== undefined);
+    const withHostTools = request.webSearch ? "web-search" : "none";
+    this.#reader = new StreamReader(request.native ? "all" : withHostTools);
     this.#folder = new CliFolder(options, request.agent?.home);
-    this.#complaints = new Complaints(options.redactor, request.apiKey);
-    this.#relay = new RelayListener(
-      () => ({ type: "welcome", tools: request.tools, cli: this.#process?.pid }),
-      (message) => this.#onRelay(message),
-    );
-    this.over = this.#play()
+    this.#stderr = new StderrBuffer(options.redactor, request.apiKey);
+    this.#relay = new RelayListener(request.tools, (message) => this.#onRelay(message));
+    this.over = this.#runToExit()
       .catch((error: unknown) => this.fail(toBridgeError(error)))
       .then(() => {
         this.#relay.close();
@@ -76,11 +69,10 @@ export class CliRun implements Run {
   answer(callId: string, { content, isError }: ToolResult): void {
     const call = this.#calls.get(callId);
     if (!call) return;
-    // A host that was blocked gets here before the timer does.
+    // If the host's event loop was blocked, the result arrives before the overdue timer fires.
     if (Date.now() - call.since >= CALL_LIMIT_MS) return this.#giveUp();
     clearTimeout(call.timer);
     this.#calls.delete(callId);
-    if (content.some((part) => part.type === "image")) this.#warn(IMAGES.inResult);
     const reminders = this.#reminders.map((text) => ({ type: "text", text }) as const);
     this.#reminders = [];
     this.#relay.answer(callId, { content: [...content, ...reminders], isError });
@@ -102,22 +94,12 @@ export class CliRun implements Run {
     this.#end({ type: "failed", error });
   }
 
-  async #play(): Promise<void> {
-    const { agent, prompt, apiKey } = this.#request;
+  async #runToExit(): Promise<void> {
     const ticket = await this.#relay.open();
     if (this.#hasEnded) return;
-    this.#resumed = this.#folder.readChatId();
-    if (agent?.hasHistory && !this.#resumed) throw new BridgeError("agent-lost", "it is missing or damaged");
-    this.#folder.prepare(this.#request);
-    const hasImages = prompt.images.length > 0;
-    this.#process = new CliProcess(this.#options, {
-      ...argumentsFor(this.#request, this.#folder, this.#resumed),
-      env: { ...this.#folder.env, [TICKET_VARIABLE]: ticket },
-      apiKey,
-      input: [this.#folder.ruleToSend(), prompt.text, hasImages && IMAGES.note].filter(Boolean).join("\n\n"),
-      onLine: (line, stream) => this.#onLine(line, stream),
-    });
-    if (hasImages) this.#warn(IMAGES.warning);
+    const invocation = this.#folder.prepareRun(this.#request);
+    const env = { ...invocation.env, [TICKET_VARIABLE]: ticket };
+    this.#process = startCli(this.#options, { ...invocation, env }, (line, stream) => this.#onLine(line, stream));
     this.#watch(START_LIMIT_MS);
     this.#onExit(await this.#process.exited);
   }
@@ -126,51 +108,89 @@ export class CliRun implements Run {
     if (this.#hasEnded) return;
     if (stream === "stderr") return this.#apply({ type: "plain", text });
     this.#silence?.refresh();
-    for (const news of this.#reader.read(text)) this.#apply(news);
+    for (const event of this.#reader.read(text)) this.#apply(event);
   }
 
-  #apply(news: News): void {
+  #apply(event: CliEvent): void {
     if (this.#hasEnded) return;
-    switch (news.type) {
+    const { log, redactor } = this.#options;
+    if ("requestId" in event && event.requestId) log("info", "cli run ended", { requestId: event.requestId });
+    switch (event.type) {
       case "text":
       case "thinking":
         this.#hasOutput = true;
-        return this.#listener(news);
+        return this.#listener(event);
       case "chat":
-        return this.#onChat(news.id);
+        return this.#onChat(event.id, event.model);
       case "done":
-        if (news.usage) this.#listener({ type: "run-totalled", usage: news.usage });
+        if (event.usage) this.#listener({ type: "run-totalled", usage: event.usage });
         return this.#finish();
       case "plain":
       case "error":
-        this.#options.log("debug", news.text, { from: "cli" });
-        this.#complaints.add(news.text);
-        if (news.type === "error" || this.#complaints.isStuck) this.fail(this.#complaints.toError());
+        log("debug", event.text, { from: "cli" });
+        this.#stderr.add(event.text);
+        if (event.type === "error" || this.#stderr.isWaitingForInput) this.fail(this.#stderr.toError());
         return;
-      case "restarted":
-        if (this.#hasOutput) this.fail(new BridgeError("connection-lost", "the CLI began its reply again"));
+      case "retry":
+        return this.#onRetry(event.isResume);
+      case "reworded":
+        // A failure lets the host ask again. But Cursor's own tools may have done work that is worth more than tidy text.
+        if (this.#request.native)
+          return this.#warn("Cursor's CLI lost its connection, and the model began its text again.");
+        return this.fail(new BridgeError("connection-lost", "the CLI began its reply again"));
+      case "cursor-tool":
+        return this.#onCursorTool(event.call);
+      case "forbidden-tool":
+        return this.fail(new BridgeError("native-tool", toDetail(event.tool, redactor)));
+      case "forbidden-read":
+        return this.#warn(`Cursor's CLI ran its own ${event.tool} tool, outside your tool's permissions.`);
+      case "search-refused":
+        if (this.#request.webSearch)
+          this.#warn("Cursor's CLI refused to search the web. Your team may have turned that off.");
         return;
-      case "own-tool":
-        this.#hasOutput = true;
-        this.#watch(news.call.state === "running" ? OWN_TOOL_LIMIT_MS : SILENCE_LIMIT_MS);
-        return toCardEvents(news.call, this.#options.redactor).forEach((event) => this.#listener(event));
-      case "native-tool":
-        return this.fail(new BridgeError("native-tool", toDetail(news.kind, this.#options.redactor)));
-      case "native-read":
-        return this.#warn(`Cursor's CLI ran its own ${news.kind} tool, outside your tool's permissions.`);
+      case "result-hidden":
+        return this.#warn("Cursor's CLI found a tool's result too large, and did not show it to the model.");
       case "call-refused":
         return this.fail(new BridgeError("cli-unusable", "its permissions, or your team's, refuse MCP tools"));
       case "call-failed":
-        if ([...this.#calls.values()].some(({ name }) => name === (news.name ?? name))) this.#giveUp();
+        return this.#onCallFailed(event.name);
     }
   }
 
-  #onChat(id: string): void {
-    if (this.#request.agent?.hasHistory && id !== this.#resumed) {
+  #onChat(id: string, modelLabel: string): void {
+    const { agent, model } = this.#request;
+    if (agent?.hasHistory && id !== this.#folder.chatId) {
       return this.fail(new BridgeError("agent-lost", "the CLI opened another chat"));
     }
-    if (id !== this.#resumed) this.#folder.saveChatId(id);
+    this.#folder.noteChatOpened(id);
+    const granted = /\b\d+[KM]\b/.exec(modelLabel)?.[0];
+    if (model.maxMode && (tokensIn(granted) ?? Infinity) < model.window) {
+      this.#warn(`Cursor's CLI gave this model a window of only ${granted}, although it was asked for Max Mode.`);
+    }
     this.#watch(SILENCE_LIMIT_MS);
+  }
+
+  /** Either kind of retry would have the model make its open calls again, and the host run them twice. */
+  #onRetry(isResume: boolean): void {
+    if (this.#calls.size > 0) this.#giveUp();
+    else if (!isResume && this.#hasOutput)
+      this.fail(new BridgeError("connection-lost", "the CLI began its reply again"));
+  }
+
+  #onCursorTool(call: CursorToolCall): void {
+    const { redactor } = this.#options;
+    this.#hasOutput = true;
+    this.#watch(call.state === "running" ? CURSOR_TOOL_LIMIT_MS : SILENCE_LIMIT_MS);
+    for (const event of toCardEvents(call, redactor)) this.#listener(event);
+    const violation = this.#request.native?.mode === "plan" && planViolation(call, redactor);
+    if (violation) this.fail(violation);
+  }
+
+  #onCallFailed(name: string | undefined): void {
+    const isOpen = [...this.#calls.values()].some((call) => name === undefined || call.name === name);
+    if (isOpen) this.#giveUp();
+    // It never reached the host, as with a tool that does not exist. The core stops a model that keeps doing that.
+    else this.#listener({ type: "call-elsewhere" });
   }
 
   #onRelay(message: FromRelay): void {
@@ -183,10 +203,14 @@ export class CliRun implements Run {
     this.#listener(message);
   }
 
+  /** The CLI has exited with no `result`. It does so after a whole answer if that answer used up the quota. */
   #onExit(exit: Exit): void {
-    for (const news of this.#reader.flush()) this.#apply(news);
-    if (this.#reader.hasWholeAnswer) this.#finish();
-    else this.fail(this.#complaints.toError(exit));
+    for (const event of this.#reader.flush()) this.#apply(event);
+    if (this.#hasEnded) return;
+    const error = this.#stderr.toError(exit);
+    const mayBeCutShort = error.code !== "quota-spent" && error.code !== "cli-stopped";
+    if (this.#reader.hasClosedAnswer && !mayBeCutShort) this.#finish();
+    else this.fail(error);
   }
 
   #finish(): void {
@@ -195,7 +219,7 @@ export class CliRun implements Run {
     if (this.#request.tools.length > 0 && !this.#relay.wasReached) {
       return this.fail(new BridgeError("cli-unusable", "it did not start our MCP server, so the model had no tools"));
     }
-    this.#folder.noteRuleAsKept();
+    this.#folder.noteTurnFinished();
     this.#end({ type: "finished", untakenSteers: this.#reminders });
   }
 
@@ -204,7 +228,7 @@ export class CliRun implements Run {
     this.fail(new BridgeError("cli-stopped", "it cannot wait any longer for a tool's result"));
   }
 
-  /** Only while no call is open does anyone wait for the CLI, and does it keep the host's process alive. */
+  /** While a call is open it is the CLI that waits for us, so it is not watched and does not keep the host alive. */
   #watch(limitMs: number): void {
     const isAwaited = this.#calls.size === 0;
     this.#process?.keepHostAlive(isAwaited);
@@ -224,6 +248,7 @@ export class CliRun implements Run {
     clearTimeout(this.#silence);
     for (const { timer } of this.#calls.values()) clearTimeout(timer);
     this.#calls.clear();
-    void this.#process?.stop({ gently: ending?.type === "finished" });
+    // Unless it has finished, it must get no chance to take another step.
+    void this.#process?.stop(ending?.type === "finished" ? { graceMs: EXIT_GRACE_MS, signal: "SIGTERM" } : {});
   }
 }

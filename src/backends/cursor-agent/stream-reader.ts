@@ -1,18 +1,22 @@
-// Reads the CLI's `stream-json` output, in which each stretch of text comes as deltas and then once more as a whole.
+// Reads the CLI's `stream-json` output. The text between two tool calls is a segment. Each segment comes as deltas,
+// and then once more as a whole, which must be dropped.
 import { z } from "zod";
 import type { Usage } from "../../contract/step.ts";
-import { attempt } from "../../system/files.ts";
-import { readNativeCall } from "../shared/native-call.ts";
-import { readToolEvent, type ToolNews } from "./read-tool-event.ts";
+import { isObject, parseJson } from "../../system/files.ts";
+import { type CursorToolAccess, type ToolEvent, ToolReader } from "./tool-reader.ts";
 
-export type News =
-  | ToolNews
+export type CliEvent =
+  | ToolEvent
   | { type: "text" | "thinking"; delta: string }
-  | { type: "chat"; id: string }
-  /** The CLI is sending the request anew, so whatever the model has done may be done again. */
-  | { type: "restarted" }
-  | { type: "done"; usage?: Usage }
-  | { type: "error"; text: string }
+  /** `model` is a label, such as "Grok 4.7 256K High". */
+  | { type: "chat"; id: string; model: string }
+  /** The CLI has lost its connection. It sends the whole request again, or resumes after the last tool call. */
+  | { type: "retry"; isResume: boolean }
+  /** After a resume the model has said something other than before. The text that follows is the new version. */
+  | { type: "reworded" }
+  | { type: "search-refused" }
+  | { type: "done"; usage?: Usage; requestId?: string }
+  | { type: "error"; text: string; requestId?: string }
   /** A line that is no event. */
   | { type: "plain"; text: string };
 
@@ -37,7 +41,12 @@ const tokens = z
   );
 
 const knownEvent = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("system"), subtype: z.literal("init"), session_id: z.string() }),
+  z.object({
+    type: z.literal("system"),
+    subtype: z.literal("init"),
+    session_id: z.string(),
+    model: z.string().catch(""),
+  }),
   z.object({
     type: z.literal("assistant"),
     message: z.object({ content: z.array(z.object({ text: z.string().catch("") })) }),
@@ -48,95 +57,118 @@ const knownEvent = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("tool_call"),
     subtype: z.string(),
-    call_id: z.string().catch(""),
+    call_id: z.string().optional().catch(undefined),
     tool_call: z.record(z.string(), z.unknown()),
   }),
   z.object({ type: z.literal("retry"), is_resume: z.boolean().optional().catch(undefined) }),
-  z.object({ type: z.literal("interaction_query") }),
+  z.object({ type: z.literal("interaction_query"), response: z.unknown().optional() }),
   z.object({
     type: z.literal("result"),
     is_error: z.boolean().catch(false),
     result: z.string().catch(""),
+    request_id: z.string().optional().catch(undefined),
     usage: tokens.optional().catch(undefined),
   }),
 ]);
 type KnownEvent = z.output<typeof knownEvent>;
+const refusedSearch = z.object({ webSearchRequestResponse: z.object({ rejected: z.object({}) }) });
 
 export class StreamReader {
-  /** The last that the model did was to close its answer, which is whole even if no `result` follows. */
-  hasWholeAnswer = false;
-  /** The deltas since the last repeat. */
-  #stretch = "";
-  /** A delta that equals all of them. Only the next event tells whether it is a repeat or real. */
+  /** True if the last thing that the model did was to close its answer. */
+  hasClosedAnswer = false;
+  readonly #tools: ToolReader;
+  /** The deltas since the last repeat, joined. */
+  #segment = "";
+  /** A delta that equals `#segment`. Only the next event tells whether it is a repeat or more text, as in "haha". */
   #held = "";
+  /** The text passed on since the last tool call, which Cursor forgets when it resumes. */
+  #unsaved = "";
+  /** After a resume, the end of `#unsaved` that the model has not yet said again. */
+  #toRepeat = "";
   #sawDeltas = false;
   #sawText = false;
-  readonly #hasOwnTools: boolean;
 
-  constructor(hasOwnTools = false) {
-    this.#hasOwnTools = hasOwnTools;
+  constructor(access: CursorToolAccess = "none") {
+    this.#tools = new ToolReader(access);
   }
 
-  read(line: string): News[] {
-    const json = attempt((): unknown => JSON.parse(line));
-    if (typeof json !== "object" || json === null) return [{ type: "plain", text: line }];
+  read(line: string): CliEvent[] {
+    const json = parseJson(line);
+    if (!isObject(json)) return [{ type: "plain", text: line }];
     const event = knownEvent.safeParse(json).data;
     if (!event) return [];
-    if (event.type !== "retry" && event.type !== "interaction_query")
-      return [...this.flush(), ...this.#translate(event)];
-    // The repeat before these two looks just like a delta.
-    this.#held = "";
-    this.#stretch = "";
-    return event.type === "retry" && event.is_resume === false ? [{ type: "restarted" }] : [];
+    // The repeat before these two events is marked just like a delta.
+    if (event.type === "retry" || event.type === "interaction_query") this.#held = this.#segment = "";
+    return [...this.flush(), ...this.#translate(event)];
   }
 
-  /** Gives up what was held back, as real text. */
-  flush(): News[] {
+  /** Gives up the delta that was held back, as real text. */
+  flush(): CliEvent[] {
     const delta = this.#held;
     this.#held = "";
-    this.#stretch += delta;
+    this.#segment += delta;
     return this.#text(delta);
   }
 
-  #translate(event: Exclude<KnownEvent, { type: "retry" | "interaction_query" }>): News[] {
-    this.hasWholeAnswer = false;
+  #translate(event: KnownEvent): CliEvent[] {
+    this.hasClosedAnswer = false;
     switch (event.type) {
       case "system":
-        return [{ type: "chat", id: event.session_id }];
+        return [{ type: "chat", id: event.session_id, model: event.model }];
       case "assistant":
         return this.#assistant(event);
       case "thinking":
         return event.text ? [{ type: "thinking", delta: event.text }] : [];
       case "tool_call": {
-        const call = readNativeCall(event.call_id, event.tool_call, event.subtype === "completed");
-        const news = readToolEvent(call, this.#hasOwnTools);
-        return news ? [news] : [];
+        this.#unsaved = this.#toRepeat = "";
+        const { call_id, tool_call, subtype } = event;
+        const id = call_id ?? (typeof tool_call.toolCallId === "string" ? tool_call.toolCallId : "");
+        const toolEvent = this.#tools.read(id, tool_call, subtype === "completed");
+        return toolEvent ? [toolEvent] : [];
       }
-      case "result":
-        if (event.is_error) return [{ type: "error", text: event.result }];
-        return [...this.#text(this.#sawText ? "" : event.result), { type: "done", usage: event.usage }];
+      case "retry":
+        if (event.is_resume) this.#toRepeat = this.#unsaved;
+        return event.is_resume === undefined ? [] : [{ type: "retry", isResume: event.is_resume }];
+      case "interaction_query":
+        return refusedSearch.safeParse(event.response).success ? [{ type: "search-refused" }] : [];
+      case "result": {
+        const { result, usage, request_id: requestId } = event;
+        if (event.is_error) return [{ type: "error", text: result, requestId }];
+        return [...this.#text(this.#sawText ? "" : result), { type: "done", usage, requestId }];
+      }
     }
   }
 
-  #assistant({ message, timestamp_ms, model_call_id }: KnownEvent & { type: "assistant" }): News[] {
+  #assistant({ message, timestamp_ms, model_call_id }: KnownEvent & { type: "assistant" }): CliEvent[] {
     const text = message.content.map((part) => part.text).join("");
-    if (typeof timestamp_ms !== "number" || model_call_id) {
-      this.#stretch = "";
-      this.hasWholeAnswer = this.#sawDeltas && !model_call_id;
-      // A CLI that sends no deltas sends each stretch only once.
+    const isDelta = typeof timestamp_ms === "number" && !model_call_id;
+    if (!isDelta) {
+      this.#segment = "";
+      this.hasClosedAnswer = this.#sawDeltas && !model_call_id;
+      // A CLI that sends no deltas sends each segment only once.
       return this.#text(this.#sawDeltas ? "" : text);
     }
     this.#sawDeltas = true;
-    if (text === this.#stretch) {
+    if (text === this.#segment) {
       this.#held = text;
       return [];
     }
-    this.#stretch += text;
+    this.#segment += text;
     return this.#text(text);
   }
 
-  #text(delta: string): News[] {
-    this.#sawText ||= delta !== "";
-    return delta ? [{ type: "text", delta }] : [];
+  /** Passes text on, less whatever of it the host was given before a resume. */
+  #text(text: string): CliEvent[] {
+    const expected = this.#toRepeat;
+    if (expected.startsWith(text)) {
+      this.#toRepeat = expected.slice(text.length);
+      return [];
+    }
+    this.#sawText = true;
+    this.#toRepeat = "";
+    if (expected) this.#unsaved = this.#unsaved.slice(0, -expected.length);
+    this.#unsaved += text;
+    if (text.startsWith(expected)) return [{ type: "text", delta: text.slice(expected.length) }];
+    return [{ type: "reworded" }, { type: "text", delta: `\n\n${this.#unsaved}` }];
   }
 }

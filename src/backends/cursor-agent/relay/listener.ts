@@ -2,11 +2,12 @@ import { randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Socket } from "node:net";
 import type { ToolResult } from "../../../contract/ports.ts";
-import { attempt } from "../../../system/files.ts";
+import { parseJson } from "../../../system/files.ts";
+import type { Tool } from "../../../contract/step.ts";
 import { onLines } from "../../shared/lines.ts";
 import type { FromRelay, ToRelay } from "./protocol.ts";
 
-/** Of a stranger's bytes, no more than this is kept. */
+/** A connection that sends more than this before the secret is dropped. */
 const LONGEST_GREETING = 1024;
 
 /** The bridge's end of the relay: a loopback port that serves one run, and only those who know its secret. */
@@ -18,11 +19,11 @@ export class RelayListener {
   readonly #sockets = new Set<Socket>();
   /** Where each unanswered call came from. */
   readonly #callers = new Map<string, Socket>();
-  readonly #welcome: () => ToRelay;
+  readonly #tools: Tool[];
   readonly #listener: (message: FromRelay) => void;
 
-  constructor(welcome: () => ToRelay, listener: (message: FromRelay) => void) {
-    this.#welcome = welcome;
+  constructor(tools: Tool[], listener: (message: FromRelay) => void) {
+    this.#tools = tools;
     this.#listener = listener;
   }
 
@@ -60,7 +61,7 @@ export class RelayListener {
       isTrusted = offered.length === this.#secret.length && timingSafeEqual(offered, this.#secret);
       if (!isTrusted) return void socket.destroy();
       this.wasReached = true;
-      send(socket, this.#welcome());
+      send(socket, { type: "welcome", tools: this.#tools });
     });
     socket.on("data", (chunk: string) => {
       greeting += chunk.length;
@@ -69,9 +70,9 @@ export class RelayListener {
   }
 
   #receive(socket: Socket, line: string): void {
-    const message = attempt(() => JSON.parse(line) as FromRelay | null);
+    const message = parseJson(line) as FromRelay | undefined;
     if (message?.type === "call") this.#callers.set(message.id, socket);
-    // The text that came before a call travels by another pipe, which this lets be read first.
+    // The text that the model wrote before this call comes over the CLI's stdout. The delay lets that be read first.
     if (message) setImmediate(this.#listener, message);
   }
 }

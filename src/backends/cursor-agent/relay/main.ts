@@ -5,7 +5,6 @@ import { type CallToolResult, Server } from "@modelcontextprotocol/server";
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import type { ToolResult } from "../../../contract/ports.ts";
 import { onLines } from "../../shared/lines.ts";
-import { stopTree } from "../process-tree.ts";
 import { type FromRelay, SERVER_NAME, TICKET_VARIABLE, type ToRelay } from "./protocol.ts";
 
 const [port, secret] = (process.env[TICKET_VARIABLE] ?? "").split(":");
@@ -13,20 +12,20 @@ const bridge = connect({ host: "127.0.0.1", port: Number(port), noDelay: true })
 const send = (message: FromRelay): void => void bridge.write(`${JSON.stringify(message)}\n`);
 const waiting = new Map<string, (result: ToolResult) => void>();
 const welcome = Promise.withResolvers<ToRelay & { type: "welcome" }>();
-let cli: number | undefined;
+let wasWelcomed = false;
 
 bridge.write(`${secret}\n`);
 onLines(bridge, (line) => {
   const message = JSON.parse(line) as ToRelay;
   if (message.type === "result") return waiting.get(message.id)?.(message.result);
-  cli = message.cli;
+  wasWelcomed = true;
   welcome.resolve(message);
 });
 bridge.on("error", () => {});
 bridge.on("close", () => {
-  // The host has died. Left alone, the CLI would tell the model that its tools fail, and go on spending.
-  if (cli === undefined) process.exit(1);
-  stopTree(cli, "SIGKILL");
+  // If the host has died, the CLI is about to be killed. Until then its calls must hang, because a failed one would go
+  // to the model, which would go on spending.
+  if (!wasWelcomed) process.exit(1);
 });
 process.stdin.on("end", () => process.exit(0));
 

@@ -1,5 +1,0 @@
-export {
-  type CursorToolCall as NativeCall,
-  HOUSEKEEPING,
-  readCursorToolCall as readNativeCall,
-} from "./cursor-tool-call.ts";
