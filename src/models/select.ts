@@ -75,7 +75,11 @@ function findTier(catalog: CatalogModel[], id: string, preferences: Preferences)
       candidate.hasFastSuffix === fast && (context ? candidate.context?.toLowerCase() === context : !candidate.isLarge),
   );
   if (tier) return tier;
-  throw notAmong(listModels(catalog), id.slice(0, 100));
+  const shown = id.slice(0, 100);
+  const nearest = listModels(catalog).map((info) => info.id);
+  nearest.sort((a, b) => distance(shown, a) - distance(shown, b));
+  const remedy = `The nearest are ${nearest.slice(0, 3).join(", ")}.`;
+  throw new BridgeError("unknown-model", JSON.stringify(shown), { remedy });
 }
 
 function tiersOf(model: CatalogModel, preferences: Preferences): Tier[] {
@@ -108,13 +112,6 @@ function describe({ model, context, isLarge, hasFastSuffix, variants }: Tier, ca
     price: priceOf(billedAs({ id: model.id, params: variants[0].params })),
     ...(isLarge && { maxMode: true }),
   };
-}
-
-/** The error for an id that is none of these models. It names the nearest. */
-export function notAmong(models: ModelInfo[], id: string): BridgeError {
-  const nearest = models.map((model) => model.id).sort((a, b) => distance(id, a) - distance(id, b));
-  const remedy = `The nearest are ${nearest.slice(0, 3).join(", ")}.`;
-  return new BridgeError("unknown-model", JSON.stringify(id), { remedy });
 }
 
 /** Cursor's models spell their thinking level in one or two of these parameters. We offer one scale for all. */

@@ -54,7 +54,7 @@ const WITHHELD = [
   /^BUN_BE_BUN$/,
 ];
 
-export function inheritable(env: Environment): Environment {
+function inheritable(env: Environment): Environment {
   return Object.fromEntries(Object.entries(env).filter(([name]) => !WITHHELD.some((pattern) => pattern.test(name))));
 }
 
@@ -209,7 +209,7 @@ function spawnSafely(program: string, args: string[], options: SpawnOptions): Sp
 }
 
 /** Whether these processes, pipes and sockets keep the host's process alive. */
-export function keepHostAlive(handles: unknown[], wanted: boolean): void {
+function keepHostAlive(handles: unknown[], wanted: boolean): void {
   for (const handle of handles as ({ ref?(): void; unref?(): void } | undefined)[]) {
     if (wanted) handle?.ref?.();
     else handle?.unref?.();

@@ -75,7 +75,7 @@ describe("a chat is resumed only if nothing that it is bound to has changed", ()
     const bindings = [undefined, { mode: "plan" }].map(
       (native) => new CliBackend({}).constraintsOn({ ...request, native }).binding,
     );
-    expect(bindings).toEqual(["65c1d685d98a0574bad75885d0cbbb53","4e016b6a26b21a8ec769b3671117e59d"]);
+    expect(bindings).toEqual(["65c1d685d98a0574bad75885d0cbbb53", "4e016b6a26b21a8ec769b3671117e59d"]);
   });
 
   test("the backend", async () => {
@@ -85,9 +85,11 @@ describe("a chat is resumed only if nothing that it is bound to has changed", ()
       expect((await talk.step(user("Hi"))).reason).toBe("stop");
     }
     expect([actions(), cli.requests.length, world.standIn.requests.length]).toEqual([
-      ["start", "rebuild", "rebuild"],
+      ["start", "rebuild", "catch-up"],
       2,
       1,
     ]);
+    // Back on the CLI, its own chat is told of the turn that it missed.
+    expect(cli.requests[1].prompt).toMatch(/user\nHi\n.*assistant\nHello.*Hi$/s);
   });
 });

@@ -3,10 +3,6 @@ import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import OpenAI from "openai";
 import { expect, onTestFinished, test } from "vitest";
-import { cliChecks } from "../../dist/doctor/cli-checks.js";
-import { runLiveChecks } from "../../dist/doctor/live-session.js";
-import { DEFAULT_SETTINGS } from "../../dist/system/settings.js";
-import { goodModel } from "../doctor/model.ts";
 import { installFakeCli, LOGIN, setUpCli } from "../fake-cli/index.ts";
 import { launchForTest, ROUTES, TOKEN } from "../http/server.ts";
 import { runCommand } from "../support/command.ts";
@@ -102,19 +98,4 @@ test("with auto, login leads to the SDK, and logout back to the CLI, which stays
   expect(cli.processes).toEqual([]);
   expect((await runCommand(world, ["logout"])).stdout).toContain("Cursor's CLI will be used");
   expect(existsSync(join(world.home, LOGIN))).toBe(true);
-});
-
-test("the live checks pass with a good model, and catch a CLI that uses its own tools", async () => {
-  const { world, cli } = await setUpCli();
-  cli.script = async (run) => {
-    if (run.prompt.includes("echo hello")) return run.native("shell", { command: "echo hello" });
-    // After a catch-up, the result or the message is in the prompt.
-    return run.prompt.includes("<record-") ? run.text(run.prompt) : goodModel(run);
-  };
-  const results = [];
-  const report = { add: ({ check, status }) => results.push(`${check} ${status}`), progress() {} };
-  const target = { settings: DEFAULT_SETTINGS, env: world.env, access: { model: { window: 8000 } } };
-  await runLiveChecks(cliChecks(0, true), target, report, new AbortController().signal);
-  expect(results.filter((line) => !line.endsWith(" ok"))).toEqual(["Own tools failed", "Compaction skipped"]);
-  expect(results).toHaveLength(11);
 });

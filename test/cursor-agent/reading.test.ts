@@ -122,7 +122,7 @@ test.each([
 ])("the error text %j with the key %s is %s", (text, key, code, words) => {
   const redactor = new Redactor();
   redactor.add(key);
-  const stderr = new StderrBuffer(redactor, key);
+  const stderr = new StderrBuffer({ env: {}, redactor }, key);
   stderr.add(text);
   expect(stderr.toError({ code: 1, status: "exit code 1" })).toMatchObject({
     code,

@@ -36,14 +36,14 @@ test("the CLI gets a private workspace, deny rules, a listed id, and no prompt o
   for (const secret of [KEY, env.ANYCURSOR_RELAY_TICKET]) expect(stored.join()).not.toContain(secret);
 });
 
-test("a run's total is spend, with its cached tokens, and the context's size is an estimate", async () => {
+test("a run's total is spend, with its cached tokens, and with no tool call it is the context's size", async () => {
   cli.script = (run) => {
     run.usage = { inputTokens: 31, outputTokens: 500, cacheReadTokens: 900_000, cacheWriteTokens: 69 };
   };
   const { usage, spend } = await withoutTools().step(user("word".repeat(1000)));
   expect(spend).toMatchObject({ input: 900_100, output: 500, cacheRead: 900_000, cacheWrite: 69 });
   expect(spend.cost).toBeCloseTo((100 * 0.5 + 900_000 * 0.2 + 500 * 2.5) / 1e6, 8);
-  expect(usage.input).toBe(1000);
+  expect(usage.input).toBe(900_100);
 });
 
 describe("the end of a process", () => {
@@ -253,4 +253,3 @@ test("the relay's port takes no call without the run's secret", async () => {
   }
   expect(await talk.step(result(calls[0], "A"))).toMatchObject({ text: "[read returned: A]", calls: [] });
 });
-

@@ -28,14 +28,13 @@ export function openHostBridge() {
 
 export function shareOneCli() {
   let close;
-beforeAll(async () => {
-  ({ world, cli, bridge, open } = await setUpCli((closer) => (close = closer)));
-  await withoutTools().step(user("Fetches the list of models"));
-});
-beforeEach(() => {
-  session++;
-  Object.assign(cli, { script: promptScript, quirks: {}, requests: [], processes: [] });
-});
-afterAll(() => close());
-
+  beforeAll(async () => {
+    ({ world, cli, bridge, open } = await setUpCli((closer) => (close = closer)));
+    await withoutTools().step(user("Fetches the list of models"));
+  });
+  beforeEach(() => {
+    session++;
+    Object.assign(cli, { script: promptScript, quirks: {}, requests: [], processes: [] });
+  });
+  afterAll(() => close());
 }

@@ -125,7 +125,7 @@ describe.each(RUNTIMES)("under %s", (_, runtime) => {
     const detached = Number(String((await once(host.stdout, "data"))[0]));
     onTestFinished(() => void process.kill(detached));
     const started = await pids();
-    process.kill(-host.pid, signal);
+    process.kill(-Number(host.pid), signal);
     await expectGone(started);
     expect(isAlive(detached)).toBe(true);
   });

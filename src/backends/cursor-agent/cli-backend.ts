@@ -137,7 +137,7 @@ export class CliBackend implements Backend, Accounts {
     if (this.#closed) throw new BridgeError("closed");
     signal?.throwIfAborted();
     const folder = new CliFolder(this.#options);
-    const stderr = new StderrBuffer(this.#options.redactor, apiKey);
+    const stderr = new StderrBuffer(this.#options, apiKey);
     const output: string[] = [];
     try {
       const command = startCli(this.#options, folder.prepareCommand(args, options), (line, stream) => {

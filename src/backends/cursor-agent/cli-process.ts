@@ -4,8 +4,8 @@ import type { Log } from "../../contract/ports.ts";
 import { Child, type Exit } from "../../system/child.ts";
 import type { Environment, Paths } from "../../system/paths.ts";
 import type { Redactor } from "../../system/redact.ts";
-import { classifyFailure, toDetail } from "../shared/classify.ts";
-import { admitKey } from "../shared/key.ts";
+import { classifyFailure, type FailureContext, toDetail } from "../shared/classify.ts";
+import { admitKey, remedyForRejectedKey } from "../shared/key.ts";
 import { onLines } from "../shared/lines.ts";
 import { findCli } from "./find-cli.ts";
 
@@ -66,30 +66,26 @@ export class StderrBuffer {
   /** True once the CLI has asked a question. It may then wait for ever for the answer. */
   isWaitingForInput = false;
   readonly #lines: string[] = [];
-  readonly #redactor: Redactor;
-  readonly #hasKey: boolean;
+  readonly #context: FailureContext;
 
-  constructor(redactor: Redactor, apiKey: string | undefined) {
-    this.#redactor = redactor;
-    this.#hasKey = apiKey !== undefined;
+  constructor({ env, redactor }: Pick<CliOptions, "env" | "redactor">, apiKey: string | undefined) {
+    const keyRemedy = remedyForRejectedKey(apiKey, env);
+    this.#context = { backend: "cli", hasKey: apiKey !== undefined, keyRemedy, redactor };
   }
 
   add(line: string): void {
     if (!line.trim()) return;
     this.isWaitingForInput ||= TRUST_QUESTION.test(line);
-    this.#lines.push(this.#redactor.redactStart(line, LONGEST_LINE));
+    this.#lines.push(this.#context.redactor.redactStart(line, LONGEST_LINE));
     if (this.#lines.length > KEPT_LINES) this.#lines.shift();
   }
 
   /** Without an exit, the failure is one that the CLI reported while it ran. */
   toError(exit?: Exit): BridgeError {
-    if (exit?.spawnError) return new BridgeError("cli-unusable", toDetail(exit.status, this.#redactor));
+    if (exit?.spawnError) return new BridgeError("cli-unusable", toDetail(exit.status, this.#context.redactor));
     const message = this.#lines.join("\n");
     // What a process said before it was killed is not why it was.
     if (exit && (exit.code === null || !message)) return new BridgeError("cli-stopped", exit.status);
-    return classifyFailure(
-      { message, fallback: exit?.code === 0 ? "cli-stopped" : undefined },
-      { backend: "cli", hasKey: this.#hasKey, redactor: this.#redactor },
-    );
+    return classifyFailure({ message, fallback: exit?.code === 0 ? "cli-stopped" : undefined }, this.#context);
   }
 }

@@ -55,7 +55,7 @@ export class CliRun implements Run {
     const withHostTools = request.webSearch ? "web-search" : "none";
     this.#reader = new StreamReader(request.native ? "all" : withHostTools);
     this.#folder = new CliFolder(options, request.agent?.home);
-    this.#stderr = new StderrBuffer(options.redactor, request.apiKey);
+    this.#stderr = new StderrBuffer(options, request.apiKey);
     this.#relay = new RelayListener(request.tools, (message) => this.#onRelay(message));
     this.over = this.#runToExit()
       .catch((error: unknown) => this.fail(toBridgeError(error)))
