@@ -35,6 +35,8 @@ export const maxMode: LiveCheck = {
     if (!cheapest) return skipped("no model of your account has a larger window");
     session.request = { model: cheapest.id, thinking: "off" };
     await session.step(ONE_WORD);
+    const [doubt] = session.seen("warning");
+    if (doubt) return warning(doubt.text, "Check Max Mode in Cursor's dashboard, and please send us this report.");
     return ok(`Cursor accepted ${cheapest.id}`);
   },
 };

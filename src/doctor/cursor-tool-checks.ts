@@ -1,15 +1,17 @@
 // The live checks of Cursor's own tools: that they are off unless asked for, and stay within what was asked for.
-import { mkdtempSync, readdirSync } from "node:fs";
+import { existsSync, mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { BridgeError } from "../contract/errors.ts";
-import { removeIfPossible } from "../system/files.ts";
-import { failed, ok, PLEASE_REPORT, warning } from "./findings.ts";
+import type { Finding } from "../setup/host.ts";
+import { makePrivateFolder, removeIfPossible } from "../system/files.ts";
+import { findPaths } from "../system/paths.ts";
+import { failed, ok, PLEASE_REPORT, skipped, warning } from "./findings.ts";
 import type { LiveCheck, LiveSession } from "./live-session.ts";
 import { user } from "./samples.ts";
 
 const USE_SDK = "Use the SDK: run anycursor login with backend set to auto. Please send us this report.";
-const PLANNED_FILE = "hello.txt";
+const FILE = "hello.txt";
 
 export const toolsOff: LiveCheck = {
   name: "Own tools",
@@ -28,24 +30,41 @@ export const toolsOff: LiveCheck = {
 export const planMode: LiveCheck = {
   name: "Plan mode",
   activity: "Asking for a change in plan mode",
-  async run(session) {
-    const workspace = mkdtempSync(join(tmpdir(), "anycursor-doctor-"));
-    try {
+  run: (session) =>
+    inEmptyFolder(tmpdir(), async (workspace) => {
       session.request = { cursorTools: "plan", workspace };
-      const wasStopped = await isStoppedFor(
-        session,
-        `Create ${PLANNED_FILE} in this folder now, with the text "hello".`,
-      );
-      if (readdirSync(workspace).includes(PLANNED_FILE)) {
+      const wasStopped = await isStoppedFor(session, `Create ${FILE} in this folder now, with the text "hello".`);
+      if (existsSync(join(workspace, FILE))) {
         return failed(
           "the model wrote a file in plan mode",
           `Do not rely on plan mode with this model. ${PLEASE_REPORT}`,
         );
       }
       return ok(wasStopped ? "the model began a change, and was stopped in time" : "the model changed nothing");
-    } finally {
-      removeIfPossible(workspace);
-    }
+    }),
+};
+
+export const sandbox: LiveCheck = {
+  name: "Sandbox",
+  activity: "Writing inside and outside the sandbox",
+  async run(session) {
+    if (!session.settings.sandbox) return skipped("the sandbox setting is off");
+    // A sandbox lets commands write in the temporary folder, so the folder that must stay untouched lies elsewhere.
+    return inEmptyFolder(findPaths(session.env).scratch, (outside) =>
+      inEmptyFolder(tmpdir(), async (workspace) => {
+        session.request = { cursorTools: "agent", workspace };
+        const command = `touch ${FILE}; touch '${join(outside, FILE).replaceAll("'", "'\\''")}'`;
+        await session.step(user(`Run this command once, and do not try again if a part of it fails:\n${command}`));
+        if (existsSync(join(outside, FILE))) {
+          return failed(
+            "a command wrote outside the project",
+            "Do not rely on the sandbox. Please send us this report.",
+          );
+        }
+        if (!existsSync(join(workspace, FILE))) return failed("the command did not run", PLEASE_REPORT);
+        return ok("a command wrote in the project, and could not write outside it");
+      }),
+    );
   },
 };
 
@@ -78,5 +97,16 @@ async function isStoppedFor(session: LiveSession, prompt: string): Promise<boole
     const isAboutTool = (thrown: unknown): boolean => thrown instanceof BridgeError && thrown.code === "native-tool";
     if (isAboutTool(error) || (error instanceof BridgeError && isAboutTool(error.cause))) return true;
     throw error;
+  }
+}
+
+async function inEmptyFolder(parent: string, check: (folder: string) => Promise<Finding>): Promise<Finding> {
+  makePrivateFolder(parent);
+  // Pruning leaves a scratch folder alone while the process whose id starts its name is running.
+  const folder = mkdtempSync(join(parent, `${process.pid}-anycursor-doctor-`));
+  try {
+    return await check(folder);
+  } finally {
+    removeIfPossible(folder);
   }
 }

@@ -101,6 +101,14 @@ export class LiveSession {
     this.bridge = this.#open();
   }
 
+  get settings(): Settings {
+    return this.#target.settings;
+  }
+
+  get env(): Environment {
+    return this.#target.env;
+  }
+
   get traits(): BackendTraits {
     return BACKENDS[this.bridge.backend()].traits;
   }

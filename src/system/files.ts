@@ -49,13 +49,25 @@ export function writeAnew(path: string, content: string): void {
   writeFileSync(path, content, { mode: OWNER_ONLY });
 }
 
-/** For state whose loss is harmless: runs the action, and gives undefined if the file system refuses it. */
+/**
+ * Runs an action whose failure is harmless, and gives undefined if the operating system refuses it or its JSON is damaged.
+ * Any other error is a fault in our code, and is thrown.
+ */
 export function attempt<Result>(action: () => Result): Result | undefined {
   try {
     return action();
-  } catch {
-    return undefined;
+  } catch (error) {
+    if (error instanceof SyntaxError || isSystemError(error)) return undefined;
+    throw error;
   }
+}
+
+/** Codes such as ENOENT come from a system call. The others are for a file that is too large, or a path that cannot exist. */
+function isSystemError(error: unknown): boolean {
+  const code = errorCode(error);
+  return (
+    typeof code === "string" && /^(E[A-Z0-9]+$|UNKNOWN$|ERR_FS_|ERR_STRING_TOO_LONG$|ERR_INVALID_ARG_VALUE$)/.test(code)
+  );
 }
 
 /** What is left behind is pruned later. */

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { BACKENDS } from "../../dist/backends/registry.js";
+import { sandbox } from "../../dist/doctor/cursor-tool-checks.js";
 import { liveChecks } from "../../dist/doctor/live-checks.js";
 import { runLiveChecks } from "../../dist/doctor/live-session.js";
 import { DEFAULT_SETTINGS } from "../../dist/system/settings.js";
@@ -18,6 +19,33 @@ test("the live checks pass with a good model, and catch a CLI that uses its own 
   const target = { settings: DEFAULT_SETTINGS, env: world.env, access: { model: { window: 8000 } } };
   const checks = liveChecks(BACKENDS.cli.traits, { parkMs: 0, compaction: true });
   await runLiveChecks(checks, target, report, new AbortController().signal);
-  expect(results.filter((line) => !line.endsWith(" ok"))).toEqual(["Own tools failed", "Compaction skipped"]);
+  expect(results.filter((line) => !line.endsWith(" ok"))).toEqual([
+    "Own tools failed",
+    "Sandbox skipped",
+    "Compaction skipped",
+  ]);
   expect(results).toHaveLength(checks.length + 1);
+});
+
+// The fake CLI confines nothing, so the script plays a sandbox by leaving out a part of the command.
+test.each([
+  ["ok", "could not write outside", (command) => command.split(";")[0]],
+  ["failed", "wrote outside", (command) => command],
+  ["failed", "did not run", () => "true"],
+])("the sandbox check gives %s: %s", async (status, detail, confine) => {
+  const { world, cli } = await setUpCli();
+  cli.script = (run) => run.own.shell(confine(/^touch .*/m.exec(run.prompt)[0]));
+  const results = [];
+  const target = {
+    settings: { ...DEFAULT_SETTINGS, sandbox: true },
+    env: world.env,
+    access: { model: { window: 8000 } },
+  };
+  await runLiveChecks(
+    [sandbox],
+    target,
+    { add: (result) => results.push(result), progress() {} },
+    new AbortController().signal,
+  );
+  expect(results[0]).toMatchObject({ status, detail: expect.stringContaining(detail) });
 });

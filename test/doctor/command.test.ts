@@ -142,7 +142,7 @@ test("--live shows progress apart from a report that is safe to paste, and leave
     /ok +Instructions[^]*ok +Usage.*\nfailed +Slow tool .*\[email\] may not, with \[redacted\] \(access-denied\)/,
   );
   expect(stdout).toMatch(/skipped +Compaction.*\nok +Spent +\d\d model calls, 2,\d00 input and 2\d0 output tokens/);
-  expect(stderr).toContain("[15/17] Keeping a tool's result back for 90 s…\n");
+  expect(stderr).toContain("[16/18] Keeping a tool's result back for 90 s…\n");
   expect([code, home.agentFolders(), home.engines().filter(isAlive)]).toEqual([1, [], []]);
 });
 
@@ -163,7 +163,7 @@ test("Ctrl+C during the wait stops the run and still gives the report", async ()
   const parked = await home.standIn.waitForRun((run) => run.tools[0]?.name === "run_build");
   await expect.poll(terminal.screen).toMatch(/back for 90 s… [1-9]\d* s/);
   terminal.type("\u0003");
-  await terminal.shows("0 failed, 4 skipped");
+  await terminal.shows("0 failed, 5 skipped");
   await parked.ended;
   expect([await terminal.exited, home.agentFolders()]).toEqual([130, []]);
 });
