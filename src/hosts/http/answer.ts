@@ -11,6 +11,7 @@ import { type Client, kindOf } from "./clients.ts";
 import { enforce } from "./enforce.ts";
 import { HttpError, toHttpError } from "./errors.ts";
 import { maySearch } from "./instruct.ts";
+import { Originals } from "./originals.ts";
 import type { Job, ReplyEvent, ReplyWriter } from "./protocol.ts";
 
 export interface AnswerOptions {
@@ -46,6 +47,7 @@ const REJECTION_MEMORY_MS = 60_000;
 
 export class Answerer {
   readonly #options: AnswerOptions;
+  readonly #originals = new Originals();
   readonly #loggedOmissions = new Set<string>();
   /** By the digest of the job. A rejected reply has been paid for, so a client's retries get the same error for free. */
   readonly #rejections = new Map<string, HttpError>();
@@ -91,7 +93,8 @@ export class Answerer {
     const step = (request: StepRequest): AsyncIterable<StepEvent> =>
       watch(bridge.step({ ...request, model }, disconnected.signal, options), exchange);
     try {
-      yield* enforce(job, job.isCompaction ? (request) => compact(request, step) : step, log);
+      const summarise = (request: StepRequest): AsyncIterable<StepEvent> => compact(request, step);
+      yield* enforce(job, { step: job.isCompaction ? summarise : step, originals: this.#originals, log });
     } catch (error) {
       if (error instanceof HttpError && error.code === "reply-rejected") this.#remember(digestOf(job), error);
       progress.error = toHttpError(error).code;

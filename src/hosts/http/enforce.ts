@@ -1,40 +1,50 @@
 // Holds a step's events to the client's rules. A reply that breaks one is a failure, never an answer.
 import { BridgeError } from "../../contract/errors.ts";
 import type { Log } from "../../contract/ports.ts";
-import type { Card, Message, StepEvent, StepRequest, ToolCall, Usage } from "../../contract/step.ts";
+import type { AssistantMessage, Card, Message, StepEvent, StepRequest, ToolCall, Usage } from "../../contract/step.ts";
 import { estimateRequest, estimateTokens } from "../../contract/tokens.ts";
 import { NO_USAGE } from "../../contract/usage.ts";
 import { parseJson } from "../../system/files.ts";
 import { textPart } from "./content.ts";
 import { HttpError } from "./errors.ts";
 import { instruct } from "./instruct.ts";
+import type { Originals } from "./originals.ts";
 import type { Job, ReplyEvent } from "./protocol.ts";
 import { checkSchema } from "./schema-checker.ts";
 import { TextCutter } from "./text-cutter.ts";
 
-type Step = (request: StepRequest) => AsyncIterable<StepEvent>;
+interface Means {
+  step: (request: StepRequest) => AsyncIterable<StepEvent>;
+  originals: Originals;
+  log: Log;
+}
 
-/** A reply that broke a rule. The client has seen none of its text. */
-interface BadReply {
+interface Outcome {
+  /** The closing text as the model wrote it, if it was held back to be checked. */
   text: string;
-  /** It completes the sentence "The model …". */
-  problem: string;
+  /** Set if the reply broke a rule, in which case the client has seen none of it. It continues "The model …". */
+  problem?: string;
 }
 
 const FENCED = /^```(?:json)?[ \t]*\r?\n(.*)\n```$/is;
 
 /** Closes with one `end`, or throws. A bad reply gets one chance to mend itself. Leaving early stops the run. */
-export async function* enforce(job: Job, step: Step, log: Log): AsyncGenerator<ReplyEvent> {
-  const request = instruct(job);
-  const first = yield* new CheckedReply(job, log).read(step(request));
-  if (!first) return;
-  log("info", "the reply broke the client's rules, so the model is asked to correct it");
-  const messages = [...request.messages, ...correctionOf(first)];
-  const second = yield* new CheckedReply(job, log).read(step({ ...request, messages }));
-  if (second) throw rejected(second.problem);
+export async function* enforce(job: Job, { step, originals, log }: Means): AsyncGenerator<ReplyEvent> {
+  const history = job.request.messages;
+  const request = instruct({ ...job, request: { ...job.request, messages: originals.restore(history) } });
+  let reply = new CheckedReply(job, log);
+  let outcome = yield* reply.read(step(request));
+  const hidden = outcome.problem ? correctionOf(outcome) : [];
+  if (outcome.problem) {
+    log("info", "the reply broke the client's rules, so the model is asked to correct it");
+    reply = new CheckedReply(job, log);
+    outcome = yield* reply.read(step({ ...request, messages: [...request.messages, ...hidden] }));
+  }
+  if (outcome.problem) throw rejected(outcome.problem);
+  originals.note(history, reply.shown, { hidden, text: reply.wasUnfenced ? outcome.text : undefined });
 }
 
-function correctionOf({ text, problem }: BadReply): Message[] {
+function correctionOf({ text, problem }: Outcome): Message[] {
   const correction = `Your reply could not be used: you ${problem}. Give the corrected reply in full, and nothing else.`;
   return [
     { role: "assistant", content: [textPart(text)] },
@@ -49,15 +59,17 @@ function rejected(problem: string): HttpError {
 }
 
 class CheckedReply {
+  /** Its JSON was taken out of a code fence. */
+  wasUnfenced = false;
   readonly #job: Job;
   readonly #log: Log;
   readonly #cutter: TextCutter;
-  #hasCalls = false;
+  readonly #calls: ToolCall[] = [];
   #hasSearched = false;
   /** Text that is shown only once the reply has passed its check. */
   #held = "";
-  /** All that the client has been given, for the estimate of usage. */
-  #output = "";
+  #shownText = "";
+  #shownThinking = "";
 
   constructor(job: Job, log: Log) {
     this.#job = job;
@@ -65,7 +77,7 @@ class CheckedReply {
     this.#cutter = new TextCutter(job.rules);
   }
 
-  async *read(events: AsyncIterable<StepEvent>): AsyncGenerator<ReplyEvent, BadReply | undefined> {
+  async *read(events: AsyncIterable<StepEvent>): AsyncGenerator<ReplyEvent, Outcome> {
     let usage: Usage | undefined;
     for await (const event of events) {
       if (event.type === "failed") throw event.error;
@@ -87,6 +99,15 @@ class CheckedReply {
     return yield* this.#end(usage);
   }
 
+  /** The reply as the client has it. */
+  get shown(): AssistantMessage {
+    return { role: "assistant", content: [textPart(this.#shownText), ...this.#calls] };
+  }
+
+  get #hasCalls(): boolean {
+    return this.#calls.length > 0;
+  }
+
   get #lacksRequiredTool(): boolean {
     return this.#job.rules.toolChoice?.mode === "required" && !this.#hasCalls && !this.#hasSearched;
   }
@@ -97,7 +118,7 @@ class CheckedReply {
   }
 
   #thinking(delta: string): ReplyEvent {
-    this.#output += delta;
+    this.#shownThinking += delta;
     return { type: "thinking", delta };
   }
 
@@ -106,8 +127,7 @@ class CheckedReply {
     if (mode === "none" || (names && !names.includes(call.name))) {
       throw rejected(`called the tool ${JSON.stringify(call.name)}, which tool_choice rules out`);
     }
-    this.#hasCalls = true;
-    this.#output += JSON.stringify(call.input ?? {});
+    this.#calls.push(call);
     this.#held += this.#cutter.flush();
     return [...this.#release(), { ...call, input: call.input ?? {} }];
   }
@@ -118,7 +138,7 @@ class CheckedReply {
     return [{ type: "search", query: subject, failed: state === "failed", sources }];
   }
 
-  async *#end(reported?: Usage): AsyncGenerator<ReplyEvent, BadReply | undefined> {
+  async *#end(reported?: Usage): AsyncGenerator<ReplyEvent, Outcome> {
     this.#held += this.#cutter.flush();
     const text = this.#held;
     const ending = this.#hasCalls ? { reason: "tool-calls" as const } : (this.#cutter.cut ?? { reason: "stop" });
@@ -126,13 +146,14 @@ class CheckedReply {
       if (this.#lacksRequiredTool) return { text, problem: "called no tool, although tool_choice requires one" };
       if (this.#job.rules.json) {
         this.#held = FENCED.exec(text.trim())?.[1] ?? text;
+        this.wasUnfenced = this.#held !== text;
         const problem = await this.#checkJson(this.#held, this.#job.rules.json.schema);
         if (problem) return { text, problem };
       }
     }
     yield* this.#release();
     yield { type: "end", ...ending, usage: reported ?? this.#estimateUsage() };
-    return undefined;
+    return { text };
   }
 
   async #checkJson(json: string, schema: object = { type: "object" }): Promise<string | undefined> {
@@ -145,12 +166,13 @@ class CheckedReply {
   #release(): ReplyEvent[] {
     const delta = this.#held;
     this.#held = "";
-    this.#output += delta;
+    this.#shownText += delta;
     return delta ? [{ type: "text", delta }] : [];
   }
 
   /** Cursor reports a model call only once it is over. Clients read usage as the context's size, so zero misleads. */
   #estimateUsage(): Usage {
-    return { ...NO_USAGE, input: estimateRequest(this.#job.request), output: estimateTokens(this.#output) };
+    const output = estimateRequest({ messages: [this.shown] }) + estimateTokens(this.#shownThinking);
+    return { ...NO_USAGE, input: estimateRequest(this.#job.request), output };
   }
 }

@@ -91,16 +91,22 @@ function pathTo(wanted: object, value: unknown): PropertyKey[] | undefined {
 
 /** A note in the middle of a reply belongs to that reply, and must not split it in two. Any other is a reminder. */
 function placeNotes(entries: Entry[]): Exclude<Entry, { role: "note" }>[] {
-  const others = entries.filter((entry) => entry.role !== "note");
+  const others = entries.filter((entry) => !isOnlyNotes(entry));
   let passed = 0;
   return entries.map((entry) => {
-    if (entry.role !== "note") {
+    if (entry.role !== "note" && !isOnlyNotes(entry)) {
       passed++;
       return entry;
     }
     const isWithinReply = others[passed - 1]?.role === "assistant" && others[passed]?.role === "assistant";
-    return { role: isWithinReply ? "assistant" : "system", content: entry.content };
+    return { role: isWithinReply ? "assistant" : "system", content: notesIn([entry]) };
   });
+}
+
+/** The core skips a reply that has nothing but notes, so such a reply counts as a note itself. */
+function isOnlyNotes({ role, content }: Entry): boolean {
+  if (role !== "assistant") return role === "note";
+  return content.some(isNote) && content.every((part) => isNote(part) || isBlank(part));
 }
 
 function toMessage(entry: Exclude<Entry, { role: "note" }>): Message | [] {

@@ -38,7 +38,7 @@ export class ChatReply implements ReplyWriter {
         return this.#delta({ content: event.delta });
       case "thinking":
         this.#thinking += event.delta;
-        return this.#delta({ reasoning_content: event.delta });
+        return this.#delta({ content: null, reasoning_content: event.delta });
       case "tool-call": {
         const call = this.#toCall(event);
         return this.#delta({ tool_calls: [{ index: this.#calls.push(call) - 1, ...call }] });
@@ -86,7 +86,7 @@ export class ChatReply implements ReplyWriter {
 
   #end(event: ReplyEnd): string {
     const annotations = this.#annotations();
-    const sources = annotations ? this.#delta({ annotations }) : "";
+    const sources = annotations ? this.#delta({ content: null, annotations }) : "";
     const usage = toUsage(event.usage);
     this.#usage = usage;
     this.#finishReason = FINISH_REASONS[event.reason];
