@@ -1,9 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { PNG, ruleOf } from "../support/world.ts";
 import { CLIENTS, SCHEMA } from "./clients.ts";
+import { checkReplyTypes } from "./reply-types.ts";
 import { never, useServer } from "./server.ts";
 
 const server = useServer();
+checkReplyTypes();
 
 describe.each(CLIENTS)("$name", (client) => {
   const talk = (options) => client.talk(server.url, options);
@@ -117,6 +119,14 @@ describe.each(CLIENTS)("$name", (client) => {
     );
     saying("Sorry.");
     await expect(talk({ schema: SCHEMA }).say(`Prose, ${client.name}`)).rejects.toThrow(/did not answer in JSON/);
+  });
+
+  test("JSON that breaks its schema is mended in the same conversation, unseen by the client", async () => {
+    server.play((run) => run.text(run.history.length === 0 ? '{"path":1}' : '{"path":"a"}'));
+    expect((await talk({ schema: SCHEMA }).say("Mend")).text).toBe('{"path":"a"}');
+    const [first, second, ...others] = server.runs();
+    expect([second.conversationId, others]).toEqual([first.conversationId, []]);
+    expect(second.prompt).toMatch(/^Your reply could not be used: .*path: must be string/);
   });
 
   test("a tool choice is asked for and checked, and leaves the run's other tools in place", async () => {

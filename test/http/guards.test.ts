@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { request } from "node:http";
 import { json } from "node:stream/consumers";
+import { zstdCompressSync } from "node:zlib";
 import { afterEach, describe, expect, test } from "vitest";
 import { KEY } from "../support/world.ts";
 import { ROUTES, TOKEN, useServer } from "./server.ts";
@@ -43,6 +44,9 @@ describe.each(Object.entries(ROUTES))("%s", (path, bodyOf) => {
       { origin: "https://site.test" },
       { origin: "null" },
       { origin: "http://localhost.site.test" },
+      { origin: "https://tauri.localhost.site.test" },
+      { origin: "file://" },
+      { host: "host.docker.internal.site.test" },
       { host: "site.test" },
       { host: "127.0.0.1.site.test:32124" },
     ];
@@ -111,6 +115,69 @@ test("brackets in text are not nesting, and a local page is not foreign", async 
     headers: { origin: "http://localhost:3000" },
   });
   expect(await response.json()).toEqual({ input_tokens: 126 });
+});
+
+test.each(["tauri://localhost", "http://tauri.localhost", "vscode-webview://abc123"])(
+  "an app at %s passes the preflight, and gets in with the token only",
+  async (origin) => {
+    const ask = (method, headers) => fetch(`${server.url}/v1/models`, { method, headers: { origin, ...headers } });
+    const preflight = await ask("OPTIONS", { "access-control-request-headers": "authorization" });
+    expect(preflight.headers.get("access-control-allow-headers")).toBe("authorization");
+    const replies = [preflight, await ask("GET", BEARER), await ask("GET")];
+    expect(replies.map(({ status, headers }) => [status, headers.get("access-control-allow-origin")])).toEqual(
+      [204, 200, 401].map((status) => [status, origin]),
+    );
+  },
+);
+
+test("a web page gets no CORS headers, and a container gets in", async () => {
+  for (const [origin, status] of [
+    ["https://site.test", 403],
+    ["http://localhost:3000", 401],
+  ]) {
+    const reply = await raw("/v1/models", { method: "OPTIONS", headers: { origin } });
+    expect([reply.status, reply.headers["access-control-allow-origin"]]).toEqual([status, undefined]);
+  }
+  const headers = { ...BEARER, host: "host.docker.internal:32124" };
+  expect(await raw("/v1/models", { method: "GET", headers })).toMatchObject({ status: 200 });
+});
+
+test("an attempt at WebSocket is a 426, also for Codex", async () => {
+  const headers = { ...BEARER, connection: "Upgrade", upgrade: "websocket", originator: "codex_exec" };
+  expect(await raw("/v1/responses", { method: "GET", headers })).toMatchObject({ status: 426 });
+});
+
+test("a compressed body is held to the same limits, and a damaged one is a 400", async () => {
+  const sending = (body) =>
+    raw("/v1/responses", {
+      headers: { ...BEARER, "content-encoding": "zstd" },
+      send: (outgoing) => outgoing.end(body),
+    });
+  expect(await sending(zstdCompressSync(Buffer.alloc(65 * 1024 * 1024, " ")))).toMatchObject({ status: 413 });
+  expect((await sending(zstdCompressSync("[".repeat(200)))).error.message).toContain("nested");
+  expect(await sending("{}")).toMatchObject({
+    status: 400,
+    error: { message: expect.stringContaining("not valid zstd") },
+  });
+});
+
+test("an 800 kB image URL that lacks its base64 mark is refused, and /health answers beside it", async () => {
+  for (const url of [`data:${"a".repeat(800_000)}`, `data:image/png${"A".repeat(800_000)},`]) {
+    const content = [
+      { type: "text", text: "Look" },
+      { type: "image_url", image_url: { url } },
+    ];
+    const path = "/v1/chat/completions";
+    const [refusal, health] = await Promise.all([
+      server.post(path, ROUTES[path](content)),
+      fetch(`${server.url}/health`),
+    ]);
+    expect([refusal.status, (await refusal.json()).error.param, health.status]).toEqual([
+      400,
+      "messages[0].content[1]",
+      200,
+    ]);
+  }
 });
 
 test("only /health needs no token", async () => {

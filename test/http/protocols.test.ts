@@ -1,12 +1,14 @@
-// What is particular to one protocol, or shows only on the wire.
+// What is particular to one protocol, or shows only on the wire. Responses has a file of its own.
+import { brotliCompressSync, deflateSync, gzipSync, zstdCompressSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { runNode } from "../support/command.ts";
 import { PACKAGE_ROOT } from "../support/opencode-home.ts";
-import { PNG, ruleOf } from "../support/world.ts";
 import { anthropic, openAi, SCHEMA } from "./clients.ts";
+import { checkReplyTypes } from "./reply-types.ts";
 import { documented, eventsIn, never, ROUTES, reading, TOKEN, useServer } from "./server.ts";
 
 const server = useServer();
+checkReplyTypes();
 const [CHAT, RESPONSES, MESSAGES] = Object.keys(ROUTES);
 const model = "composer-2.5";
 const user = (content) => ({ role: "user", content });
@@ -29,6 +31,7 @@ test("models are listed and fetched in each client's own shape", async () => {
   expect((await models.list()).data).toContainEqual(expect.objectContaining({ id: model, object: "model" }));
   expect(await models.retrieve("gpt-5.5@1m")).toMatchObject({ id: "gpt-5.5@1m", context_length: 1_000_000 });
   await expect(models.retrieve("gpt-5.6")).rejects.toMatchObject({ status: 404, code: "model_not_found" });
+  expect(await models.retrieve("composer")).toMatchObject({ id: model });
   const listed = await Array.fromAsync(anthropic(server.url).models.list());
   expect(listed).toContainEqual(expect.objectContaining({ id: model, type: "model", display_name: "Composer 2.5" }));
   await expect(anthropic(server.url).models.retrieve("gpt-5.6")).rejects.toThrow(
@@ -63,6 +66,33 @@ test.each([
   }
 });
 
+test.each([
+  [MESSAGES, { model: "gpt-5.5" }, { "anthropic-beta": "a,context-1m-2025-08-07" }, { context: "1m" }],
+  [MESSAGES, { model: "gpt-5.5@1m" }, { "anthropic-beta": "context-1m-2025-08-07" }, { context: "1m" }],
+  [MESSAGES, { model: "opus[1m]" }, {}, { context: "1m" }],
+  [MESSAGES, {}, { "anthropic-beta": "context-1m-2025-08-07" }, { fast: "false" }],
+  [MESSAGES, { speed: "fast" }, {}, { fast: "true" }],
+  [RESPONSES, { service_tier: "priority" }, {}, { fast: "true" }],
+  [CHAT, { service_tier: "auto" }, {}, { fast: "false" }],
+])("%s with %j and the headers %j runs with %j", async (path, more, headers, parameters) => {
+  expect((await server.post(path, ROUTES[path]("Hi", more), { headers })).status).toBe(200);
+  const sent = Object.fromEntries(server.runs()[0].model.params.map(({ id, value }) => [id, value]));
+  expect(sent).toMatchObject(parameters);
+});
+
+test.each(Object.keys(ROUTES))(
+  "%s is served whatever the base URL ends in, and takes a compressed body",
+  async (path) => {
+    const body = Buffer.from(JSON.stringify(ROUTES[path]("TEXT Served")));
+    const encoders = { gzip: gzipSync, deflate: deflateSync, br: brotliCompressSync, zstd: zstdCompressSync };
+    const responses = [await server.post(path.slice("/v1".length), body), await server.post(`/v1${path}`, body)];
+    for (const [encoding, encode] of Object.entries(encoders)) {
+      responses.push(await server.post(path, encode(body), { headers: { "content-encoding": encoding } }));
+    }
+    for (const response of responses) expect(await response.text()).toContain('"Served"');
+  },
+);
+
 test.each(Object.keys(ROUTES))("%s streams text as it comes, even text that opens like JSON", async (path) => {
   server.play((run) => (run.text("{early"), never()));
   const abort = new AbortController();
@@ -74,7 +104,13 @@ test.each(Object.keys(ROUTES))("%s streams text as it comes, even text that open
 });
 
 test("hosted tools and options without effect are left out, with one warning each and none of the user's text", async () => {
-  const more = { temperature: 0, tools: [{ type: "file_search" }, { type: "function", name: "read" }] };
+  const more = {
+    temperature: 0,
+    tools: [
+      { type: "file_search", vector_store_ids: [] },
+      { type: "function", name: "read" },
+    ],
+  };
   for (const _ of [1, 2])
     expect((await create({ input: "TOOLS private words", ...more })).output_text).toBe("read,anycursor_read_more");
   const warnings = server.log().filter(({ level }) => level === "warn");
@@ -120,79 +156,29 @@ describe("chat completions", () => {
     expect([(await ask()).content, server.runs().length]).toEqual(["[read returned: A]", 1]);
   });
 
+  test.each([false, true])("a freeform tool is carried there and back (streaming: %s)", async (stream) => {
+    const format = { type: "grammar", grammar: { syntax: "lark", definition: "start: X" } };
+    const tools = [{ type: "custom", custom: { name: "patch", format } }];
+    const body = ROUTES[CHAT]('CALL patch {"input":"a\\nb"}', { tools, tool_choice: tools[0] });
+    const response = await server.post(CHAT, { ...body, stream });
+    const { tool_calls } = stream
+      ? eventsIn(await response.text())[1].choices[0].delta
+      : (await response.json()).choices[0].message;
+    expect(tool_calls).toMatchObject([{ type: "custom", custom: { name: "patch", input: "a\nb" } }]);
+
+    body.messages.push(
+      { role: "assistant", tool_calls },
+      { role: "tool", tool_call_id: tool_calls[0].id, content: "A" },
+    );
+    const { choices } = await (await server.post(CHAT, { ...body, tool_choice: "auto" })).json();
+    expect([choices[0].message.content, server.runs().length]).toEqual(["[patch returned: A]", 1]);
+    expect(server.runs()[0].tools[0].description).toContain("lark grammar:\nstart: X");
+  });
+
   test("a call that the model begins and abandons is never shown", async () => {
     server.play((run) => (run.nameTool("read"), run.text("No need.")));
     const tools = [{ type: "function", function: { name: "read" } }];
     expect(await (await send(CHAT, "Hi", { stream: true, tools })).text()).not.toContain("tool_calls");
-  });
-});
-
-describe("responses", () => {
-  test("events are numbered, and every item is opened, filled and closed", async () => {
-    const more = { stream: true, tools: [{ type: "function", name: "read" }] };
-    const events = eventsIn(await (await send(RESPONSES, "THINK 1\nTEXT Hi\nCALL read {}", more)).text());
-    const item = (...inner) => ["output_item.added", ...inner, "output_item.done"];
-    const part = (name, text) => item(`${name}.added`, `${text}.delta`, `${text}.done`, `${name}.done`);
-    expect(events.map(({ type }) => type.replace("response.", ""))).toEqual([
-      "created",
-      "in_progress",
-      ...part("reasoning_summary_part", "reasoning_summary_text"),
-      ...part("content_part", "output_text"),
-      ...item("function_call_arguments.delta", "function_call_arguments.done"),
-      "completed",
-    ]);
-    expect(events.map((event) => event.sequence_number)).toEqual([...events.keys()]);
-    const done = events.filter(({ type }) => type === "response.output_item.done");
-    expect(done.map((event) => [event.output_index, event.item])).toEqual([...events.at(-1).response.output.entries()]);
-  });
-
-  test("earlier responses and items can be referred to, and a fork does not see its sibling", async () => {
-    const first = await create({ input: "TEXT Root", instructions: "Speak Dutch." });
-    const second = await create({ input: "TEXT Left", previous_response_id: first.id });
-    const references = [first, second].map(({ output }) => ({ type: "item_reference", id: output[0].id }));
-    await create({ input: [user("TEXT Root"), references[0], user("TEXT Left"), references[1], user("On")] });
-    await create({ input: "Right", previous_response_id: first.id });
-
-    expect(server.actions()).toEqual(["start", "follow-up", "follow-up", "rebuild"]);
-    expect(ruleOf(server.runs()[1])).not.toContain("Dutch");
-    expect(server.runs()[3].prompt).toMatch(/Root.*Right$/s);
-    expect(server.runs()[3].prompt).not.toContain("Left");
-  });
-
-  test("a response that was not stored cannot be continued", async () => {
-    const { id } = await create({ input: "Hi", store: false });
-    const error = { status: 400, code: "previous_response_not_found", param: "previous_response_id" };
-    await expect(create({ input: "More", previous_response_id: id })).rejects.toMatchObject(error);
-  });
-
-  test("namespaced and freeform tools go out and come back in their own form", async () => {
-    const patch = {
-      type: "custom",
-      name: "patch",
-      format: { type: "grammar", syntax: "lark", definition: "start: X" },
-    };
-    const files = { type: "namespace", name: "files", description: "", tools: [{ type: "function", name: "read" }] };
-    const tools = [{ type: "namespace", name: "functions", description: "", tools: [patch] }, files];
-    const input = [
-      { type: "additional_tools", role: "developer", tools },
-      user('CALL patch {"input":"a\\nb"}\nCALL files__read {}'),
-    ];
-    const { output } = await openAi(server.url).responses.stream({ model, input }).finalResponse();
-    expect(output).toMatchObject([
-      { type: "custom_tool_call", namespace: "functions", name: "patch", input: "a\nb" },
-      { type: "function_call", namespace: "files", name: "read", arguments: "{}" },
-    ]);
-    const image = [{ type: "input_image", image_url: `data:image/png;base64,${PNG}` }];
-    const results = output.map(({ type, call_id }, at) => ({
-      type: `${type}_output`,
-      call_id,
-      output: at ? image : "Done",
-    }));
-    expect((await create({ input: [...input, ...output, ...results] })).output_text).toContain("patch returned: Done");
-
-    const [run, ...others] = server.runs();
-    expect([run.toolCalls[1].result.images.length, others]).toEqual([1, []]);
-    expect(run.tools[0].description).toContain("lark grammar:\nstart: X");
   });
 });
 
@@ -203,6 +189,20 @@ describe("messages", () => {
   test("thinking is shown only to a client that asks for it, and a stop sequence is named", async () => {
     const reply = await message({ messages: [user("THINK 2\nTEXT a;b")], stop_sequences: [";"] });
     expect(reply).toMatchObject({ content: [text("a")], stop_reason: "stop_sequence", stop_sequence: ";" });
+  });
+
+  test("thinking is signed, and a stream opens with an estimate of the input and a request id", async () => {
+    const response = await send(MESSAGES, `THINK 1\n${"a".repeat(392)}`, {
+      stream: true,
+      thinking: { type: "adaptive" },
+    });
+    const events = eventsIn(await response.text());
+    expect(response.headers.get("request-id")).toMatch(/^req_/);
+    expect(events[0].message.usage.input_tokens).toBe(100);
+    const { signature } = events.find(({ delta }) => delta?.type === "signature_delta").delta;
+    expect(signature).toMatch(/^[\w+/=]+$/);
+    const whole = await message({ messages: [user("THINK 1")], thinking: { type: "adaptive" } });
+    expect(whole.content).toEqual([{ type: "thinking", thinking: "thought0 ", signature }]);
   });
 
   test.each(["kept", "dropped"])("reminders and system messages reach the model, and can then be %s", async (fate) => {
