@@ -33,11 +33,11 @@ export function policyOf({ flags, config, workspace, quirks }) {
       return hasSandbox ? "sandboxed" : "rejected";
     },
 
-    /** Plan mode is only a prompt, so it plays no part here. */
+    /** Only a deny rule stops an edit. It needs no approval, and neither the sandbox nor plan mode confines it. */
     allowsWrite(path) {
       const isInside = !relative(workspace, resolve(workspace, path)).startsWith("..");
       const entries = ["Write(/**)", ...(isInside ? ["Write(**)"] : [])];
-      return !names(deny, ...entries) && (isInside || runsEverything || names(allow, ...entries));
+      return !names(deny, ...entries);
     },
   };
 }

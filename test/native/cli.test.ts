@@ -1,7 +1,7 @@
 // Cursor's own tools, on the fake CLI.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { setUpCli } from "../fake-cli/index.ts";
 import { chat, result, user } from "../support/bridge.ts";
 import { writeFiles } from "../support/world.ts";
@@ -124,6 +124,21 @@ describe("plan mode", () => {
     },
   );
 
+  test.each([true, false])(
+    "gives the plan once, whether a tool's report follows its query (%s) or not",
+    async (isReported) => {
+      const { cli, talk } = await start();
+      talk.request.cursorTools = "plan";
+      const args = { plan: "# Paint it" };
+      cli.script = async (run) => {
+        await run.emit({ type: "interaction_query", subtype: "request", query: { createPlanRequestQuery: { args } } });
+        await run.emit({ type: "interaction_query", subtype: "response", response: {} });
+        if (isReported) await run.native("createPlan", args, { success: {} });
+      };
+      expect((await talk.step(user("Plan"))).text.trim()).toBe("# Paint it");
+    },
+  );
+
   test("ends when the user ends it, with the plan restated once", async () => {
     const { cli, talk } = await start();
     for (const [cursorTools, text] of [
@@ -152,13 +167,12 @@ describe("the sandbox", () => {
     cli.quirks = { forbidsForce: true };
     cli.script = async (run) => {
       await run.own.write("inside", "x");
-      await run.own.write("../outside", "x");
       await run.callTool("read");
       run.text(`${await run.howCommandRuns("make")} ${await run.howCommandRuns("rm a")}`);
     };
     const { calls } = await talk.step(user("Go"));
     expect((await talk.step(result(calls[0], "A"))).text).toBe("sandboxed rejected");
-    expect(["inside", "../outside"].map((name) => existsSync(join(project.folder, name)))).toEqual([true, false]);
+    expect(project.read("inside")).toBe("x");
   });
 
   test.each([
@@ -171,6 +185,20 @@ describe("the sandbox", () => {
     expect((await talk.step(user("OWN shell echo 1 > log"))).error.code).toBe("sandbox-unavailable");
     expect(cli.requests).toEqual([]);
   });
+});
+
+test("a long command is waited for, also when a quicker one has ended beside it", async () => {
+  const { cli, talk } = await start();
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"], shouldAdvanceTime: true });
+  onTestFinished(() => vi.useRealTimers());
+  const waited = Promise.withResolvers();
+  cli.script = async (run) => {
+    await run.native("shell", { command: "make" });
+    await run.native("read", { path: "a" }, { success: {} });
+    await waited.promise;
+  };
+  talk.onEvent = ({ card }) => card?.state === "done" && (vi.advanceTimersByTime(30 * 60_000), waited.resolve());
+  expect((await talk.step(user("Go"))).reason).toBe("stop");
 });
 
 test("a crash after a change is final", async () => {

@@ -42,6 +42,7 @@ export class CliRun implements Run {
   #reminders: string[] = [];
   #process?: Child;
   #silence?: NodeJS.Timeout;
+  #hasStarted = false;
   #hasOutput = false;
   #hasEnded = false;
   #isCancelled = false;
@@ -76,7 +77,7 @@ export class CliRun implements Run {
     const reminders = this.#reminders.map((text) => ({ type: "text", text }) as const);
     this.#reminders = [];
     this.#relay.answer(callId, { content: [...content, ...reminders], isError });
-    this.#watch(SILENCE_LIMIT_MS);
+    this.#watch();
   }
 
   /** The only way into a running CLI is a tool's result, so the text goes with the next one. */
@@ -100,15 +101,15 @@ export class CliRun implements Run {
     const invocation = this.#folder.prepareRun(this.#request);
     const env = { ...invocation.env, [TICKET_VARIABLE]: ticket };
     this.#process = startCli(this.#options, { ...invocation, env }, (line, stream) => this.#onLine(line, stream));
-    this.#watch(START_LIMIT_MS);
+    this.#watch();
     this.#onExit(await this.#process.exited);
   }
 
   #onLine(text: string, stream: "stdout" | "stderr"): void {
     if (this.#hasEnded) return;
     if (stream === "stderr") return this.#apply({ type: "plain", text });
-    this.#silence?.refresh();
     for (const event of this.#reader.read(text)) this.#apply(event);
+    this.#watch();
   }
 
   #apply(event: CliEvent): void {
@@ -162,12 +163,12 @@ export class CliRun implements Run {
     if (agent?.hasHistory && id !== this.#folder.chatId) {
       return this.fail(new BridgeError("agent-lost", "the CLI opened another chat"));
     }
+    this.#hasStarted = true;
     this.#folder.noteChatOpened(id);
     const granted = /\b\d+[KM]\b/.exec(modelLabel)?.[0];
     if (model.maxMode && (tokensIn(granted) ?? Infinity) < model.window) {
       this.#warn(`Cursor's CLI gave this model a window of only ${granted}, although it was asked for Max Mode.`);
     }
-    this.#watch(SILENCE_LIMIT_MS);
   }
 
   /** Either kind of retry would have the model make its open calls again, and the host run them twice. */
@@ -180,7 +181,6 @@ export class CliRun implements Run {
   #onCursorTool(call: CursorToolCall): void {
     const { redactor } = this.#options;
     this.#hasOutput = true;
-    this.#watch(call.state === "running" ? CURSOR_TOOL_LIMIT_MS : SILENCE_LIMIT_MS);
     for (const event of toCardEvents(call, redactor)) this.#listener(event);
     const violation = this.#request.native?.mode === "plan" && planViolation(call, redactor);
     if (violation) this.fail(violation);
@@ -199,7 +199,7 @@ export class CliRun implements Run {
     const timer = setTimeout(() => this.#giveUp(), CALL_LIMIT_MS).unref();
     this.#calls.set(message.id, { name: message.name, since: Date.now(), timer });
     this.#hasOutput = true;
-    this.#watch(SILENCE_LIMIT_MS);
+    this.#watch();
     this.#listener(message);
   }
 
@@ -229,7 +229,10 @@ export class CliRun implements Run {
   }
 
   /** While a call is open it is the CLI that waits for us, so it is not watched and does not keep the host alive. */
-  #watch(limitMs: number): void {
+  #watch(): void {
+    if (this.#hasEnded) return;
+    const runningLimitMs = this.#reader.isToolRunning ? CURSOR_TOOL_LIMIT_MS : SILENCE_LIMIT_MS;
+    const limitMs = this.#hasStarted ? runningLimitMs : START_LIMIT_MS;
     const isAwaited = this.#calls.size === 0;
     this.#process?.keepHostAlive(isAwaited);
     clearTimeout(this.#silence);

@@ -61,7 +61,7 @@ const knownEvent = z.discriminatedUnion("type", [
     tool_call: z.record(z.string(), z.unknown()),
   }),
   z.object({ type: z.literal("retry"), is_resume: z.boolean().optional().catch(undefined) }),
-  z.object({ type: z.literal("interaction_query"), response: z.unknown().optional() }),
+  z.object({ type: z.literal("interaction_query"), query: z.unknown().optional(), response: z.unknown().optional() }),
   z.object({
     type: z.literal("result"),
     is_error: z.boolean().catch(false),
@@ -71,6 +71,7 @@ const knownEvent = z.discriminatedUnion("type", [
   }),
 ]);
 type KnownEvent = z.output<typeof knownEvent>;
+const offeredPlan = z.object({ createPlanRequestQuery: z.object({ args: z.looseObject({ plan: z.string() }) }) });
 const refusedSearch = z.object({ webSearchRequestResponse: z.object({ rejected: z.object({}) }) });
 
 export class StreamReader {
@@ -85,11 +86,18 @@ export class StreamReader {
   #unsaved = "";
   /** After a resume, the end of `#unsaved` that the model has not yet said again. */
   #toRepeat = "";
+  /** The arguments of a plan that has so far come only as a query. A plan is the answer, so it must not be lost. */
+  #unshownPlan?: object;
   #sawDeltas = false;
   #sawText = false;
 
   constructor(access: CursorToolAccess = "none") {
     this.#tools = new ToolReader(access);
+  }
+
+  /** The CLI is silent while a tool runs, and while the model awaits a command in the background. */
+  get isToolRunning(): boolean {
+    return this.#tools.isAnyRunning;
   }
 
   read(line: string): CliEvent[] {
@@ -123,20 +131,29 @@ export class StreamReader {
         this.#unsaved = this.#toRepeat = "";
         const { call_id, tool_call, subtype } = event;
         const id = call_id ?? (typeof tool_call.toolCallId === "string" ? tool_call.toolCallId : "");
-        const toolEvent = this.#tools.read(id, tool_call, subtype === "completed");
-        return toolEvent ? [toolEvent] : [];
+        return this.#toolCall(id, tool_call, subtype === "completed");
       }
       case "retry":
         if (event.is_resume) this.#toRepeat = this.#unsaved;
         return event.is_resume === undefined ? [] : [{ type: "retry", isResume: event.is_resume }];
       case "interaction_query":
+        this.#unshownPlan = offeredPlan.safeParse(event.query).data?.createPlanRequestQuery.args ?? this.#unshownPlan;
         return refusedSearch.safeParse(event.response).success ? [{ type: "search-refused" }] : [];
       case "result": {
         const { result, usage, request_id: requestId } = event;
         if (event.is_error) return [{ type: "error", text: result, requestId }];
-        return [...this.#text(this.#sawText ? "" : result), { type: "done", usage, requestId }];
+        const args = this.#unshownPlan;
+        const plan = args ? this.#toolCall("plan", { createPlanToolCall: { args } }, true) : [];
+        return [...this.#text(this.#sawText ? "" : result), ...plan, { type: "done", usage, requestId }];
       }
     }
+  }
+
+  #toolCall(id: string, toolCall: Record<string, unknown>, hasEnded: boolean): CliEvent[] {
+    const event = this.#tools.read(id, toolCall, hasEnded);
+    const call = event?.type === "cursor-tool" ? event.call : undefined;
+    if (call?.tool === "createPlan" && call.state === "done") this.#unshownPlan = undefined;
+    return event ? [event] : [];
   }
 
   #assistant({ message, timestamp_ms, model_call_id }: KnownEvent & { type: "assistant" }): CliEvent[] {

@@ -20,7 +20,8 @@ export type CursorToolAccess = "all" | "web-search" | "none";
 
 type Report = ReturnType<typeof readCursorToolCall>;
 
-const NOTE_KEEPING = new Set(["updateTodos", "createPlan"]);
+/** These neither read nor change anything of the user's. */
+const HARMLESS = new Set(["updateTodos", "createPlan", "askQuestion"]);
 const READING = new Set([
   "read",
   "ls",
@@ -47,6 +48,10 @@ export class ToolReader {
     this.#access = access;
   }
 
+  get isAnyRunning(): boolean {
+    return this.#running.size > 0;
+  }
+
   read(id: string, toolCall: Record<string, unknown>, hasEnded: boolean): ToolEvent | undefined {
     const report = readCursorToolCall(id, toolCall, hasEnded);
     const call = { ...report, args: report.args ?? this.#running.get(id) };
@@ -69,7 +74,7 @@ export class ToolReader {
     if (HOUSEKEEPING.has(tool)) return undefined;
     const isAllowed = this.#access === "all" || (this.#access === "web-search" && tool === "webSearch");
     if (isAllowed) return { type: "cursor-tool", call };
-    if (NOTE_KEEPING.has(tool)) return undefined;
+    if (HARMLESS.has(tool)) return undefined;
     if (READING.has(tool)) return outcome === "success" ? { type: "forbidden-read", tool } : undefined;
     return { type: "forbidden-tool", tool: label };
   }
