@@ -6,7 +6,7 @@ import { SdkBackend } from "../../dist/backends/sdk/sdk-backend.js";
 import { findPaths } from "../../dist/system/paths.js";
 import { Redactor } from "../../dist/system/redact.js";
 import { promptScript } from "../stand-in/index.ts";
-import { createWorld, filesUnder, KEY, ruleOf } from "../support/world.ts";
+import { createWorld, filesUnder, KEY, NEW_MODEL, ruleOf } from "../support/world.ts";
 
 const MODEL = { id: "composer-2.5", params: [], window: 200_000 };
 const TOOLS = [{ name: "read", inputSchema: { type: "object" } }];
@@ -139,6 +139,13 @@ describe("web search", () => {
     ]);
     expect([asked.last.lateCards.length, unasked.last.lateCards, project.status()]).toEqual([1, undefined, []]);
   });
+});
+
+test("a model that Cursor has just added works in an engine that has listed the older ones", async () => {
+  const model = { ...MODEL, id: NEW_MODEL.id };
+  expect((await play("Hi", { model })).last.error.code).toBe("unknown-model");
+  standIn.models = [...standIn.models, NEW_MODEL];
+  expect(await play("Hi", { model })).toMatchObject({ last: { type: "finished" }, wire: { model: { id: model.id } } });
 });
 
 test("a model with no project is told that Cursor's path for it is made up", async () => {

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { Agent, type AgentMessage, type AgentOptions, createAgentPlatform, type SDKAgent } from "@cursor/sdk";
-import { BridgeError } from "../../../contract/errors.ts";
+import { BridgeError, messageOf } from "../../../contract/errors.ts";
 import type { RunRequest } from "../../../contract/ports.ts";
 import { namesIn, removeIfPossible } from "../../../system/files.ts";
 import { requireSignIn } from "./account-task.ts";
@@ -33,7 +33,7 @@ export class Agents {
   readonly #open = new Map<string, OpenAgent>();
   readonly #store = createAgentStore(this.#open);
   /** Unlike `Agent.create`, a platform of our own remembers the model catalog between runs. */
-  readonly #platform = createAgentPlatform({ localStore: this.#store, workspaceRef: process.cwd() });
+  #platform = this.#createPlatform();
   readonly #scratch: string;
   readonly #teamId?: number;
   /**
@@ -87,19 +87,29 @@ export class Agents {
   async #openHandle(agentId: string, request: RunRequest, files: AgentFiles): Promise<OpenHandle> {
     if (request.agent?.hasHistory && !files.document) throw new BridgeError("agent-lost", "it is missing or damaged");
     await requireSignIn(request.apiKey);
-    const options = agentOptionsFor(request, this.#scratch);
-    // The SDK's retries repeat text that was already delivered.
-    const local = { ...options.local, store: this.#store, enableAgentRetries: false };
+    const options = { ...agentOptionsFor(request, this.#scratch), teamId: this.#teamId };
     const exists = files.document !== undefined;
-    const agent = await this.#createOrResume(agentId, { ...options, teamId: this.#teamId, local }, exists);
-    return { agent, executorKey: JSON.stringify([request.apiKey, local.cwd, local.dirs, local.sandboxOptions]) };
+    const agent = await this.#createOrResume(agentId, options, exists).catch((error: unknown) => {
+      if (!messageOf(error).startsWith("Cannot use this model")) throw error;
+      // A platform keeps Cursor's list of models for five minutes, so it may not know a model that was just added.
+      this.#platform = this.#createPlatform();
+      return this.#createOrResume(agentId, options, exists);
+    });
+    const { cwd, dirs, sandboxOptions } = options.local ?? {};
+    return { agent, executorKey: JSON.stringify([request.apiKey, cwd, dirs, sandboxOptions]) };
   }
 
-  async #createOrResume(agentId: string, options: AgentOptions, exists: boolean): Promise<SDKAgent> {
+  async #createOrResume(agentId: string, given: AgentOptions, exists: boolean): Promise<SDKAgent> {
+    // The SDK's retries repeat text that was already delivered.
+    const options = { ...given, local: { ...given.local, store: this.#store, enableAgentRetries: false } };
     // Only the static methods of `Agent` use the browser login. A platform of our own must be given a key.
     if (!options.apiKey) return exists ? Agent.resume(agentId, options) : Agent.create({ ...options, agentId });
     const platform = await this.#platform;
     return exists ? platform.resumeAgent(agentId, options) : platform.createAgent({ ...options, agentId });
+  }
+
+  #createPlatform(): ReturnType<typeof createAgentPlatform> {
+    return createAgentPlatform({ localStore: this.#store, workspaceRef: process.cwd() });
   }
 
   #holdExecutor({ agent, executorKey }: OpenHandle): void {
