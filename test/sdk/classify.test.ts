@@ -60,6 +60,8 @@ test("only a refusal with no explanation casts doubt on the agent, and only one 
 
 test("the remedy fits the backend and the sign-in", () => {
   expect(classify("ActionRequiredError: Update Required", "cli").remedy).toBe("Run `cursor-agent update`.");
+  expect(classify("An administrator has disabled the 'Run Everything' mode", "cli").remedy).toMatch(/`sandbox`/);
+  expect(classify("An administrator has disabled scripts", "cli").remedy).toMatch(/admin to allow it/);
   expect(classify("Error: Authentication required", "cli", false)).toMatchObject({
     code: "not-signed-in",
     remedy: expect.stringContaining("cursor-agent login"),

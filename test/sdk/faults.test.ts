@@ -182,10 +182,12 @@ test.each([
   await talk.step(user("TEXT Remember this"));
   const old = standIn.requests[0].conversationId;
   standIn.script = (run) => (run.conversationId === old ? run.fail(code, message) : promptScript(run));
-  expect((await talk.step(user("TEXT Back"))).text).toBe("Back");
-  expect(standIn.requests.filter((run) => run.conversationId !== old)).toMatchObject([
-    { prompt: expect.stringContaining("Remember this") },
-  ]);
+  talk.messages.push(user("TEXT Back"));
+  // What looks like an outage is blamed on the agent only once the host has tried again.
+  if (code === "internal") expect((await talk.step()).error.code).toBe("service-failed");
+  await expect.poll(async () => (await talk.step()).text).toBe("Back");
+  const withHistory = standIn.requests.slice(1).filter(({ prompt }) => prompt.includes("Remember this"));
+  expect(withHistory.map((run) => run.conversationId === old)).toEqual([false]);
   await expect.poll(world.agentFolders).toHaveLength(1);
 });
 
@@ -196,7 +198,8 @@ test("an outage does not cost the agent", async () => {
   standIn.script = (run) => run.fail("unavailable");
   expect((await talk.step(user("TEXT Back"))).error.code).toBe("service-failed");
   standIn.script = promptScript;
-  await talk.step();
+  // For a moment, a request that has just failed is answered from memory.
+  await expect.poll(async () => (await talk.step()).text).toBe("Back");
   expect(standIn.requests.at(-1)).toMatchObject({
     prompt: "TEXT Back",
     conversationId: standIn.requests[0].conversationId,

@@ -164,7 +164,7 @@ function mayRefine(candidate: KnownFailure, structural: Diagnosis | undefined, p
   return candidate.overridesStatus === true || ERRORS[candidate.code].retryable === true;
 }
 
-/** The title comes first in the text, so the earliest match lets it override a phrase in the detail. */
+/** The title comes first in the text, so the earliest match lets it override a phrase in the detail. Ties go by the table. */
 function earliestMatch(candidates: KnownFailure[], words: string): KnownFailure | undefined {
   const matches = candidates.map((candidate) => ({ candidate, index: words.search(candidate.words) }));
   return matches.filter(({ index }) => index >= 0).sort((a, b) => a.index - b.index)[0]?.candidate;

@@ -8,7 +8,7 @@ export interface CursorToolCall extends Pick<Card, "id" | "tool" | "state"> {
 }
 
 const SUFFIX = "ToolCall";
-/** Cursor's housekeeping, which does nothing that a user would want to see. */
+/** Tools with which Cursor only looks things up for itself. They get no card, since they would tell the user nothing. */
 export const HOUSEKEEPING = new Set(["getMcpTools", "listMcpResources", "readTodos", "await"]);
 
 const details = z
@@ -30,7 +30,7 @@ export function readCursorToolCall(
   const { name = "unknown", args, arguments: functionArgs, result = {} } = details.parse(toolCall[key]);
   const outcome =
     "success" in result ? "success" : Object.keys(result).find((kind) => typeof result[kind] === "object");
-  // A command's `failure` is its exit code, which the SDK reports as a result like any other.
+  // For a command, `failure` only means an exit code other than 0. The SDK reports that as a normal result, so we do too.
   const isDone = outcome === undefined || outcome === "success" || (outcome === "failure" && key === `shell${SUFFIX}`);
   return {
     id,

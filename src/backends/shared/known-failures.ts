@@ -157,15 +157,18 @@ const TRANSIENT: KnownFailure[] = [
 
 export const KNOWN_FAILURES = [...ABOUT_THE_ACCOUNT, ...ABOUT_THE_REQUEST, ...ABOUT_THIS_MACHINE, ...TRANSIENT];
 
-const USE_THE_SDK = "use the SDK: run `anycursor login` with `backend` set to `auto`.";
-
 /** What the CLI says about itself, before it has asked Cursor for anything. */
 export const KNOWN_CLI_FAILURES: KnownFailure[] = [
   { words: /workspace trust required|unknown (option|command)|invalid --[\w-]+ value/i, code: "cli-unusable" },
   {
+    words: /administrator has disabled the 'Run Everything'/i,
+    code: "cli-unusable",
+    remedy: "Turn the `sandbox` setting on, which does not need it, or set `tools` to `host`.",
+  },
+  {
     words: /administrator has disabled/i,
     code: "cli-unusable",
-    remedy: `Ask your team's admin to allow it, or ${USE_THE_SDK}`,
+    remedy: "Ask your team's admin to allow it, or use the SDK: run `anycursor login` with `backend` set to `auto`.",
   },
   {
     words: /keychain/i,

@@ -87,7 +87,7 @@ const VIEWS: Record<string, (args: Fields, result: Fields) => View> = {
   },
 };
 
-/** A plan is the answer itself, so it also comes as text, whole. */
+/** A finished plan is the model's answer, so it follows its card as text, without being shortened. */
 export function toCardEvents(call: CursorToolCall, redactor: Redactor): CardOutput[] {
   const card = toCard(call, redactor);
   const plan = card.kind === "plan" && card.state === "done" ? text(fields(call.args).plan) : "";
@@ -98,7 +98,7 @@ export function toCardEvents(call: CursorToolCall, redactor: Redactor): CardOutp
 export function toCard({ id, tool, args, state, result }: CursorToolCall, redactor: Redactor): Card {
   const clean = (value: string, limit: number): string => cleanAndShorten(value, limit, redactor);
   const known = viewOf(tool, fields(args), fields(result));
-  // A known tool whose subject has moved is better shown as it came than as an empty card.
+  // If Cursor has renamed the field that we take the subject from, the raw payload says more than an empty card.
   const isUnderstood = known && (known.subject || known.todos?.length);
   const view: View = isUnderstood
     ? known

@@ -1,4 +1,5 @@
-// The SDK has no proxy option, and three ways onto the network. Each is given the same source of connections.
+// The SDK has no proxy option, and it reaches the network in three ways: fetch, HTTP/1.1 and HTTP/2. This makes each of
+// them get its connections from `connect`, which tunnels through the proxy.
 import type { ClientRequestArgs } from "node:http";
 import { syncBuiltinESMExports } from "node:module";
 import { isIPv6, type Socket } from "node:net";

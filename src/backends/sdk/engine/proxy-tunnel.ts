@@ -12,7 +12,10 @@ import { hostOf, type ProxySetting, portOf } from "./network.ts";
 const ANSWER_LIMIT_MS = 10_000;
 const connectToProxy = buildConnector({ allowH2: false, timeout: ANSWER_LIMIT_MS });
 
-/** Only its text survives the SDK, so that holds the cause and the remedy. It never quotes the variable's value. */
+/**
+ * The SDK passes on only an error's message, so the message holds both the cause and the remedy. It never quotes the
+ * variable's value, which may contain a password.
+ */
 export class ProxyError extends Error {
   constructor({ variable }: ProxySetting, problem: string, remedy: string) {
     super(`the proxy in ${variable} ${problem}. ${remedy}`);
@@ -88,7 +91,7 @@ function credentialsIn({ username, password }: URL): Record<string, string> {
   return { "proxy-authorization": `Basic ${Buffer.from(pair).toString("base64")}` };
 }
 
-/** A refusal at several addresses has a code and no message. */
+/** When a host has several addresses and all refuse the connection, the error has a code but no message. */
 function describe(error: unknown): string {
   return messageOf(error) || String(errorCode(error));
 }

@@ -1,8 +1,10 @@
+// The engine's side of the pipe to the host's process.
 import { writeSync } from "node:fs";
 import { errorCode } from "../../../system/files.ts";
 import type { Report } from "../protocol.ts";
 
 const STDOUT = 1;
+/** Nothing ever notifies this, so waiting on it is a synchronous sleep. */
 const NEVER_NOTIFIED = new Int32Array(new SharedArrayBuffer(4));
 let pending: string[] = [];
 
@@ -19,7 +21,7 @@ export function flushReports(): void {
     try {
       rest = rest.subarray(writeSync(STDOUT, rest));
     } catch (error) {
-      // The host is gone, and the end of stdin will stop the engine.
+      // EAGAIN means that the pipe is full. Anything else means that the host is gone, and then the engine is stopping.
       if (errorCode(error) !== "EAGAIN") return;
       Atomics.wait(NEVER_NOTIFIED, 0, 0, 1);
     }
