@@ -5,6 +5,8 @@ export type Environment = Record<string, string | undefined>;
 
 export interface Paths {
   settings: string;
+  /** Compiled code, which makes the next start quicker. It holds nothing of the user's. */
+  cache: string;
   log: string;
   /** The HTTP server's generated token. */
   token: string;
@@ -33,7 +35,7 @@ export function homeOf(env: Environment): string {
   return (process.platform === "win32" ? env.USERPROFILE : env.HOME) || homedir();
 }
 
-const XDG_DEFAULTS = { CONFIG: ".config", DATA: ".local/share", STATE: ".local/state" };
+const XDG_DEFAULTS = { CACHE: ".cache", CONFIG: ".config", DATA: ".local/share", STATE: ".local/state" };
 
 export function xdgFolder(env: Environment, kind: keyof typeof XDG_DEFAULTS, program: string): string {
   const value = env[`XDG_${kind}_HOME`];
@@ -45,6 +47,7 @@ export function findPaths(env: Environment): Paths {
   const state = xdgFolder(env, "STATE", "anycursor");
   return {
     settings: join(xdgFolder(env, "CONFIG", "anycursor"), "config.jsonc"),
+    cache: xdgFolder(env, "CACHE", "anycursor"),
     log: join(state, "anycursor.log"),
     token: join(state, "token.json"),
     conversations: join(state, "conversations"),
