@@ -106,7 +106,7 @@ export interface StoredAgent extends AgentAddress {
 }
 
 export interface RecordStore {
-  /** The usable agents under a key. */
+  /** The usable agents under a key, the one that was used last first. */
   list(key: string): StoredAgent[];
   /** The usable agents under any key that were indexed by this digest, or the latest of them if there are many. */
   search(term: string): StoredAgent[];

@@ -13,7 +13,7 @@ import {
 } from "./marks.ts";
 
 /** A host may add parts to the first message and drop them later, so an agent is indexed by several of them. */
-const INDEXED_PARTS = 4;
+const INDEXED_PARTS = 3;
 
 type Request = Pick<
   ResolvedRequest,
@@ -83,7 +83,9 @@ export class History {
     const end = this.messages.findIndex(({ role }) => role !== "user");
     const opening = this.messages.slice(0, end < 0 ? undefined : end);
     const parts = opening.flatMap((message) => (message.role === "user" ? lastingParts(message.content) : []));
-    return parts.slice(-INDEXED_PARTS).map((part) => digestOf(this.project + part));
+    // The last part comes first, since clients open every conversation with the same preamble.
+    const chosen = new Set([...parts.slice(-INDEXED_PARTS).reverse(), ...parts.slice(0, 1)]);
+    return [...chosen].map((part) => digestOf(this.project + part));
   }
 
   /** The same for every step from one message of the user's to the answer. */
@@ -110,7 +112,7 @@ export class History {
     return lasting.map((message) => markOf(message, { textMayLead: this.hasSession }));
   }
 
-  /** Whether a turn ends at or after this index, so that a checkpoint could spare sending it. */
+  /** Whether a whole turn ends at or after this index. */
   hasAnswerFrom(from: number): boolean {
     return this.messages.slice(from).some((message) => message.role === "assistant" && callIds(message).length === 0);
   }

@@ -81,7 +81,7 @@ export function planStep(history: History, aligned: Aligned, parked?: Compatibil
 
 /** The plan, or the nearest one that the backend can carry out. */
 export function constrain(plan: Plan, record: ConversationRecord, constraints: Constraints): Plan {
-  const { binding, canSteer = !constraints.deafInMidRun, canRewind } = constraints;
+  const { binding, canSteer = true, canRewind } = constraints;
   if (plan.action === "rebuild" || plan.action === "repeat") return plan;
   if (plan.action === "continue" && (canSteer || plan.steered.every(isReminder))) return plan;
   if (record.binding !== binding) return rebuild(OTHER_BINDING);

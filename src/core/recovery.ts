@@ -61,6 +61,10 @@ export class Recovery {
   /** The image is most likely in this turn, so the agent first goes back to the turn's start, where it can. */
   #withoutImages(turn: Turn, failed: Plan, again: Plan, error: BridgeError): Plan {
     const reason = "the model's provider refused an image as too large";
+    const { history, request } = this.#step;
+    const hasImage = history.messages.some(({ content }) => content.some(({ type }) => type === "image"));
+    // One of Cursor's own tools may have read an image that the history does not show.
+    if (!hasImage && !request.native) throw error;
     const hadDropped = this.dropsImages;
     this.dropsImages = true;
     if (hadDropped && failed.action === "rebuild") throw error;

@@ -31,7 +31,7 @@ export interface Query {
   turns: Turn[];
 }
 
-/** The candidates, best first. The search widens only while a whole turn would still have to be sent again. */
+/** The candidates, best first. The search widens only while a reply would still have to be sent again. */
 export function search(store: RecordStore, query: Query): Candidate[] {
   const { history, turns, constraints } = query;
   const looked = new Set(turns.filter((turn) => turn.discard).map((turn) => turn.agent.id));
@@ -49,13 +49,20 @@ export function search(store: RecordStore, query: Query): Candidate[] {
   const parked = turns.filter((turn) => turn.state === "parked" && history.ownKeys.includes(turn.key));
   lookAt(parked.map((turn) => ({ ...turn.agent, key: turn.key, record: turn.record, turn })));
   if (candidates[0]?.plan.action === "continue") return candidates;
-  for (const key of [...history.ownKeys, ...history.parentKeys]) {
-    lookAt(store.list(key));
-    if (!history.hasAnswerFrom(coveredBy(candidates[0]))) return candidates;
+  const keys = [...history.ownKeys, ...history.parentKeys].map((key) => () => store.list(key));
+  const terms = constraints.canRewind ? history.searchTerms.map((term) => () => store.search(term)) : [];
+  for (const read of [...keys, ...terms]) {
+    lookAt(read());
+    if (!couldBeBettered(candidates[0], history)) break;
   }
-  const term = history.searchTerms.at(-1);
-  if (constraints.canRewind && term) lookAt(store.search(term));
   return candidates;
+}
+
+/** No checkpoint covers new messages of the user's, or a turn that the conversation's own agent left unfinished. */
+function couldBeBettered(best: Candidate | undefined, history: History): boolean {
+  const isUnfinishedTurn = best?.plan.action === "catch-up" && best.record?.unfinished !== undefined;
+  const rest = history.messages.slice(isUnfinishedTurn ? (best.record?.seen ?? 0) + 1 : coveredBy(best));
+  return rest.some(({ role }) => role === "assistant") || history.hasAnswerFrom(coveredBy(best));
 }
 
 /** Only the conversation's own agents are ever continued, and only while nobody else is using them. */

@@ -51,7 +51,7 @@ export class FileRecordStore implements RecordStore {
   }
 
   list(key: string): StoredAgent[] {
-    return namesIn(join(this.#root, key)).flatMap((id) => this.#read(key, id));
+    return latestFirst(join(this.#root, key)).flatMap((id) => this.#read(key, id));
   }
 
   search(term: string): StoredAgent[] {
@@ -136,10 +136,10 @@ function addToIndex(home: string, terms: string[]): void {
   });
 }
 
-/** The names in a folder. They are put in order only if there are so many that the order matters. */
+/** The names in a folder. The one that was changed last comes first. */
 function latestFirst(folder: string): string[] {
   const names = namesIn(folder);
-  if (names.length < MAX_AGENTS_PER_KEY) return names;
+  if (names.length < 2) return names;
   const dated = names.map((name) => ({ name, at: attempt(() => statSync(join(folder, name)).mtimeMs) ?? 0 }));
   return dated.sort((a, b) => b.at - a.at).map(({ name }) => name);
 }

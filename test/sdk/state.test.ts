@@ -1,9 +1,11 @@
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { findPaths } from "../../src/system/paths.ts";
 import { prune } from "../../src/state/prune.ts";
-import { chat, result, setUp, user } from "../support/bridge.ts";
+import { installFakeCli } from "../fake-cli/index.ts";
+import { readSample, WORKSPACE } from "../stored/sample.ts";
+import { assistant, chat, result, setUp, user } from "../support/bridge.ts";
 import { startHost } from "../support/host-process.ts";
 import { filesUnder, isAlive, KEY, writeFiles } from "../support/world.ts";
 
@@ -39,6 +41,39 @@ test("the state folder can be moved", async () => {
   talk.bridge = open({ env: { XDG_STATE_HOME: join(world.root, "moved") } });
   await talk.step(user("Next"));
   expect(standIn.requests[1].prompt).toBe("Next");
+});
+
+const turnsOf = (...words) => words.flatMap((word) => [user(`TEXT ${word}`), assistant(word)]);
+
+test("a conversation stored by the first release goes on, on both backends, and its next turn can be undone", async () => {
+  const { world, standIn, open } = await setUp({ settings: { logLevel: "info" } });
+  writeFiles(world.home, readSample("v1", world.root));
+  const talk = chat(open(), { sessionId: "sdk", workspace: WORKSPACE });
+  for (const words of ["Undone", "Next"]) {
+    talk.messages = turnsOf("Remembered.");
+    await talk.step(user(words));
+  }
+  expect(standIn.requests[1]).toMatchObject({ prompt: "Next", history: { length: 2 } });
+  expect(world.actions("sdk")).toEqual(["follow-up", "rewind"]);
+
+  const cli = await installFakeCli(world);
+  onTestFinished(() => cli.close());
+  const onCli = chat(open(), { sessionId: "cli", model: "composer-2.5", workspace: WORKSPACE });
+  await onCli.step(...turnsOf("Remembered."), user("Next"));
+  expect(world.actions("cli")).toEqual(["follow-up"]);
+});
+
+test("the sample of stored checkpoints opens, for a fork and for a rewind", async () => {
+  const { world, standIn, bridge } = await setUp();
+  const files = Object.entries(JSON.parse(readFileSync(new URL("checkpoints.sample", import.meta.url), "utf8")));
+  const contentOf = (file) => (file.base64 ? Buffer.from(file.base64, "base64") : file);
+  writeFiles(world.state, Object.fromEntries(files.map(([path, file]) => [path, contentOf(file)])));
+  await chat(bridge, { sessionId: "fork", workspace: WORKSPACE }).step(...turnsOf("one", "two", "three"), user("Fork"));
+  await chat(bridge, { workspace: WORKSPACE }).step(...turnsOf("one", "two"), user("Rewind"));
+  expect(standIn.requests.map(({ prompt, history }) => [prompt, history.length])).toEqual([
+    ["Fork", 6],
+    ["Rewind", 4],
+  ]);
 });
 
 const blobsOf = (folder) => filesUnder(join(folder, "blobs"));

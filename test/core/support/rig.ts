@@ -5,6 +5,8 @@ import { createMemoryStore } from "./memory-store.ts";
 import { assistant, model, result, tool } from "./parts.ts";
 
 export const pass = (ms) => vi.advanceTimersByTimeAsync(ms);
+/** A backend that keeps checkpoints, as the SDK does. */
+export const REWINDING = { constraintsOn: () => ({ canRewind: true }) };
 
 class ScriptedRun {
   /** What the core did to it, in order. */
