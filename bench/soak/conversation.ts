@@ -1,17 +1,26 @@
 // One conversation of the soak, as a host would hold it. Its number decides what happens in it.
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ContentPart, Message } from "../../src/contract/step.ts";
-import type { Door, Reply } from "./doors.ts";
+import type { Door, Reply, Step } from "./doors.ts";
 import { answerTo, type Order, state, toMessage } from "./facts.ts";
 
 /** What dropped connections and killed engines may cost a step. Any other failure is a fault. */
 const EXPECTED_FAILURES = ["connection-lost", "engine-stopped"];
-const MAX_ATTEMPTS = 10;
+const MAX_ATTEMPTS = 8;
+
+interface Manner {
+  isSummary?: boolean;
+  isSide?: boolean;
+  abortsInTool?: boolean;
+  asksInTool?: boolean;
+  addsPart?: boolean;
+}
 
 const saying = (text: string): Extract<ContentPart, { type: "text" }>[] => [{ type: "text", text }];
 
 export class Conversation {
   readonly #number: number;
-  readonly #door: Door;
+  #door: Door;
   readonly #count: (what: string) => void;
   readonly #instructions: string;
   #messages: Message[] = [];
@@ -53,6 +62,28 @@ export class Conversation {
         await this.#turn({ calls: 1 });
         this.#messages.length = length;
       },
+      "redone turns": async () => {
+        const { length } = this.#messages;
+        await this.#turn({ calls: 1 });
+        const undone = this.#messages.splice(length);
+        await this.#turn({});
+        this.#messages.splice(length, Infinity, ...undone);
+      },
+      "forks into a new session": async () => {
+        const [door, messages] = [this.#door, [...this.#messages]];
+        await this.#turn({ calls: 1 });
+        this.#door = door.fork?.() ?? door;
+        this.#messages = messages;
+        await this.#turn({});
+        await door.forget?.();
+      },
+      "side questions": () => this.#askAside(),
+      "side questions in a tool": () => this.#turn({ calls: 2 }, { asksInTool: true }),
+      "parts that a plugin drops": async () => {
+        const { length } = this.#messages;
+        await this.#turn({ calls: 1 }, { addsPart: true });
+        this.#messages[length]?.content.pop();
+      },
       "aborts in an answer": () => this.#turn({ calls: 1, event: "linger" }),
       "aborts in a tool": () => this.#turn({ calls: 2 }, { abortsInTool: true }),
       "drops before any output": () => this.#turn({ event: "drop-early" }),
@@ -61,21 +92,28 @@ export class Conversation {
     };
   }
 
-  async #turn({ calls = 0, event }: Partial<Order>, { isSummary = false, abortsInTool = false } = {}): Promise<void> {
+  async #turn({ calls = 0, event }: Partial<Order>, manner: Manner = {}): Promise<void> {
+    const { isSummary = false, isSide = false } = manner;
     const fact = `${this.#number}.${++this.#turns}`;
     const order = { fact, calls, event, width: 1 + (this.#number % 3) };
-    this.#messages.push({ role: "user", content: saying(toMessage(order)) });
+    this.#messages.push({
+      role: "user",
+      content: [...saying(toMessage(order)), ...(manner.addsPart ? saying("A plugin's note.") : [])],
+    });
     const due = new Set(Array.from({ length: calls }, (_, call) => `${fact}.${call}`));
     for (;;) {
       const expected = answerTo(this.#instructions + JSON.stringify(this.#messages));
-      const { text, calls } = await this.#step(isSummary, event === "linger");
+      const { text, calls } = await this.#step({ isSummary, isSide, abortAtFirstText: event === "linger" });
       this.#messages.push({ role: "assistant", content: [...saying(text), ...calls] });
       if (calls.length === 0) {
         const isRight = due.size === 0 && (event === "linger" ? expected.startsWith(text) : text === expected);
         if (!isRight) throw new Error(`turn ${fact} got "${text}" for "${expected}", with ${due.size} calls not made`);
         this.#count("answers checked");
       }
-      if (calls.length === 0 || abortsInTool) return this.#door.endTurn?.();
+      if (isSide) return;
+      if (calls.length === 0 || manner.abortsInTool) return this.#door.endTurn?.();
+      // Over HTTP, only some clients label a side request, and this one does not.
+      if (manner.asksInTool && this.#door.labelsSideRequests) await this.#askAside();
       for (const { id, input } of calls) {
         const { filePath } = input as { filePath: string };
         if (!due.delete(filePath)) throw new Error(`turn ${fact} got a repeated or foreign call, ${filePath}`);
@@ -85,9 +123,16 @@ export class Conversation {
     }
   }
 
+  /** Nothing of the question may show in a later answer. */
+  async #askAside(): Promise<void> {
+    const { length } = this.#messages;
+    await this.#turn({}, { isSide: true });
+    this.#messages.length = length;
+  }
+
   /** Like a host, it drops a failed step and sends it again. */
-  async #step(isSummary: boolean, abortAtFirstText: boolean): Promise<Reply> {
-    const step = { instructions: this.#instructions, messages: this.#messages, isSummary, abortAtFirstText };
+  async #step(kind: Omit<Step, "instructions" | "messages">): Promise<Reply> {
+    const step = { instructions: this.#instructions, messages: this.#messages, ...kind };
     for (let attempt = 1; ; attempt++) {
       const reply = await this.#door.step(step);
       if (!reply.failure) return reply;
@@ -95,6 +140,8 @@ export class Conversation {
         throw new Error(`attempt ${attempt} at a step failed with ${reply.failure}`);
       }
       this.#count("failed steps sent again");
+      // A request that keeps failing is answered from memory for a while.
+      await sleep(attempt > 1 ? 250 * 2 ** attempt : 0);
     }
   }
 }

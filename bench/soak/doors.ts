@@ -1,14 +1,15 @@
 // The two ways into a bridge: as a host with sessions, and as an HTTP client with none.
-import type { Bridge } from "../../src/bridge.ts";
+import type { HostBridge } from "../../src/bridge.ts";
 import type { Message, ToolCall } from "../../src/contract/step.ts";
 import { textOf } from "../../src/contract/step.ts";
 import { type ChatMessage, chat } from "../chat-client.ts";
 import { TOOLS } from "../work.ts";
 
-interface Step {
+export interface Step {
   instructions: string;
   messages: Message[];
   isSummary: boolean;
+  isSide: boolean;
   abortAtFirstText: boolean;
 }
 
@@ -22,17 +23,21 @@ export interface Door {
   step(step: Step): Promise<Reply>;
   endTurn?(): Promise<void>;
   forget?(): Promise<void>;
+  /** The door of a new session. */
+  fork?(): Door;
+  labelsSideRequests?: boolean;
 }
 
-export function sessionDoor(bridge: Bridge, sessionId: string): Door {
+export function sessionDoor(bridge: HostBridge, sessionId: string): Door {
   return {
-    async step({ instructions, messages, isSummary, abortAtFirstText }) {
+    async step({ instructions, messages, isSummary, isSide, abortAtFirstText }) {
       const abort = new AbortController();
       const purpose = isSummary ? "summary" : "chat";
       const reply: Reply = { text: "", calls: [] };
       for await (const event of bridge.step(
         { sessionId, instructions, messages, purpose, tools: TOOLS },
         abort.signal,
+        isSide ? { kind: "side" } : {},
       )) {
         if (event.type === "text") reply.text += event.delta;
         if (event.type === "text" && abortAtFirstText) abort.abort();
@@ -43,6 +48,8 @@ export function sessionDoor(bridge: Bridge, sessionId: string): Door {
     },
     endTurn: () => bridge.release(sessionId),
     forget: () => bridge.forget(sessionId),
+    fork: () => sessionDoor(bridge, `${sessionId}-fork`),
+    labelsSideRequests: true,
   };
 }
 
@@ -65,7 +72,8 @@ export function httpDoor(url: string): Door {
 }
 
 function toChatMessage(message: Message): ChatMessage {
-  if (message.role === "user") return { role: "user", content: textOf(message.content) };
+  // This client sends a message as one text, in which a plugin's part could not be told from an edit.
+  if (message.role === "user") return { role: "user", content: textOf(message.content.slice(0, 1)) };
   if (message.role === "tool") return { role: "tool", content: textOf(message.content), tool_call_id: message.callId };
   const calls = message.content.filter((part) => part.type === "tool-call");
   return {
