@@ -1,5 +1,5 @@
 import { Step } from "./step.ts";
-import { lastingTokens, tokensOfParts } from "./tokens.ts";
+import { isForeignId, lastingTokens, tokensOfParts } from "./tokens.ts";
 
 const MODELS = ["first", "second"].map((id) => ({ id, params: [], window: 200_000 }));
 const AGENTS = [
@@ -10,6 +10,11 @@ const AGENTS = [
 const text = (value, transient) => ({ type: "text", text: value, transient });
 const user = (...content) => ({ role: "user", content });
 const callsOf = (message) => message.content.filter((part) => part.type === "tool-call");
+const pruned = (message) => ({
+  ...message,
+  content: [text("[Old tool result content cleared]")],
+  pruned: message.pruned ?? tokensOfParts(message.content),
+});
 
 /** One conversation as a host keeps it. Messages are replaced, never changed, since requests share them. */
 export class Chat {
@@ -17,6 +22,10 @@ export class Chat {
   settings = { model: 0, agent: 0, mode: 0 };
   /** The latest step, unless something has happened since that entitles the core to do more than the least. */
   undisturbed;
+  /** The history at the end of each turn, and before each jump. */
+  branches = [];
+  /** Pruning lasts, whichever branch the conversation goes to. */
+  prunedIds = new Set();
   #world;
 
   constructor(world, traits) {
@@ -59,7 +68,7 @@ export class Chat {
     this.messages = this.messages.map((message) =>
       message.role === "user" ? user(...message.content.filter((part) => !part.transient)) : message,
     );
-    this.messages.push(user(...parts, ...attached, ...reminder));
+    this.messages.push({ ...user(...parts, ...attached, ...reminder), extra: mint("n") });
   }
 
   runTools({ order = 0, image }) {
@@ -82,19 +91,17 @@ export class Chat {
   }
 
   rewrite(messages) {
-    this.messages = messages;
+    this.messages = messages.map((message) => (this.prunedIds.has(message.callId) ? pruned(message) : message));
     this.abandoned = undefined;
     this.disturb();
   }
 
   prune() {
     const lastReply = this.messages.findLastIndex(({ role }) => role === "assistant");
-    this.messages = this.messages.map((message, index) =>
-      message.role === "tool" && index < lastReply && !message.pruned
-        ? { ...message, content: [text("[Old tool result content cleared]")], pruned: tokensOfParts(message.content) }
-        : message,
-    );
-    if (!this.sessionId) this.disturb();
+    const ids = this.messages.slice(0, Math.max(0, lastReply)).flatMap(({ callId }) => callId ?? []);
+    for (const id of ids) this.prunedIds.add(id);
+    this.messages = this.messages.map((message) => (this.prunedIds.has(message.callId) ? pruned(message) : message));
+    if (!this.sessionId && ids.some(isForeignId)) this.disturb();
   }
 
   /** After a model switch, OpenCode shows the old model's reasoning as text. */
@@ -115,7 +122,7 @@ export class Chat {
   send(move) {
     const world = this.#world;
     // OpenCode closes the history with an order, for one request, when an agent reaches its limit of steps.
-    const messages = [...this.messages, ...(move.limit ? [user(text(world.mint("m"), true))] : [])];
+    const messages = [...this.#withPlugin(), ...(move.limit ? [user(text(world.mint("m"), true))] : [])];
     const step = new Step(world, this, this.#request(messages), move, () => this.#record(step));
     step.previous = this.undisturbed;
     this.lastSent = [...this.messages];
@@ -132,9 +139,35 @@ export class Chat {
     return step;
   }
 
+  /** A question beside the conversation. Like Claude Code, it makes up results for the calls that are still running. */
+  sideRequest(move) {
+    const { mint } = this.#world;
+    const madeUp = this.pending.map(({ id }) => ({ role: "tool", callId: id, content: [text(mint("r"))] }));
+    const messages = [...this.messages, ...madeUp, user(text(mint("q")))];
+    const step = new Step(this.#world, this, { ...this.#request(messages), kind: "side" }, move);
+    step.start();
+    return step;
+  }
+
+  #withPlugin() {
+    const { messages, traits } = this;
+    if (traits.adds === "note") return [...messages, user(text(this.#world.mint("n")))];
+    const newest = messages.findLast(({ role }) => role === "user");
+    if (traits.adds !== "part" || !newest?.extra) return messages;
+    return messages.map((message) => (message === newest ? user(...message.content, text(message.extra)) : message));
+  }
+
   #request(messages) {
     const { model, agent } = this.settings;
-    return { messages, sessionId: this.sessionId, workspace: "/project", model: MODELS[model], ...AGENTS[agent] };
+    const sessionLabel = this.traits.labelled && !this.sessionId ? this.name : undefined;
+    return {
+      messages,
+      sessionId: this.sessionId,
+      sessionLabel,
+      workspace: "/project",
+      model: MODELS[model],
+      ...AGENTS[agent],
+    };
   }
 
   #record(step) {
@@ -149,9 +182,14 @@ export class Chat {
     if (isWhole || outcome === "aborted") this.#world.oracle.kept(tokensOfParts(content), step);
     const failures = this.traits.keepsAbandoned ? abandoned : [];
     const failedCalls = failures.map(({ id, name }) => ({ type: "tool-call", id, name, input: {} }));
-    this.messages.push({ role: "assistant", content: [...content, ...failedCalls] });
+    const footer =
+      this.traits.adds === "footer" && isWhole && tokensOfParts(content).length > 0 ? [text("Checked.")] : [];
+    this.messages.push({ role: "assistant", content: [...content, ...footer, ...failedCalls] });
     this.abandoned = failures.map(({ id }) => ({ role: "tool", callId: id, content: [], isError: true }));
     if (this.pending.length === 0) this.runTools({});
+    if (outcome !== "stop") return;
+    this.branches.push([...this.messages]);
+    if (tokensOfParts(content).length > 0) this.#world.oracle.turnEnded(step, this.messages);
   }
 
   #toParts(events) {

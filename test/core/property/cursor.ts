@@ -14,6 +14,10 @@ class SimulatedAgent {
   /** The tokens of all its runs. */
   possible = new Set();
   hasState = false;
+  /** By id: `{ parent, certain, possible }`. */
+  checkpoints = new Map();
+  /** The checkpoint that its state descends from. */
+  head;
 
   constructor(id) {
     this.id = id;
@@ -23,6 +27,25 @@ class SimulatedAgent {
     this.certain.clear();
     this.possible.clear();
     this.hasState = false;
+    this.checkpoints = new Map();
+  }
+
+  keepAs(id) {
+    this.checkpoints.set(id, { parent: this.head, certain: new Set(this.certain), possible: new Set(this.possible) });
+    this.head = id;
+  }
+
+  /** Without an id, it goes to the empty state. */
+  goTo(source, id) {
+    const checkpoint = source.checkpoints.get(id);
+    for (let each = id; source.checkpoints.has(each); each = source.checkpoints.get(each).parent) {
+      this.checkpoints.set(each, source.checkpoints.get(each));
+    }
+    this.hasGoneBack = checkpoint !== undefined && (source !== this || id !== this.head || this.hasGoneBack);
+    this.hasState = checkpoint !== undefined;
+    this.certain = new Set(checkpoint?.certain);
+    this.possible = new Set(checkpoint?.possible);
+    this.head = id;
   }
 }
 
@@ -47,6 +70,7 @@ class SimulatedRun {
     Object.assign(this, { process, request, agent });
     this.#world = world;
     this.#listener = listener;
+    this.isProbe = !request.agent && world.currentStep.getStore().request.purpose === undefined;
     this.#serve();
     world.oracle.runStarted(this);
     world.cursor.live.add(this);
@@ -81,15 +105,15 @@ class SimulatedRun {
     return this.#over.promise;
   }
 
-  fail(code) {
+  fail(code, suspect) {
     if (this.state !== "running") return this.#end("cancelled");
-    this.error = new BridgeError(code);
+    this.error = new BridgeError(code, undefined, { suspect });
     this.#end("failed", { type: "failed", error: this.error });
   }
 
   #serve() {
     this.step = this.#world.currentStep.getStore();
-    if (!this.step.runs.includes(this)) this.step.runs.push(this);
+    if (!this.isProbe && !this.step.runs.includes(this)) this.step.runs.push(this);
   }
 
   #end(state, event) {
@@ -117,17 +141,35 @@ class SimulatedRun {
   }
 
   async #play() {
-    if (this.request.agent?.hasHistory && !this.agent.hasState) {
+    const { from, hasHistory, checkpointAfter } = this.request.agent ?? {};
+    // The backend may fail before it has looked at the agent at all.
+    const { failsUnopened } = this.step.script[0] ?? {};
+    if (failsUnopened) {
+      this.step.script.shift();
+      await this.#sleep(1);
+      return this.fail(failsUnopened);
+    }
+    if (from) this.agent.goTo(this.#world.cursor.agent(from.home), from.checkpoint);
+    if (hasHistory && !this.agent.hasState) {
       await this.#sleep(1);
       this.foundNoState = true;
       return this.fail("agent-lost");
     }
+    if (this.#world.refusesCheckpoints && this.agent.hasGoneBack) {
+      await this.#sleep(1);
+      this.wasRefused = true;
+      this.process.wasRefused = true;
+      this.#world.count("refused checkpoint");
+      return this.fail("request-rejected", "agent-state");
+    }
+    this.agent.hasGoneBack = false;
     this.agent.hasState = true;
     this.#learn(tokensOfPrompt(this.request.prompt));
     do await this.#sleep(1);
     while (await this.#modelCall(this.step.script.shift() ?? { beats: ["text"] }));
     if (this.state !== "running") return;
     for (const token of this.tokens) this.agent.certain.add(token);
+    if (checkpointAfter) this.agent.keepAs(checkpointAfter);
     this.#end("finished", { type: "finished", untakenSteers: this.steers });
   }
 
@@ -203,6 +245,7 @@ export class SimulatedCursor {
   open(process) {
     let closed = false;
     return {
+      constraintsOn: () => ({ canRewind: this.#world.canRewind }),
       start: (request, listener) => {
         if (closed || process.crashed) {
           listener({ type: "failed", error: new BridgeError("closed") });

@@ -43,6 +43,7 @@ function modelCall(faulty) {
     beats: list(beat, 5),
     count: oneIn(2, fc.constantFrom("first", "last", "too-high")),
     takesSteers: oneIn(2),
+    ...(faulty && { failsUnopened: oneIn(20, fault) }),
   });
 }
 
@@ -63,13 +64,16 @@ function moves(faulty) {
   const everyday = [
     [24, move("next", { ...step, typed: oneIn(4), image: oneIn(8), limit: oneIn(12), order: oneIn(2, fc.nat(5)) })],
     [1, move("title", step)],
+    [2, move("side", step)],
     [1, move("wait")],
   ];
   const disruptive = [
     [4, move("retry", step)],
-    [2, move("undo", { ...step, back: fc.nat(2), resend: oneIn(2) })],
+    [4, move("undo", { ...step, back: fc.nat(2), resend: oneIn(2) })],
+    [3, move("jump", { to: fc.nat(9) })],
+    [1, move("refuse")],
     [1, move("edit", { back: fc.nat(3) })],
-    [2, move("fork", { back: fc.nat(3), onto: fc.nat(2) })],
+    [3, move("fork", { back: fc.nat(3), onto: fc.nat(2) })],
     [2, move("switch", { what: fc.constantFrom("model", "agent", "mode") })],
     [2, move("other-provider", { calls: oneIn(2), instead: oneIn(3) })],
     [1, move("prune")],
@@ -96,9 +100,13 @@ const chat = record({
   splitsAt: oneIn(2, fc.constantFrom(["thinking"], ["thinking", "activity", "tool-start"])),
   /** Records a call that was announced and never made as a failed one. */
   keepsAbandoned: oneIn(2),
+  /** Without a session id, names its session as an HTTP client does. */
+  labelled: oneIn(2),
+  /** What a plugin adds: a part to the newest message, a closing message to each request, or text after each reply. */
+  adds: oneIn(2, fc.constantFrom("part", "note", "footer")),
 });
 
 const sequenceOf = (faulty) =>
-  record({ chats: list(chat, 3, 2), moves: moves(faulty), cancelMs: oneIn(2, fc.nat(20)) });
+  record({ chats: list(chat, 3, 2), moves: moves(faulty), cancelMs: oneIn(2, fc.nat(20)), cannotRewind: oneIn(5) });
 
 export const sequences = weighted([1, sequenceOf(false)], [7, sequenceOf(true)]);

@@ -1,9 +1,9 @@
 // The invariants. They rest on what crossed the core's ports, and share no logic with it.
 import { getEventListeners } from "node:events";
-import { tokensIn, tokensOfParts, tokensOfPrompt } from "./tokens.ts";
+import { isForeignId, tokensIn, tokensOfParts, tokensOfPrompt } from "./tokens.ts";
 
 /** One of these before any output must never reach the host. */
-const PASSING_FAULTS = ["connection-lost", "service-failed", "engine-stopped", "key-rejected"];
+const TRANSIENT_FAULTS = ["connection-lost", "service-failed", "engine-stopped", "key-rejected"];
 
 const isTerminal = ({ type }) => type === "end" || type === "failed";
 const isSideCall = (step) => step.request.purpose !== undefined;
@@ -19,6 +19,10 @@ export class Oracle {
   #callTokens = new Map();
   /** By token: the step whose reply a host took into a history. */
   #kept = new Map();
+  /** The turns that ended in an answer: `{ agent, checkpoint, sessionId, tokens }`. */
+  #turnEnds = [];
+  /** By request: the errors that it has failed with. */
+  #failures = new Map();
 
   constructor(world) {
     this.#world = world;
@@ -39,15 +43,36 @@ export class Oracle {
     this.#speakers.set(token, run);
   }
 
-  runStarted({ agent, step, request, process }) {
+  turnEnded(step, messages) {
+    const { agent, request } = step.runs.at(-1);
+    const tokens = asked({ request: { messages } });
+    this.#turnEnds.push({
+      agent,
+      checkpoint: request.agent.checkpointAfter,
+      sessionId: step.request.sessionId,
+      tokens,
+    });
+  }
+
+  /** An agent that is in a step is deleted when the step ends. */
+  forgotten(sessionId) {
+    for (const agent of this.#world.cursor.agents.values()) agent.isForgotten ||= agent.session === sessionId;
+  }
+
+  runStarted({ agent, step, request, process, isProbe }) {
     const { store } = this.#world;
     this.#world.note(`${agent.id} is sent`, ...tokensOfPrompt(request.prompt));
+    if (isProbe) return this.expect(step.runs.at(-1)?.error, "a throw-away agent was tried though nothing had failed");
+    if (!isSideCall(step) && !step.runs.some((run) => run.error)) this.#expectNoResend(step, request.prompt);
     step.prompts = [...(step.prompts ?? []), tokensOfPrompt(request.prompt)];
     this.expect(!agent.run, `${agent.id} has two runs at once`);
     this.expect(!step.controller.signal.aborted, "an aborted step started a run");
     if (isSideCall(step)) return this.expect(!request.agent && request.tools.length === 0, "a side call has an agent");
     this.expect(store.holder(store.entries.get(agent.id)) === process, `${agent.id} runs without a claim`);
     this.expect(!agent.hasState || agent.session === step.request.sessionId, `${agent.id} changed sessions`);
+    const isSide = step.request.kind === "side";
+    this.expect((agent.isSide ?? isSide) === isSide, `${agent.id} serves both a conversation and its side request`);
+    agent.isSide = isSide;
     this.expect(same(request.tools.slice(0, -1), step.request.tools), "a run started with other tools than the host's");
     this.expect(request.instructions === step.request.instructions, "a run started with other instructions");
   }
@@ -57,17 +82,21 @@ export class Oracle {
   }
 
   answered({ step, request }, previous, call, result) {
-    const { messages, sessionId, instructions } = step.request;
+    const { messages, sessionId, instructions, kind } = step.request;
     const own = messages.find(({ callId }) => call && this.#callTokens.get(callId) === call);
-    this.expect(same(own?.content, result.content), `${call} got ${tokensOfParts(result.content).join()}`);
+    // What the user's side added after the results may ride in the last one.
+    const isRider = (part) => part.transient || part.data?.startsWith("<i");
+    const output = result.content.filter((part) => !isRider(part));
+    this.expect(same(own?.content, output), `${call} got ${tokensOfParts(result.content).join()}`);
     this.expect(Boolean(own?.isError) === result.isError, `the result of ${call} lost its error flag`);
     this.expect(previous.request.sessionId === sessionId, `${call} was answered by another session`);
-    const typed = messages.findLast(({ content }) => !content[0]?.transient).role === "user";
-    this.expect(!typed || request.instructions === instructions, "a message for another agent went to the old run");
+    this.expect(previous.request.kind === kind, `${call} was answered by a side request`);
+    this.expect(request.instructions === instructions, "a run went on under instructions that were replaced");
   }
 
   generating(run) {
     const { agent, step, request } = run;
+    if (run.isProbe) return;
     const waiting = run.steers.flatMap(tokensIn);
     this.#expectCovered(step, (token) => agent.certain.has(token) || run.tokens.has(token) || waiting.includes(token));
     this.expect(request.model.id === step.request.model.id, "the wrong model is generating");
@@ -93,7 +122,7 @@ export class Oracle {
     }
     if (event.type === "tool-call") {
       const known = this.#callTokens.get(event.id) ?? event.input.token;
-      this.expect(known === event.input.token && /^[\w-]{1,40}$/.test(event.id), `${event.id} is not a good id`);
+      this.expect(known === event.input.token && /^[a-z0-9]{1,40}$/i.test(event.id), `${event.id} is not a good id`);
       this.#callTokens.set(event.id, event.input.token);
     }
     if (!isTerminal(event)) return;
@@ -112,9 +141,9 @@ export class Oracle {
   /** Nothing that `matches` may be running, parked or claimed. */
   expectIdle(matches, when) {
     const { store, cursor } = this.#world;
-    for (const { process, agent, step, state } of cursor.live) {
+    for (const { process, agent, step, state, isProbe } of cursor.live) {
       // A side call is no part of the turn, so only its own end stops it.
-      const mayGoOn = isSideCall(step) && !process.closing && (!step.outcome || state === "cancelling");
+      const mayGoOn = (isSideCall(step) || isProbe) && !process.closing && (!step.outcome || state === "cancelling");
       this.expect(mayGoOn || !matches(process, agent), `${agent.id} still runs ${when}`);
     }
     for (const [id, entry] of store.entries) {
@@ -124,16 +153,37 @@ export class Oracle {
   }
 
   expectNoIdleAgents(sessionId, except) {
-    const { store, cursor } = this.#world;
+    const { store, cursor, canRewind } = this.#world;
     for (const [id, entry] of store.entries) {
       const isLeft = cursor.agent(id).session === sessionId && entry.json && !store.holder(entry);
-      this.expect(!isLeft || id === except?.id, `${id} is kept though its session has no use for it`);
+      // After a turn, an agent is still of use if the user can come back to it, or follow up a side request.
+      const isOfUse =
+        except && (id === except.id || cursor.agent(id).isSide || (canRewind && entry.checkpoints.length > 0));
+      this.expect(!isLeft || isOfUse, `${id} is kept though its session has no use for it`);
     }
   }
 
-  /** For a token that the step's history lacks. */
+  /** Nothing that a usable checkpoint covers may be sent again. */
+  #expectNoResend(step, prompt) {
+    const { store, canRewind } = this.#world;
+    if (!canRewind || store.wasFull || step.process.wasRefused) return;
+    const history = asked(step).filter((token) => !token.startsWith("<n"));
+    const sent = tokensOfPrompt(prompt);
+    // Outside its own session, a blanked result is recognised only if the call's id is ours.
+    const hasForeignBlank = step.request.messages.some(({ pruned, callId }) => pruned && isForeignId(callId));
+    for (const { agent, checkpoint, sessionId, tokens } of this.#turnEnds) {
+      const isUsable = store.entries.get(agent.id)?.json && agent.checkpoints.has(checkpoint) && !agent.isForgotten;
+      const isOwn = sessionId !== undefined && sessionId === step.request.sessionId;
+      if (!isUsable || (hasForeignBlank && !isOwn) || !same(tokens, history.slice(0, tokens.length))) continue;
+      this.#world.count("covered by a checkpoint");
+      const again = sent.filter((token) => tokens.includes(token));
+      this.expect(again.length === 0, `${again.join()} was sent again, though ${agent.id} has it in a checkpoint`);
+    }
+  }
+
+  /** For a token that the step's history lacks. Reminders and a plugin's notes may come and go. */
   #wasUndone(token, step) {
-    if (!this.#speakers.has(token)) return !token.startsWith("<m");
+    if (!this.#speakers.has(token)) return !/^<[mn]/.test(token);
     const from = this.#kept.get(token);
     // Some hosts drop an aborted reply by themselves, so with the next message in its place nobody can tell.
     return from !== undefined && !(from.outcome === "aborted" && step.tokens[from.tokens.length]?.startsWith("<u"));
@@ -169,12 +219,17 @@ export class Oracle {
     const run = step.runs.at(-1);
     const isEmptySummary = step.request.purpose === "summary" && run?.state === "finished";
     if (error.code === "closed" ? step.process.closing : isEmptySummary) return;
-    this.expect(error === run?.error, `the step failed for no fault of Cursor's: ${error.message}`);
+    const earlierErrors = this.#failures.get(JSON.stringify(step.request)) ?? [];
+    this.#failures.set(JSON.stringify(step.request), [...earlierErrors, error]);
+    if (!run) this.#world.count("failure from memory");
+    const isCursors = run ? error === run.error : earlierErrors.includes(error);
+    this.expect(isCursors, `the step failed for no fault of Cursor's: ${error.message}`);
     this.#expectNothingLost(step);
     if (earlier.some(({ type }) => type !== "activity")) return;
-    const isOnlyFault = step.runs.filter((other) => other.error).length === 1;
+    const isOnlyFault = earlierErrors.length === 0 && step.runs.filter((other) => other.error).length === 1;
     this.expect(!run?.foundNoState, "lost state must cost a rebuild, not an error");
-    this.expect(!(isOnlyFault && PASSING_FAULTS.includes(error.code)), `${error.code} was not retried`);
+    this.expect(!run?.wasRefused, "a refused checkpoint must cost a rebuild, not an error");
+    this.expect(!(isOnlyFault && TRANSIENT_FAULTS.includes(error.code)), `${error.code} was not retried`);
   }
 
   #succeeded(step, reason, earlier) {
@@ -184,7 +239,8 @@ export class Oracle {
       const run = step.runs.at(-1);
       this.expect(run?.state === "finished", "a step stopped though its run had not finished");
       this.#expectNothingLost(step);
-      if (step.request.sessionId && !isSideCall(step)) this.expectNoIdleAgents(step.request.sessionId, run?.agent);
+      if (step.request.sessionId && !isSideCall(step) && !step.request.kind)
+        this.expectNoIdleAgents(step.request.sessionId, run?.agent);
       // A steer may wait while Cursor generates, but not beyond the end of the turn.
       this.#expectCovered(
         step,
@@ -203,6 +259,10 @@ export class Oracle {
     const run = previous?.runs.at(-1);
     const hadFault = [run, ...runs].some((each) => each?.error);
     if (!run || hadFault || chat.undisturbed !== step || this.#world.mayBeMistaken(chat)) return;
+    // What a plugin added and dropped is forgiven only before a reply, and without a session it changes the opening.
+    const changesOpening = chat.traits.adds === "part" && !chat.sessionId && !chat.traits.labelled;
+    const isEmpty = !previous.output.some((token) => /^<[tc]/.test(token));
+    if (changesOpening || (isEmpty && ["part", "note"].includes(chat.traits.adds))) return;
     this.#world.count(`least work after ${previous.outcome}`);
     const added = [...step.tokens, ...step.reminders].filter(
       (token) => !previous.tokens.includes(token) && !previous.output.includes(token),
@@ -213,12 +273,10 @@ export class Oracle {
       const isLeast = prompts.length === 1 && same(prompts[0].toSorted(byName), added.toSorted(byName));
       return this.expect(isLeast, `a follow-up sent ${prompts.join(" and ")} for ${added.join()}`);
     }
-    if (step.request.tools.length > run.request.tools.length - 1) {
-      return this.expect(!runs.includes(run), "a run went on without a tool that was added");
+    if (run.request.instructions !== step.request.instructions) {
+      return this.expect(!runs.includes(run), "a run went on with other tools");
     }
-    const typed = added.filter((token) => /^<[ui]/.test(token));
-    const switched = typed.length > 0 && run.request.instructions !== step.request.instructions;
-    if (switched || typed.some((token) => token.startsWith("<i"))) return;
+    if (chat.sessionId && added.some((token) => token.startsWith("<i"))) return;
     this.expect(runs[0] === run, "a tool loop took more than one run");
     const untaken = run.state === "finished" ? run.steers.flatMap(tokensIn) : [];
     this.expect(same(prompts.flat(), untaken), `a tool loop sent ${prompts.join()} again`);

@@ -17,6 +17,7 @@ async function send(world, chat, move) {
 async function tell(world, chat, method) {
   if (!chat.sessionId) return;
   const wasBusy = chat.isBusy;
+  if (method === "forget") world.oracle.forgotten(chat.sessionId);
   await world.finish(chat.process.core[method](chat.sessionId), method, () => {
     if (wasBusy) return;
     world.oracle.expectIdle(heldFor(chat), `after ${method}`);
@@ -46,6 +47,15 @@ const BETWEEN_STEPS = {
     await send(world, chat, move);
   },
 
+  /** Goes to any history that the conversation has had, as a redo or pi's /tree does. */
+  jump(_world, chat, { to = 0 }) {
+    const { messages } = chat;
+    if (chat.branches.length === 0) return;
+    chat.rewrite([...chat.branches.at(-1 - (to % chat.branches.length))]);
+    chat.branches.push(messages);
+    chat.gaveUp = true;
+  },
+
   edit(world, chat, { back = 0 }) {
     const edited = { role: "user", content: [{ type: "text", text: world.mint("u") }] };
     if (chat.messages.length > 0) chat.rewrite(chat.messages.with(chat.turnStart(back), edited));
@@ -56,6 +66,7 @@ const BETWEEN_STEPS = {
     const copy = new Chat(world, chat.traits);
     const length = back === 0 ? chat.messages.length : chat.turnStart(back - 1);
     Object.assign(copy, { messages: chat.messages.slice(0, length), gaveUp: chat.gaveUp || back > 0, wasForked: true });
+    copy.prunedIds = new Set(chat.prunedIds);
     chat.wasForked = true;
     world.chats[onto % world.chats.length] = copy;
   },
@@ -100,6 +111,15 @@ const BETWEEN_STEPS = {
 const AT_ANY_TIME = {
   wait: (world) => world.pass(3000),
   title: (_world, chat, move) => void chat.sideCall("aside", move),
+
+  async side(world, chat, move) {
+    const step = chat.sideRequest(move);
+    await world.until(() => step.outcome, "a side request");
+  },
+
+  refuse(world) {
+    world.refusesCheckpoints = !world.refusesCheckpoints;
+  },
 
   /** The host did not get the reply, or gave up waiting for it, and asks again. */
   async retry(world, chat, move) {
@@ -154,12 +174,14 @@ const AT_ANY_TIME = {
 
   disk(world) {
     world.store.isFull = !world.store.isFull;
+    world.store.wasFull = true;
     for (const chat of world.chats) chat.disturb();
   },
 };
 
-const hasFault = ({ beats }) => beats.some((beat) => beat.fail);
-const isEveryday = ({ type, stop, script = [] }) => /next|title|wait/.test(type) && !stop && !script.some(hasFault);
+const hasFault = ({ beats, failsUnopened }) => failsUnopened || beats.some((beat) => beat.fail);
+const isEveryday = ({ type, stop, script = [] }) =>
+  /next|title|side|wait/.test(type) && !stop && !script.some(hasFault);
 
 /** Plays a sequence to its end, and throws the story of it if an invariant breaks. */
 export async function play(sequence) {

@@ -9,8 +9,8 @@ const seed = Number(process.env.SEED ?? 1);
 /** A mutant is caught by any failure, so there is no use in shrinking it. */
 const endOnFailure = "STRYKER_MUTATOR_WORKER" in process.env;
 
-const ACTIONS = ["start", "continue", "repeat", "follow-up", "catch-up", "rebuild", "side-call"];
-const EFFICIENCY_CHECKS = ["least work after stop", "least work after tool-calls"];
+const ACTIONS = ["start", "continue", "repeat", "follow-up", "catch-up", "rewind", "fork", "rebuild", "side-call"];
+const EFFICIENCY_CHECKS = ["least work after stop", "least work after tool-calls", "covered by a checkpoint"];
 
 beforeAll(() => void vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] }));
 afterAll(() => void vi.useRealTimers());
@@ -27,4 +27,5 @@ test(`the core keeps its invariants over ${numRuns} random sequences`, {
 
   if (process.env.SEQUENCES) console.info(reached);
   for (const what of [...ACTIONS, ...EFFICIENCY_CHECKS]) expect(reached[what], what).toBeGreaterThan(numRuns / 50);
+  for (const what of ["refused checkpoint", "failure from memory"]) expect(reached[what], what).toBeGreaterThan(0);
 });

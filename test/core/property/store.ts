@@ -5,6 +5,7 @@ export class SimulatedStore {
   isFull = false;
   #world;
   #created = 0;
+  #saves = 0;
 
   constructor(world) {
     this.#world = world;
@@ -20,6 +21,7 @@ export class SimulatedStore {
     const stored = (matches) =>
       [...this.entries]
         .filter(([, entry]) => !process.crashed && entry.json && matches(entry))
+        .sort(([, a], [, b]) => b.savedAt - a.savedAt)
         .map(([id, entry]) => ({
           id,
           home: id,
@@ -66,6 +68,7 @@ export class SimulatedStore {
       save: (record) => {
         if (!held || process.crashed) return;
         oracle.expect(record.kept <= record.seen, "a saved record would be read back as damaged");
+        entry.savedAt = ++this.#saves;
         // A save that fails takes the older record with it.
         entry.json = this.isFull ? undefined : JSON.stringify(record);
       },

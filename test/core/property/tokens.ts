@@ -11,6 +11,9 @@ export const tokensOfPrompt = ({ text, images }) => [...tokensIn(text), ...token
 export const lastingTokens = (messages) =>
   messages.flatMap(({ content }) => tokensOfParts(content.filter((part) => !part.transient)));
 
+/** Another provider's call ids are its tokens. */
+export const isForeignId = (id) => /^c\d+$/.test(id);
+
 export function createMint() {
   let count = 0;
   return (kind) => `<${kind}${++count}>`;

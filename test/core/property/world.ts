@@ -26,9 +26,11 @@ export class World {
   counts = new Map();
   /** Set by the first move that is not everyday use. */
   isEventful = false;
+  refusesCheckpoints = false;
   #trace = [];
 
-  constructor({ chats = [{}], cancelMs = 0 }) {
+  constructor({ chats = [{}], cancelMs = 0, cannotRewind = false }) {
+    this.canRewind = !cannotRewind;
     this.cancelMs = cancelMs;
     this.processes = [this.startProcess(), this.startProcess()];
     this.chats = chats.map((traits) => new Chat(this, traits));
