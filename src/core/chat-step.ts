@@ -122,6 +122,8 @@ export class ChatStep {
         return await this.#conclude(turn, outcome.type === "parked");
       }
     }
+    // A task's caller looks at the files next, so Cursor must have stopped changing them.
+    if (request.kind === "task") await this.#context.conversations.settled(history.ownKeys);
     if (this.#hostSignal.aborted) return this.#reply.end("aborted");
     if (this.#reply.hasCalls) return this.#reply.end("tool-calls");
     throw new BridgeError("closed");

@@ -160,3 +160,17 @@ test("a step of a tool loop neither reads nor clears the store", async () => {
   await rig.send(results, [calls("b")]);
   for (const spy of spies) expect(spy).not.toHaveBeenCalled();
 });
+
+test.each([
+  ["a chat's ends at once", undefined, "aborted"],
+  ["a task's waits until its run has stopped", "task", undefined],
+])("of aborted steps, %s", async (_name, kind, outcome) => {
+  const rig = new Rig({ kind });
+  const step = await rig.begin(user("Go"));
+  rig.run.cancel = () => new Promise((resolve) => setTimeout(resolve, 500));
+  step.controller.abort();
+  await pass(499);
+  expect(step.outcome).toBe(outcome);
+  await pass(1);
+  expect(step.outcome).toBe("aborted");
+});
