@@ -38,15 +38,12 @@ async function say(run: Run, text: string): Promise<void> {
 }
 
 async function testsPass(run: Run): Promise<boolean> {
-  const { text } = await run.callTool("bash", {
-    command: "node --test --test-reporter=spec",
-    description: "Run the tests",
-  });
+  const { text } = await run.callTool("shell", { command: "node --test --test-reporter=spec" });
   return text.includes("pass 1");
 }
 
 export function demoScript(project: string): Script {
-  const filePath = join(project, "median.mjs");
+  const path = join(project, "median.mjs");
   return async (run) => {
     if (run.tools.length === 0) return run.text("Scripted demo: fix a failing test");
     if (run.history.length > 0 || run.prompt.trim() !== TASK) {
@@ -60,9 +57,9 @@ export function demoScript(project: string): Script {
       "**Scripted demo:** these words come from a local stand-in, not from Cursor. The tools are real. First, the tests.",
     );
     if (await testsPass(run)) return say(run, "They pass already.");
-    await run.callTool("read", { filePath });
+    await run.callTool("read", { path });
     await say(run, "`sort()` compares numbers as text, so 100 comes before 9. It needs a numeric comparison.");
-    await run.callTool("edit", { filePath, oldString: FAULTY, newString: FIXED });
+    await run.callTool("edit", { path, oldString: FAULTY, newString: FIXED });
     const outcome = (await testsPass(run)) ? "Fixed: the test passes." : "The test still fails.";
     return say(
       run,

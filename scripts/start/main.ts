@@ -1,11 +1,11 @@
-// `npm start [-- folder]`: opens the real OpenCode with the plugin, on Cursor if you are signed in and else on a script.
+// `npm start [-- folder]`: opens the real OpenCode 2 with the plugin, on Cursor if you are signed in and else on a script.
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { startStandIn } from "../../test/stand-in/index.ts";
-import { OPENCODE_1, prepareOpenCode, scratchEnvironment } from "../../test/support/opencode-home.ts";
+import { OPENCODE_2, prepareOpenCode, scratchEnvironment } from "../../test/support/opencode-home.ts";
 import { createDemoProject, demoScript, TASK } from "./demo.ts";
 import { isSignedIn, signedInEnvironment } from "./signed-in.ts";
 
@@ -18,7 +18,7 @@ const DEMO_CONFIG = {
 const hasTerminal = process.stdin.isTTY && process.stdout.isTTY;
 
 async function openCode(args: string[], cwd: string, env: NodeJS.ProcessEnv, input?: string): Promise<number> {
-  const child = spawn(OPENCODE_1, args, {
+  const child = spawn(OPENCODE_2, args, {
     cwd,
     env: { ...env, PWD: cwd },
     stdio: [input ? "pipe" : "inherit", "inherit", "inherit"],

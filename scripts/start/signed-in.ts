@@ -16,6 +16,7 @@ export async function isSignedIn(): Promise<boolean> {
 /**
  * The user's own environment and sign-in, with a config folder and a session database made for the occasion. Other
  * programs' settings are linked into that folder, so that git, anycursor and the rest still find theirs.
+ * OpenCode 2 copies a key from OpenCode 1's sign-in into each new database.
  */
 export function signedInEnvironment(home: string, config: object): NodeJS.ProcessEnv {
   const switches = prepareOpenCode(home, config);

@@ -1,4 +1,5 @@
 import type { HostBridge } from "../bridge.ts";
+import type { Cloud } from "../contract/cloud.ts";
 import type { StepEvent, StepRequest } from "../contract/step.ts";
 import { BridgeError, toBridgeError } from "../contract/errors.ts";
 import type { StepOptions } from "../contract/ports.ts";
@@ -26,7 +27,11 @@ export abstract class LazyBridge {
     this.env = env;
     this.paths = findPaths(env);
     this.storedKey = storedKey;
-    this.#catalogs = new CatalogCache(this.paths.catalogs, (apiKey) => this.backendFor(apiKey));
+    this.#catalogs = new CatalogCache(
+      this.paths.catalogs,
+      (apiKey) => this.backendFor(apiKey),
+      () => this.settings.team,
+    );
   }
 
   /** Never throws, since the provider would then just be missing. */
@@ -69,6 +74,11 @@ export abstract class LazyBridge {
       return yield { type: "failed", error: toBridgeError(thrown) };
     }
     yield* bridge.step({ workspace: this.workspace, ...request }, signal, options);
+  }
+
+  async cloud(apiKey = this.apiKey): Promise<Cloud> {
+    if (this.problem) throw this.problem;
+    return (await this.open()).cloud(apiKey);
   }
 
   async release(sessionId: string): Promise<void> {

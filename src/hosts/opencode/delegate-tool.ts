@@ -1,18 +1,24 @@
 // The delegation tool, as far as both OpenCodes have it in common.
 import { BridgeError } from "../../contract/errors.ts";
 import type { Job } from "../../delegation/contract.ts";
-import { describeCancellation, describeOutcome } from "../../delegation/describe.ts";
-import { TOOL_NAME } from "../../delegation/tool.ts";
-import { withoutControlCodes } from "../../system/redact.ts";
+import { TOOL_NAME, toQuestion } from "../../delegation/tool.ts";
 import type { Project } from "./project.ts";
 
 /** One call of the tool. */
 export interface Call {
   agent: string;
   signal: AbortSignal;
-  /** Asks for the permission of this name, and rejects if it is refused. */
-  ask(permission: string, job: Job): Promise<void>;
+  /** Rejects if the permission is refused. */
+  ask(request: PermissionRequest): Promise<void>;
   progress(line: string): void;
+}
+
+export interface PermissionRequest {
+  /** The permission's name, which is all that OpenCode shows. */
+  action: string;
+  /** What the user's rules can tell apart: the mode, and `cloud` for a task that pushes a branch. */
+  resources: string[];
+  metadata: { task: string; isolate: boolean };
 }
 
 /** A permission rule in OpenCode 2's words. Of the rules that match, the last one wins. */
@@ -27,22 +33,29 @@ export interface Rule {
  * permission whose name holds its task, and this pattern matches all of those names.
  */
 export const QUESTIONS = `${TOOL_NAME}: *`;
-const TASK_SHOWN = 160;
 const READ_ONLY_AGENTS = ["plan", "explore"];
 
 /** Resolves with the tool's result, and rejects with the text of its failure. */
 export async function runDelegation(project: Project, input: unknown, call: Call): Promise<string> {
+  // A background task would otherwise run with the default settings.
+  if (project.problem) throw project.problem;
   const { delegate } = await import("../../delegation/delegate.ts");
+  const { describeCancellation, describeOutcome, isFailure } = await import("../../delegation/describe.ts");
   const outcome = await delegate(input, {
-    env: process.env,
+    env: project.env,
     folder: project.workspace,
     signal: call.signal,
-    step: (request, signal) => project.step(request, signal),
+    client: project.client,
+    settings: project.settings,
+    apiKey: project.apiKey,
+    step: (request, signal, options) => project.step(request, signal, options),
+    cloud: () => project.cloud(),
     approve: (job) => approve(job, call),
     progress: (line) => call.progress(line),
   });
-  if (outcome.status === "cancelled") call.progress(describeCancellation(outcome));
-  if (outcome.status !== "completed") throw new Error(describeOutcome(outcome));
+  // After Esc the result reaches nobody, and the user has to learn what became of the work.
+  if (outcome.status === "cancelled" && call.signal.aborted) call.progress(describeCancellation(outcome));
+  if (isFailure(outcome, input)) throw new Error(describeOutcome(outcome));
   return describeOutcome(outcome);
 }
 
@@ -79,13 +92,9 @@ async function approve(job: Job, call: Call): Promise<void> {
   call.signal.throwIfAborted();
   // After an abort the question may never be answered, and the task would stay claimed.
   const aborted = new Promise((resolve) => call.signal.addEventListener("abort", resolve));
-  await Promise.race([call.ask(nameQuestion(job), job), aborted]);
+  const { task, isolate, mode, cloud } = job;
+  const action = `${TOOL_NAME}: ${toQuestion(job).line}`;
+  const asked = call.ask({ action, resources: cloud ? [mode, "cloud"] : [mode], metadata: { task, isolate } });
+  await Promise.race([asked, aborted]);
   call.signal.throwIfAborted();
-}
-
-function nameQuestion({ task, mode, isolate }: Job): string {
-  const line = withoutControlCodes(task).trim().replace(/\s+/g, " ");
-  const shown = line.length > TASK_SHOWN ? `${line.slice(0, TASK_SHOWN).toWellFormed()}…` : line;
-  const place = isolate ? "a copy of this project" : "this project";
-  return `${TOOL_NAME}: "${shown}". Cursor ${mode === "plan" ? "plans" : "works"} in ${place} and will not ask again.`;
 }

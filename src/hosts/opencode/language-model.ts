@@ -11,16 +11,17 @@ import type { StepEvent } from "../../contract/step.ts";
 import { PROVIDER_ID } from "../provider.ts";
 import { fromHeaders } from "./labels.ts";
 import type { Project } from "./project.ts";
-import { toRequest } from "./to-request.ts";
 import { type Dialect, toFinish, toStreamParts, toToolCall } from "./to-stream-parts.ts";
 
 export function createLanguageModel(project: Project, dialect: Dialect, modelId: string): LanguageModelV3 {
   // OpenCode 1 fires its signal after every step, good ones too, but the core heeds a signal only until its step ends.
   // OpenCode 2 passes no signal, and cancels the stream instead.
-  function step(call: LanguageModelV3CallOptions, ...signals: AbortSignal[]): AsyncIterable<StepEvent> {
+  async function* step(call: LanguageModelV3CallOptions, ...signals: AbortSignal[]): AsyncGenerator<StepEvent> {
+    // It brings the text decoders with it, which OpenCode's start is not to wait for.
+    const { toRequest } = await import("./to-request.ts");
     const labels = fromHeaders(call.headers);
     const signal = AbortSignal.any(call.abortSignal ? [call.abortSignal, ...signals] : signals);
-    return project.answer({ ...toRequest(call, labels), model: modelId }, signal, labels);
+    yield* project.answer({ ...toRequest(call, labels), model: modelId }, signal, labels);
   }
 
   return {

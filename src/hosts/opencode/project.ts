@@ -52,6 +52,11 @@ export class Project extends LazyBridge {
     Object.assign(this.#bridgeSettings, this.settings);
   }
 
+  /** The host's name in the ledger. */
+  get client(): string {
+    return this.host.name.toLowerCase();
+  }
+
   /** Whether there is any sign of a sign-in. Only a request to Cursor could tell for sure. */
   get maySignIn(): boolean {
     const { fetchedAt, isProvisional } = this.catalog();
@@ -61,16 +66,16 @@ export class Project extends LazyBridge {
   /** A step of one of OpenCode's own sessions, in the tool mode that the user chose. */
   async *answer(request: StepRequest, signal: AbortSignal, { agent, kind }: Labels): AsyncGenerator<StepEvent> {
     const { tools, exposeBuiltinTools } = this.settings;
-    const { sessionId, purpose } = request;
+    const { sessionId } = request;
     const options = kind === "title" || kind === "side" ? { kind } : {};
-    if (tools === "host" || purpose !== "chat" || !sessionId) return yield* this.step(request, signal, options);
+    if (tools === "host" || kind !== "chat" || !sessionId) return yield* this.step(request, signal, options);
     const notice = firstUseNotice(this.host.name, this.paths);
     // It goes in a card, since a toast is seen only in the terminal UI and is soon gone.
     if (notice) yield noticeCard(notice);
     yield* offeringTools(
       { ...request, cursorTools: await this.#chooseMode(sessionId, agent) },
       { prefix: "opencode_", hidden: exposeBuiltinTools ? [] : OVERLAPPING },
-      (offered) => this.step(offered, signal, options),
+      (offered) => this.step(offered, signal),
     );
   }
 
@@ -112,7 +117,7 @@ export class Project extends LazyBridge {
   protected async load(): Promise<HostBridge> {
     const { openBridge } = await import("../../bridge.ts");
     // The bridge gets no key of its own, since the user may sign out or switch accounts while it is open.
-    return openBridge(this.#bridgeSettings, this.env, { client: this.host.name.toLowerCase() });
+    return openBridge(this.#bridgeSettings, this.env, { client: this.client });
   }
 
   /** A subagent of the plan agent plans too, or the plan agent could have files changed through it. */

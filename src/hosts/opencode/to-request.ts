@@ -14,14 +14,16 @@ import {
   type Tool,
   type ToolMessage,
 } from "../../contract/step.ts";
-import { attachmentPart } from "../attachment.ts";
+import { attachmentPart, missingAttachment } from "../attachment.ts";
 import { PROVIDER_ID } from "../provider.ts";
 import type { Labels } from "./labels.ts";
 
 type PartsOf<Role> = Extract<LanguageModelV3Message, { role: Role }>["content"];
 
-const PURPOSES = { chat: "chat", title: "aside", summary: "summary", side: "aside" } as const;
+const PURPOSES = { chat: "chat", title: "aside", summary: "summary", side: "chat" } as const;
 const REMINDER = "<system-reminder>";
+/** A message that OpenCode 2 wrote itself, about plan mode, the date, or changed instructions or tools. */
+const HOST_MESSAGE = /^<(system-reminder|system-update)>\n.*\n<\/\1>$/s;
 const TOOL_MEDIA = "Attached media from tool result:";
 const STEP_LIMIT = "CRITICAL - MAXIMUM STEPS REACHED";
 const IMAGE_READ = "Image read successfully";
@@ -39,7 +41,8 @@ export function toRequest(call: LanguageModelV3CallOptions, { sessionId, kind }:
     thinking: THINKING_LEVELS.find((known) => known === level),
     purpose: PURPOSES[kind],
     instructions: system.join("\n\n"),
-    tools: call.toolChoice?.type === "none" ? [] : toTools(call.tools),
+    // OpenCode offers its tools with a side request, but would not run them.
+    tools: kind === "side" || call.toolChoice?.type === "none" ? [] : toTools(call.tools),
     messages: toMessages(call.prompt, new Set(Array.isArray(failedCalls) ? failedCalls : [])),
   };
 }
@@ -78,8 +81,9 @@ function toMessages(prompt: LanguageModelV3Message[], failedCalls: Set<unknown>)
 function toUserContent(parts: PartsOf<"user">): ContentPart[] {
   return parts.map((part, index) => {
     if (part.type === "file") return toAttachment(part);
-    // OpenCode adds reminders after what the user wrote, and moves them to each new message.
-    return { type: "text", text: part.text, transient: index > 0 && part.text.trimStart().startsWith(REMINDER) };
+    // OpenCode 1 adds reminders after what the user wrote, and moves them to each new message.
+    const isReminder = index > 0 && part.text.trimStart().startsWith(REMINDER);
+    return { type: "text", text: part.text, transient: isReminder || HOST_MESSAGE.test(part.text) };
   });
 }
 
@@ -139,7 +143,7 @@ function toAttachment({ data, mediaType, filename = "unnamed" }: Omit<LanguageMo
     const part = attachmentPart(mediaType, base64, filename);
     if (part) return part;
   }
-  return text(`[The attachment ${filename} (${mediaType}) cannot be passed to Cursor. Tell the user so.]`);
+  return text(missingAttachment(filename, mediaType));
 }
 
 function text(value: string): ContentPart {

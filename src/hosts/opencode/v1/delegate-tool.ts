@@ -1,7 +1,6 @@
 import type { Config, Hooks, ToolContext } from "@opencode-ai/plugin";
-import type { Job } from "../../../delegation/contract.ts";
 import { TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA } from "../../../delegation/tool.ts";
-import { QUESTIONS, type Rule, rulesForQuestions, runDelegation } from "../delegate-tool.ts";
+import { type PermissionRequest, QUESTIONS, type Rule, rulesForQuestions, runDelegation } from "../delegate-tool.ts";
 import type { Project } from "../project.ts";
 
 /** A config's `permission`: an effect for each tool, or for each pattern of a tool's. */
@@ -15,9 +14,9 @@ interface PermissionEvent {
 
 export class DelegateTool {
   readonly #project: Project;
-  /** The modes of our open questions, by request id. */
+  /** The patterns of our open questions, by request id. */
   readonly #asked = new Map<string | undefined, string[]>();
-  /** The modes for which the user chose "Allow always". OpenCode would remember that for the one task only. */
+  /** The patterns for which the user chose "Allow always". OpenCode would remember that for the one task only. */
   readonly #alwaysAllowed = new Set<string>();
 
   constructor(project: Project) {
@@ -29,7 +28,7 @@ export class DelegateTool {
       runDelegation(this.#project, input, {
         agent: context.agent,
         signal: context.abort,
-        ask: (permission, job) => this.#ask(permission, job, context),
+        ask: (request) => this.#ask(request, context),
         // OpenCode 1 shows nothing of a plugin's tool while it runs.
         progress: this.#project.notify,
       });
@@ -48,14 +47,14 @@ export class DelegateTool {
       this.#asked.set(properties.id, properties.always ?? []);
     }
     if (type !== "permission.replied") return;
-    const modes = this.#asked.get(properties.requestID) ?? [];
+    const patterns = this.#asked.get(properties.requestID) ?? [];
     this.#asked.delete(properties.requestID);
-    if (properties.reply === "always") for (const mode of modes) this.#alwaysAllowed.add(mode);
+    if (properties.reply === "always") for (const pattern of patterns) this.#alwaysAllowed.add(pattern);
   }
 
-  async #ask(permission: string, { task, mode, isolate }: Job, context: ToolContext): Promise<void> {
-    if (this.#alwaysAllowed.has(mode)) return;
-    await context.ask({ permission, patterns: [mode], always: [mode], metadata: { task, isolate } });
+  async #ask({ action, resources, metadata }: PermissionRequest, context: ToolContext): Promise<void> {
+    if (resources.every((resource) => this.#alwaysAllowed.has(resource))) return;
+    await context.ask({ permission: action, patterns: resources, always: resources, metadata });
   }
 }
 

@@ -1,8 +1,7 @@
 import type { Plugin } from "@opencode/plugin";
 import type { ToolContext } from "@opencode/plugin/promise/tool";
-import type { Job } from "../../../delegation/contract.ts";
 import { TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA } from "../../../delegation/tool.ts";
-import { rulesForQuestions, runDelegation } from "../delegate-tool.ts";
+import { type PermissionRequest, rulesForQuestions, runDelegation } from "../delegate-tool.ts";
 import type { Project } from "../project.ts";
 import { showNotice } from "./history.ts";
 
@@ -18,7 +17,7 @@ export async function addDelegateTool(context: Plugin.Context, project: Project)
         content: await runDelegation(project, input, {
           agent: call.agent,
           signal: call.signal,
-          ask: (permission, job) => ask(context, call, permission, job),
+          ask: (request) => ask(context, call, request),
           progress(line) {
             // After Esc, OpenCode has closed the call. The last line then says what became of Cursor's work.
             const shown = call.signal.aborted ? showNotice(context, call.sessionID, line) : call.progress({ line });
@@ -30,23 +29,25 @@ export async function addDelegateTool(context: Plugin.Context, project: Project)
   });
 }
 
-async function ask(context: Plugin.Context, call: ToolContext, action: string, job: Job): Promise<void> {
+async function ask(context: Plugin.Context, call: ToolContext, request: PermissionRequest): Promise<void> {
   const { sessionID, agent, messageID, id } = call;
   // Transforms run in the order of their registration. One registered at the start would not see the user's rules.
   const rules = await context.agent.transform((editor) => {
     editor.update(agent, ({ permissions }) => void permissions.push(...rulesForQuestions(permissions)));
   });
+  // OpenCode would leave the question on the screen after Esc.
+  const withdraw = (): void => void withdrawQuestion(context, call).catch(() => {});
+  call.signal.addEventListener("abort", withdraw);
   try {
     // There is no `save`, and so no "Allow always": OpenCode would save it for this one task.
-    await context.permission.assert({
-      sessionID,
-      agent,
-      action,
-      resources: [job.mode],
-      metadata: { task: job.task, isolate: job.isolate },
-      source: { type: "tool", messageID, id },
-    });
+    await context.permission.assert({ ...request, sessionID, agent, source: { type: "tool", messageID, id } });
   } finally {
+    call.signal.removeEventListener("abort", withdraw);
     await rules.dispose();
   }
+}
+
+async function withdrawQuestion({ permission }: Plugin.Context, { sessionID, id }: ToolContext): Promise<void> {
+  const question = (await permission.list({ sessionID })).find(({ source }) => source?.id === id);
+  if (question) await permission.reply({ sessionID, requestID: question.id, decision: "reject" });
 }

@@ -23,8 +23,9 @@ export async function showNotice({ session }: Plugin.Context, sessionID: string,
 export function prepareHistory(request: SessionRequest): void {
   const messages = request.messages.filter((message) => !isNotice(message));
   // If a notice did slip into a turn, it is all that this request has to answer.
-  const isAnswered = messages.at(-1)?.role === "assistant" && request.messages.slice(-1).some(isNotice);
-  request.messages = [...messages, ...(isAnswered ? request.messages.slice(-1) : [])].map(withNotes);
+  const last = request.messages.at(-1);
+  if (last && isNotice(last) && messages.at(-1)?.role === "assistant") messages.push(last);
+  request.messages = messages.map(withNotes);
   if (request.model.providerID !== PROVIDER_ID) return;
   request.options.failedCalls = messages
     .flatMap(({ content }) => content.filter(isResult))
@@ -40,25 +41,30 @@ function isResult(part: Part): part is ResultPart {
   return part.type === "tool-result";
 }
 
-/** Puts a reply's cards into words. Other providers refuse a history with a call of a tool that they do not have. */
+/**
+ * Puts a reply's cards into words, and drops a call that the model announced and then abandoned. Other providers refuse
+ * a history with a call of a tool that they were to run themselves and do not have.
+ */
 function withNotes(message: Message): Message {
-  if (message.role !== "assistant" || !message.content.some(isDisplayOnly)) return message;
   const results = new Map(message.content.filter(isResult).map((part) => [part.id, part.result]));
-  const content = message.content.flatMap((part): Part[] => {
-    if (!isDisplayOnly(part)) return [part];
-    const origin = part.type === "tool-call" ? (part.input as { cursor?: Origin } | undefined)?.cursor : undefined;
-    if (part.type !== "tool-call" || !origin) return [];
+  const replacements = new Map<string, Part[]>();
+  for (const part of message.content) {
+    if (part.type !== "tool-call" || !part.providerExecuted) continue;
     const result = results.get(part.id);
-    const state = result?.type === "text" ? "done" : "failed";
-    return [{ type: "text", text: noteOn({ ...origin, state, output: outputOf(result) }) }];
+    const input = (part.input ?? {}) as { cursor?: Origin };
+    if (part.id.startsWith(CARD_ID_PREFIX) && input.cursor) {
+      const state = result?.type === "text" ? "done" : "failed";
+      replacements.set(part.id, [{ type: "text", text: noteOn({ ...input.cursor, state, output: outputOf(result) }) }]);
+    } else if (result?.type === "error" && Object.keys(input).length === 0) {
+      replacements.set(part.id, []);
+    }
+  }
+  if (replacements.size === 0) return message;
+  const content = message.content.flatMap((part) => {
+    if (part.type === "tool-call") return replacements.get(part.id) ?? part;
+    return isResult(part) && replacements.has(part.id) ? [] : part;
   });
-  return Object.assign(Object.create(Object.getPrototypeOf(message)) as Message, message, { content });
-}
-
-/** Whether this is a card, or a call that the model announced and then abandoned. Our ids tell them from others'. */
-function isDisplayOnly(part: Part): boolean {
-  if (part.type !== "tool-call" && part.type !== "tool-result") return false;
-  return part.providerExecuted === true && (part.id.startsWith(CARD_ID_PREFIX) || /^call_[\w-]{12}$/.test(part.id));
+  return Object.assign({}, message, { content });
 }
 
 function outputOf(result: ResultPart["result"] | undefined): string {
