@@ -21,6 +21,7 @@ export async function withCaller(options: CallerOptions, use: (caller: Caller) =
       settings,
       signal: stop.signal,
       step: (request, signal, stepOptions) => bridge.step(request, signal, stepOptions),
+      cloud: () => bridge.cloud(),
       progress: (line) => void process.stderr.write(`${line}\n`),
     });
   } finally {

@@ -6,7 +6,7 @@ import { BridgeError } from "../contract/errors.ts";
 import type { Caller } from "../delegation/contract.ts";
 import { checkFolder } from "../delegation/delegate.ts";
 import { describeKept, describeOutcome, showPath, toList } from "../delegation/describe.ts";
-import { statusOf } from "../delegation/files/versions.ts";
+import { relativeTo, toChangedFile } from "../delegation/files/versions.ts";
 import { applyTask, cancelTask, checkTask, listTasks, type TaskSummary, waitForTask } from "../delegation/tasks.ts";
 import { formatDollars } from "../spend/format.ts";
 import { withoutControlCodes } from "../system/redact.ts";
@@ -113,7 +113,7 @@ async function apply(handle: string, caller: Caller, { json, markers = false }: 
   const { status, writes, record, ...result } = await applyTask(handle, caller, { markers });
   const { root = "", changes = [], kept = [] } = record.isolation ?? {};
   const locate = (path: string): string => relative(record.folder, join(root, path));
-  const files = writes.map((write) => ({ path: locate(write.path), status: statusOf(write) }));
+  const files = relativeTo(record.folder, root, writes.map(toChangedFile));
   const conflicts = result.conflicts.map((conflict) => ({ ...conflict, path: locate(conflict.path) }));
   if (conflicts.length > 0) process.exitCode = 1;
   if (json) printJson({ handle, status, files, conflicts });

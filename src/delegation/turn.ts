@@ -6,10 +6,10 @@ import { withoutControlCodes } from "../system/redact.ts";
 import type { Caller, Ending, Job, Outcome, Runner } from "./contract.ts";
 import { Copy } from "./files/copy.ts";
 import { findProject } from "./files/project.ts";
-import { statusOf, VersionStore } from "./files/versions.ts";
+import { relativeTo, toChangedFile, VersionStore } from "./files/versions.ts";
 import { Mailbox } from "./mailbox.ts";
 import { CloudRunner } from "./runners/cloud.ts";
-import { InPlaceRunner, IsolatedRunner, relativeTo } from "./runners/local.ts";
+import { InPlaceRunner, IsolatedRunner } from "./runners/local.ts";
 import {
   failure,
   type HeldTask,
@@ -159,7 +159,7 @@ function changesOf({ home, record: { folder, isolation } }: Task): Partial<Outco
   // While a copy or the trees of version 1 are there, the record does not have the changes.
   if (!isolation || isolation.trees || new Copy(home, isolation).isWhole()) return {};
   const { root, changes, kept, application } = isolation;
-  const files = changes.map((change) => ({ path: change.path, status: statusOf(change) }));
+  const files = changes.map(toChangedFile);
   return {
     files: relativeTo(folder, root, files),
     patch: files.length > 0 ? { file: new VersionStore(home).patchFile, root } : undefined,

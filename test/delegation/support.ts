@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { filesUnder } from "../support/world.ts";
@@ -43,3 +43,33 @@ export function stallingTask(world) {
 
 /** A prompt that makes the other provider's model call the tool, once for each input. */
 export const use = (...inputs) => inputs.map((input) => `USE cursor_delegate ${JSON.stringify(input)}`).join("\n");
+
+/** Each file's permissions and bytes, and each link's target, by path. Git's own folders are left out. */
+export function treeOf(root, folder = "") {
+  const tree = {};
+  for (const name of readdirSync(join(root, folder))) {
+    const path = join(folder, name);
+    const stats = lstatSync(join(root, path));
+    if (stats.isSymbolicLink()) tree[path] = { link: readlinkSync(join(root, path)) };
+    else if (stats.isFile()) tree[path] = { mode: stats.mode & 0o777, text: readFileSync(join(root, path), "latin1") };
+    else if (name !== ".git") Object.assign(tree, treeOf(root, path));
+  }
+  return tree;
+}
+
+export const numbered = (count, end = "\n") =>
+  Array.from({ length: count }, (_, index) => `${index + 1}${end}`).join("");
+
+/** Git as Cursor's commands must call it, since the product gives them no identity. */
+export const GIT = "git -c user.name=c -c user.email=c@example.test";
+
+export const ledgerOf = (world) =>
+  filesUnder(join(world.state, "usage"))
+    .filter((path) => path.endsWith(".jsonl"))
+    .flatMap((path) => readFileSync(path, "utf8").split("\n").filter(Boolean))
+    .map((line) => JSON.parse(line));
+
+export const textUnder = (folder) =>
+  filesUnder(folder)
+    .map((path) => readFileSync(path, "latin1"))
+    .join("\n");

@@ -1,39 +1,24 @@
 // The host-neutral piece, on one bridge and the real SDK.
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { openBridge } from "../../dist/bridge.js";
 import { delegate } from "../../dist/delegation/delegate.js";
 import { describeOutcome } from "../../dist/delegation/describe.js";
-import { applyTask } from "../../dist/delegation/tasks.js";
 import { findPaths } from "../../dist/system/paths.js";
+import { loadSettings } from "../../dist/system/settings.js";
 import { prune } from "../../dist/state/prune.js";
 import { promptScript } from "../stand-in/index.ts";
-import { setUp } from "../support/bridge.ts";
 import { filesUnder, isAlive, ruleOf, writeFiles } from "../support/world.ts";
-import { changesOf, contentsOf, shell, stallingTask } from "./support.ts";
+import { useTasks } from "./rig.ts";
+import { changesOf, contentsOf, GIT, ledgerOf, shell, stallingTask } from "./support.ts";
 
-let world, standIn, bridge, close;
-beforeAll(async () => ({ world, standIn, bridge } = await setUp({ finished: (end) => (close = end) })));
-afterAll(() => close());
-beforeEach(() => {
-  standIn.requests.length = 0;
-  standIn.script = promptScript;
-});
+const rig = useTasks();
+const { run, homeOf } = rig;
+let world, standIn, bridge;
+beforeAll(() => ({ world, standIn, bridge } = rig));
 
-const run = (folder, input, caller = {}) =>
-  delegate(input, {
-    env: world.env,
-    folder,
-    signal: new AbortController().signal,
-    step: (...input) => bridge.step(...input),
-    progress: () => {},
-    ...caller,
-  });
-const homeOf = ({ handle }) => join(world.state, "delegations", handle);
-async function apply({ handle }) {
-  const { status } = await applyTask(handle, { env: world.env }, { markers: false });
-  expect(status).toBe("applied");
-}
+const apply = async (outcome) => expect((await rig.apply(outcome)).status).toBe("applied");
 
 function plainFolder(name, files = { "a.txt": "a\n" }) {
   writeFiles(join(world.root, name), files);
@@ -109,10 +94,9 @@ test("isolated tasks run at once from the current state, and leave every byte of
     );
     await promptScript(cursor);
   };
-  const git = "git -c user.name=c -c user.email=c@example.test";
   const [first, second] = await Promise.all(
     [
-      `OWN shell echo 3 >> untracked; ${git} stash; git stash apply; git checkout -b work; ${git} commit -am Work`,
+      `OWN shell echo 3 >> untracked; ${GIT} stash; git stash apply; git checkout -b work; ${GIT} commit -am Work`,
       String.raw`OWN shell printf '\0\377' > bin; printf '\351\r\n' > 'l é'; chmod +x staged; ln -s staged link; rm sub/a; mkdir lib; echo 1 > lib/a`,
     ].map((task) => run(project.folder, { task, isolate: true })),
   );
@@ -262,4 +246,50 @@ test("a task goes after 30 days without use", async () => {
   });
   await prune(findPaths(world.env));
   expect(homes.map((home) => existsSync(home))).toEqual([true, false]);
+});
+
+test("a task that fails keeps its model for the follow-up", async () => {
+  const { folder } = world.project();
+  const { handle, status } = await run(folder, { task: "FAIL permission_denied", model: "gpt-5.5" });
+  await run(folder, { task: "TEXT Again.", handle });
+  expect([status, standIn.requests.at(-1).model.id]).toEqual(["failed", "gpt-5.5"]);
+});
+
+test("a task in plan mode that starts to change the project is stopped, and says so", async () => {
+  const { folder } = world.project();
+  const task = "OWN read README.md\nOWN shell sleep 600; touch made\nTEXT Built.";
+  const outcome = await run(folder, { task, mode: "plan", isolate: true });
+  expect(outcome).toMatchObject({ status: "failed", report: "", files: [] });
+  expect(outcome.error.message).toContain("in plan mode");
+});
+
+test("what a cancelled command writes as it ends is among the changes", async () => {
+  const project = world.project();
+  const [stop, pidFile] = [new AbortController(), join(world.root, "late.pid")];
+  const task = `OWN shell exec sh -c 'trap "sleep 0.2; touch late; exit" TERM; echo $$ > ${pidFile}; sleep 600 & wait'`;
+  const running = run(project.folder, { task }, { signal: stop.signal });
+  await expect.poll(() => existsSync(pidFile) && readFileSync(pidFile, "utf8")).toMatch(/\d\n/);
+  stop.abort();
+  expect(changesOf(await running)).toEqual(["added late"]);
+});
+
+test("the ledger knows a task's caller and project, and a spent budget stops it with its work kept", async () => {
+  const project = world.project();
+  const first = await rig.isolate(project.folder, "echo 1 > first");
+  const lines = ledgerOf(world).filter(({ session }) => session === first.handle);
+  expect(lines[0]).toMatchObject({ purpose: "task", client: "test", project: project.folder });
+
+  const spent = ledgerOf(world).reduce((sum, { cost = 0 }) => sum + cost, 0);
+  const env = { ...world.env, ANYCURSOR_BUDGET: (spent + 1e-7).toFixed(9) };
+  const limited = openBridge(loadSettings(env), env);
+  onTestFinished(() => limited.close());
+  standIn.script = async (cursor) => {
+    await cursor.own.shell("echo 2 > second");
+    await cursor.callTools([]);
+    await cursor.own.shell("sleep 600");
+  };
+  const stopped = await delegate({ task: "Go on", handle: first.handle }, rig.caller(project.folder, {}, limited));
+  expect([stopped.error?.code, changesOf(stopped)]).toEqual(["budget-spent", ["added first", "added second"]]);
+  await apply(stopped);
+  expect(project.read("second")).toBe("2\n");
 });

@@ -75,7 +75,7 @@ function toConfigFile(list: string[]): string {
 
 /** Whether a shell command may have had git throw away uncommitted work. Making a new branch does not. */
 export function mayDiscardWork(command: string): boolean {
-  return /\bgit\b[^;&|\n]*\s(stash|reset|restore|clean|(checkout|switch)(?!(\s+-q)?\s+-[bcBC]\s))(?![\w.-])/.test(
+  return /\bgit\b[^;&|\n]{0,500}\s(stash|reset|restore|clean|(checkout|switch)(?!(\s+-q)?\s+-[bcBC]\s))(?![\w.-])/.test(
     command,
   );
 }

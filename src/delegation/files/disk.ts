@@ -144,11 +144,15 @@ export async function removeTree(root: string, folder = "", pause = pacer()): Pr
   const stats = statOf(path);
   if (!stats?.isDirectory()) return attempt(() => unlinkSync(path));
   attempt(() => unlockFolder(path, stats));
-  for (const entry of attempt(() => readdirSync(path, { encoding: "buffer", withFileTypes: true })) ?? []) {
-    const inner = joinPath(folder, decodePath(Buffer.from(entry.name)));
-    if (entry.isDirectory()) await removeTree(root, inner, pause);
-    else attempt(() => unlinkSync(onDisk(root, inner)));
+  for (const name of attempt(() => namesAt(root, folder)) ?? []) {
     await pause();
+    const inner = joinPath(folder, name);
+    try {
+      // Most entries are files, so this is quicker than asking what each one is.
+      unlinkSync(onDisk(root, inner));
+    } catch {
+      await removeTree(root, inner, pause);
+    }
   }
   attempt(() => rmdirSync(path));
 }

@@ -1,7 +1,7 @@
 // The versions of the files that a task changed, stored byte for byte in the task's folder.
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { makePrivateFolder, OWNER_ONLY, replace } from "../../system/files.ts";
 import type { ChangedFile } from "../contract.ts";
 import { type DiskPath, encodePath, isFileOrLink, readPieces, removeTree, statOf } from "./disk.ts";
@@ -43,9 +43,16 @@ export function gitModeOf(version: Version): string {
   return version.mode & 0o100 ? "100755" : "100644";
 }
 
-export function statusOf({ start, result }: Change): ChangedFile["status"] {
-  if (!start) return "added";
-  return result ? "modified" : "deleted";
+export function toChangedFile({ path, start, result }: Change): ChangedFile {
+  if (!start) return { path, status: "added" };
+  return { path, status: result ? "modified" : "deleted" };
+}
+
+/** Paths from the top of the repository become paths from the task's folder, in order. */
+export function relativeTo(folder: string, root: string, files: ChangedFile[]): ChangedFile[] {
+  return files
+    .toSorted((a, b) => (a.path < b.path ? -1 : 1))
+    .map(({ path, status }) => ({ path: relative(folder, join(root, path)), status }));
 }
 
 /** The version at a path, without storing it. Undefined unless a file or a link is there. */

@@ -1,11 +1,14 @@
 // The two runners that work on this machine. For both, a turn is one step with Cursor's own tools.
 import { join, relative } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { didNotComplete } from "../../contract/cards.ts";
 import { BridgeError, messageOf, toBridgeError } from "../../contract/errors.ts";
 import type { AssistantMessage, Card, Message } from "../../contract/step.ts";
 import { makePrivateFolder } from "../../system/files.ts";
 import type { Caller, ChangedFile, Ending, Runner } from "../contract.ts";
 import { mayDiscardWork } from "../files/copy-git.ts";
 import { findProject } from "../files/project.ts";
+import { relativeTo } from "../files/versions.ts";
 import { watchProject } from "../files/watch.ts";
 import { IsolatedWork } from "../isolated-work.ts";
 import { failure, type HeldTask, interruption, type Isolation, refusal, type Turn } from "../task-store.ts";
@@ -14,6 +17,8 @@ export const INSTRUCTIONS =
   "This task was delegated to you, and nobody can answer questions while you work. " +
   "End with a short report: what you found or changed, how you checked it, and what is left.";
 const CUT_SHORT = "The work on this was cut short.";
+/** Cursor ends a command with SIGTERM, kills it a second later, and reports neither. Until then it can still write. */
+const COMMAND_END_MS = 1250;
 const PROCESS_DIED = "The process that ran it was stopped";
 
 /** Works in the project itself. Its files are compared before and after, which also shows what commands did. */
@@ -105,13 +110,6 @@ export class IsolatedRunner implements Runner {
   }
 }
 
-/** Paths from the top of the repository become paths from the task's folder, in order. */
-export function relativeTo(folder: string, root: string, files: ChangedFile[]): ChangedFile[] {
-  return files
-    .toSorted((a, b) => (a.path < b.path ? -1 : 1))
-    .map(({ path, status }) => ({ path: relative(folder, join(root, path)), status }));
-}
-
 interface Workplace {
   folder: string;
   /** What Cursor has to know about the folder. */
@@ -119,8 +117,21 @@ interface Workplace {
   onCard?(card: Card): void;
 }
 
-/** Never rejects. */
+/** Resolves once Cursor has stopped changing files. Never rejects. */
 async function runStep(task: HeldTask, caller: Caller, place: Workplace): Promise<Ending> {
+  const unfinishedCommands = new Set<string>();
+  const onCard = (card: Card): void => {
+    place.onCard?.(card);
+    const isUnfinished = card.state === "running" || card.output.startsWith(didNotComplete(card.tool));
+    if (card.kind === "shell" && isUnfinished) unfinishedCommands.add(card.id);
+    else unfinishedCommands.delete(card.id);
+  };
+  const ending = await readStep(task, caller, { ...place, onCard });
+  if (unfinishedCommands.size > 0) await sleep(COMMAND_END_MS);
+  return ending;
+}
+
+async function readStep(task: HeldTask, caller: Caller, place: Workplace): Promise<Ending> {
   const { record, turn } = task;
   const request = {
     messages: [...record.turns.filter(({ wasSent }) => wasSent).flatMap(toMessages), asUser(turn.task)],

@@ -5,7 +5,7 @@ import { refusal } from "../task-store.ts";
 
 const NEEDS_REMOTE =
   "A cloud agent works on a clone of a remote. Push the project to one that is connected to Cursor, or run the task without `cloud`.";
-const SCP_FORM = /^(?:[^/]*@)?([^/:@]{2,}):(?!\/\/)(.+)$/;
+const SCP_FORM = /^(?:[^/]*@)?([^/:@]{2,}):(?!:)(\S+)$/;
 
 export interface Remote extends Omit<CloudSource, "opensPullRequest"> {
   /** Of the work that the agent will not see. */

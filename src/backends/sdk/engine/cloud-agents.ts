@@ -5,8 +5,11 @@ import { BridgeError, type ErrorCode, messageOf } from "../../../contract/errors
 import { errorCode, isObject } from "../../../system/files.ts";
 import { PLAN_RULE } from "../../shared/plan-mode.ts";
 import type { CloudCall } from "../cloud.ts";
-import { type CloudAccount, CloudWatcher, withinTimeLimit } from "./cloud-watcher.ts";
+import { type CloudAccount, CloudWatcher } from "./cloud-watcher.ts";
+import { withTimeLimit } from "./time-limit.ts";
 
+/** Cursor may have to find a machine before it answers. */
+const SEND_LIMIT_MS = 120_000;
 const WITHOUT_CLOUD = "or run the task without `cloud`.";
 const NEEDS_PAID_PLAN = {
   code: "access-denied",
@@ -45,13 +48,13 @@ export async function callCloud(call: CloudCall, account: CloudAccount): Promise
   try {
     switch (call.action) {
       case "send":
-        return await withinTimeLimit(send(call.message, account));
+        return await withTimeLimit(send(call.message, account), SEND_LIMIT_MS);
       case "list-runs":
-        return await withinTimeLimit(listRuns(call.agentId, account));
+        return await withTimeLimit(listRuns(call.agentId, account));
       case "read":
         return await read(call.run, account);
       case "cancel":
-        return await withinTimeLimit(cancel(call.run, account));
+        return await withTimeLimit(cancel(call.run, account));
     }
   } catch (error) {
     throw explain(error);

@@ -2,14 +2,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Agent, type InteractionUpdate, type Run, type SDKMessage, type TokenUsage } from "@cursor/sdk";
 import type { CloudEnd, CloudRun, CloudUpdate } from "../../../contract/cloud.ts";
-import { BridgeError } from "../../../contract/errors.ts";
+import type { BridgeError } from "../../../contract/errors.ts";
 import type { Usage } from "../../../contract/step.ts";
 import { Redactor } from "../../../system/redact.ts";
 import { classifyFailure } from "../../shared/classify.ts";
 import { planViolation } from "../../shared/plan-mode.ts";
 import { toCard } from "../../shared/to-card.ts";
+import { withTimeLimit } from "./time-limit.ts";
 
-const ANSWER_LIMIT_MS = 60_000;
 /** A read ends after this even without news, so that the host can look at the budget. */
 const LONGEST_READ_MS = 10_000;
 const FOLLOW_AGAIN_MS = 5000;
@@ -28,14 +28,6 @@ export interface CloudAccount {
 }
 
 type RunIds = Pick<CloudRun, "agentId" | "runId">;
-
-/** The SDK's calls take no signal, and it does not time them out. */
-export function withinTimeLimit<Result>(answer: Promise<Result>): Promise<Result> {
-  const tooLate = sleep(ANSWER_LIMIT_MS, undefined, { ref: false }).then(() =>
-    Promise.reject(new BridgeError("stalled")),
-  );
-  return Promise.race([answer, tooLate]);
-}
 
 export class CloudWatcher {
   /** The SDK's handle, once there is one. */
@@ -109,7 +101,7 @@ export class CloudWatcher {
   }
 
   #lookUp({ agentId, runId }: RunIds): Promise<Run> {
-    return withinTimeLimit(Agent.getRun(runId, { runtime: "cloud", agentId, ...this.#account }));
+    return withTimeLimit(Agent.getRun(runId, { runtime: "cloud", agentId, ...this.#account }));
   }
 
   async #readToEnd(run: Run, usesMessages: boolean): Promise<Run["status"]> {
@@ -141,7 +133,7 @@ export class CloudWatcher {
 
   /** The stream may have missed some model calls, and Cursor's own count may lag behind it. So the larger one wins. */
   async #totalUsage({ agentId, runId }: RunIds, streamed: TokenUsage | undefined): Promise<Usage | undefined> {
-    const billed = await withinTimeLimit(Agent.getUsage(agentId, { runId, ...this.#account })).catch(() => undefined);
+    const billed = await withTimeLimit(Agent.getUsage(agentId, { runId, ...this.#account })).catch(() => undefined);
     const tokens = billed?.runs.find((run) => run.runId === runId)?.usage;
     // Unlike the stream, this count leaves the cache out of the input.
     const counted = tokens && {

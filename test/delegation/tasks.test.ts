@@ -1,0 +1,190 @@
+// `anycursor tasks`, and background tasks from the command line and over MCP.
+import { spawn } from "node:child_process";
+import { cpSync, readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { expect, onTestFinished, test } from "vitest";
+import { CLI, finish, runCommand, runNode } from "../support/command.ts";
+import { isAlive, KEY } from "../support/world.ts";
+import { useTasks } from "./rig.ts";
+import { changesOf, handleIn, ledgerOf, numbered, shell, stallingTask, textUnder, treeOf } from "./support.ts";
+
+const rig = useTasks();
+const tasks = (folder, args, env) => runCommand(rig.world, ["tasks", ...args, "--cwd", folder], { env });
+/** A background task would outlive a test that fails. */
+const cancelAtTheEnd = (folder, handle) => onTestFinished(() => rig.run(folder, { action: "cancel", handle }));
+
+test("tasks lists this project's tasks, shows one with a coloured diff, and applies it", async () => {
+  const project = rig.world.project({ "sub/f": "-- 1\n" });
+  const inPlace = await rig.run(join(project.folder, "sub"), { task: "First \u001b[2Jline\nTEXT Second line" });
+  const task = String.raw`OWN shell printf '2\033[2J\n' > sub/f; printf '\0' > bin` + "\nTEXT Edited.";
+  const { handle } = await rig.run(project.folder, { task, isolate: true });
+  await rig.run(rig.world.project().folder, { task: "Elsewhere" });
+  const rows = (await tasks(join(project.folder, "sub"), [])).stdout.trimEnd().split("\n");
+  expect(rows).toEqual([
+    expect.stringMatching(/^Handle +State +Changes +Age +Cost +Task$/),
+    expect.stringMatching(new RegExp(String.raw`^${handle} +completed +to apply +\d+ (s|min) +\$0\.\d+ +OWN shell`)),
+    expect.stringMatching(new RegExp(`^${inPlace.handle} +completed +in place .* First line$`)),
+  ]);
+
+  const { stdout } = await tasks(project.folder, ["show", handle], { FORCE_COLOR: "1", NO_COLOR: undefined });
+  expect(stdout).toMatch(
+    new RegExp(`^Edited.*To apply it: anycursor tasks apply ${handle}\n.*The file is not text`, "s"),
+  );
+  expect(stdout).toContain("\u001b[31m--- 1\u001b[39m\n\u001b[32m+2\u001b[39m\n");
+
+  const applied = await tasks(rig.world.root, ["apply", handle]);
+  expect([applied.code, applied.stdout]).toEqual([
+    0,
+    `Applied ${handle} in ${project.folder}:\n  added bin\n  modified sub/f\n`,
+  ]);
+  expect((await tasks(project.folder, ["apply", handle])).stdout).toContain("applied already");
+  expect(JSON.parse((await tasks(project.folder, ["--json"])).stdout)[0]).toMatchObject({
+    handle,
+    place: "copy",
+    applied: true,
+  });
+  await expect(rig.apply(inPlace)).rejects.toThrow("Its changes are there already");
+});
+
+test("a conflict exits with 1 and names the file, and wrong words get the right ones", async () => {
+  const project = rig.world.project();
+  const { handle } = await rig.isolate(project.folder, "echo cursor | tee README.md other");
+  shell(rig.world, project.folder, "echo user > README.md");
+  const refused = await tasks(project.folder, ["apply", handle]);
+  expect(refused).toEqual({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringMatching(/^Nothing was changed.*README\.md: .*--markers/s),
+  });
+  expect(project.status()).toEqual([" M README.md"]);
+  const marked = await tasks(project.folder, ["apply", handle, "--markers", "--json"]);
+  expect([marked.code, JSON.parse(marked.stdout)]).toMatchObject([
+    1,
+    { status: "marked", conflicts: [{ hasMarkers: true }] },
+  ]);
+  for (const [args, message] of [
+    [["merge", handle], 'no action "merge"'],
+    [["apply"], "needs a task's handle"],
+    [["show", "../task"], "there is no task"],
+  ]) {
+    expect(await tasks(project.folder, args)).toEqual({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringContaining(message),
+    });
+  }
+});
+
+test("killing apply at any point loses nothing, and a second run finishes it", async () => {
+  const project = rig.world.project({ both: numbered(9), "folder/f": "1\n", file: "1\n" });
+  const swap = "rm -r folder file; ln -s both folder; mkdir file; echo 2 > file/f";
+  const outcome = await rig.isolate(project.folder, `echo cursor >> both; ${swap}`);
+  shell(rig.world, project.folder, "sed -i.bak s/1/user/ both; rm both.bak");
+  const folders = [project.folder, rig.homeOf(outcome)];
+  const saved = (folder) => join(rig.world.root, `saved-${folders.indexOf(folder)}`);
+  for (const folder of folders) cpSync(folder, saved(folder), { recursive: true });
+  const before = treeOf(project.folder);
+  await rig.apply(outcome);
+  const after = treeOf(project.folder);
+  expect(after.both.text).toMatch(/^user\n.*cursor\n$/s);
+
+  const states = new Set();
+  for (let point = 1, code = null; code === null; point++) {
+    for (const folder of folders) {
+      rmSync(folder, { recursive: true });
+      cpSync(saved(folder), folder, { recursive: true });
+    }
+    const args = ["--import", join(import.meta.dirname, "die-at.mjs"), CLI, "tasks", "apply", outcome.handle];
+    ({ code } = await runNode(args, { env: { ...rig.world.env, DIE_AT: String(point) } }));
+    const between = treeOf(project.folder);
+    for (const path of Object.keys({ ...before, ...after }))
+      expect([before[path], after[path]]).toContainEqual(between[path]);
+    states.add(JSON.stringify(between));
+    await rig.apply(outcome);
+    expect(treeOf(project.folder)).toEqual(after);
+  }
+  expect(states.size).toBeGreaterThan(6);
+});
+
+test("a background task outlives its terminal, and other processes wait for it and cancel it", async () => {
+  const { folder } = rig.world.project();
+  const { task, reached } = stallingTask(rig.world);
+  const script = `"$0" "$1" delegate --background --isolate "$2" < /dev/null; kill -HUP 0`;
+  const terminal = spawn("sh", ["-c", script, process.execPath, CLI, task], {
+    cwd: folder,
+    env: rig.world.env,
+    detached: true,
+  });
+  const handle = handleIn((await finish(terminal)).stdout);
+  cancelAtTheEnd(folder, handle);
+  const command = await reached();
+  await expect(rig.apply({ handle })).rejects.toThrow("still running");
+
+  const waiter = spawn(process.execPath, [CLI, "tasks", "wait", handle], { env: rig.world.env });
+  let progress = "";
+  waiter.stderr.on("data", (chunk) => (progress += chunk));
+  const waited = new Promise((resolve) => waiter.on("close", resolve));
+  await expect.poll(() => progress).toContain("Cursor shell: sh -c");
+  const cancelled = await tasks(folder, ["cancel", handle]);
+  expect([cancelled.code, cancelled.stdout]).toEqual([0, expect.stringMatching(/was cancelled.*added half\.txt/s)]);
+  expect([await waited, isAlive(command)]).toEqual([130, false]);
+  expect(readdirSync(rig.homeOf({ handle }))).toEqual(["changes.patch", "objects", "task.json"]);
+});
+
+test("a background task gets its caller's key and settings, and one that cannot start says so at once", async () => {
+  const { folder } = rig.world.project();
+  const caller = {
+    env: { ...rig.world.env, CURSOR_API_KEY: "" },
+    apiKey: "the-host-key-1",
+    settings: { backend: "sdk", model: "gpt-5.5" },
+  };
+  const { handle, status } = await rig.run(folder, { task: "OWN write a 1\nTEXT Done.", background: true }, caller);
+  const waited = await tasks(folder, ["wait", handle, "--json"]);
+  expect([status, waited.code, changesOf(JSON.parse(waited.stdout))]).toEqual(["running", 0, ["added a"]]);
+  expect(rig.standIn.requests).toMatchObject([{ apiKey: "the-host-key-1", model: { id: "gpt-5.5" } }]);
+  expect(textUnder(rig.world.state)).not.toMatch(new RegExp(`the-host-key-1|${KEY}`));
+  await expect(rig.run(rig.world.root, { task: "Go", isolate: true, background: true })).rejects.toThrow(
+    /^The request is not valid: isolation needs git.*git init/s,
+  );
+});
+
+test("the official MCP client starts, checks, cancels and follows up a background task", async () => {
+  const project = rig.world.project();
+  async function connect() {
+    const client = new Client({ name: "test", version: "1" });
+    const args = [CLI, "mcp", "--cwd", project.folder];
+    await client.connect(new StdioClientTransport({ command: process.execPath, args, env: rig.world.env }));
+    onTestFinished(() => client.close());
+    return {
+      close: () => client.close(),
+      call: (input) => client.callTool({ name: "cursor_delegate", arguments: input }),
+    };
+  }
+  const [first, { task, reached }] = [await connect(), stallingTask(rig.world)];
+  const started = await first.call({ task, isolate: true, background: true });
+  const { handle } = started.structuredContent;
+  cancelAtTheEnd(project.folder, handle);
+  expect(started).toMatchObject({ isError: false, structuredContent: { status: "running" } });
+  await first.close();
+  const command = await reached();
+
+  const { call } = await connect();
+  const checked = await call({ action: "check", handle });
+  expect(checked.content[0].text).toMatch(/is working on.*Cursor shell: sh -c/s);
+  const cancelled = await call({ action: "cancel", handle });
+  expect([cancelled.isError, cancelled.structuredContent.status, isAlive(command)]).toEqual([
+    false,
+    "cancelled",
+    false,
+  ]);
+  await call({ task: "OWN shell mv half.txt whole.txt\nTEXT Done.", handle, background: true });
+  const { structuredContent: done } = await call({ action: "wait", handle });
+  expect([done.report, changesOf(done)]).toEqual(["Done.", ["added whole.txt"]]);
+  expect(rig.world.actions(handle)).toEqual(["start", "catch-up"]);
+  expect(ledgerOf(rig.world).at(-1)).toMatchObject({ client: "mcp", session: handle });
+  for (const input of [{ action: "check" }, { action: "cancel", handle: "task-0000000000" }]) {
+    expect((await call(input)).isError).toBe(true);
+  }
+});
