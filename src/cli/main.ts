@@ -12,6 +12,12 @@ async function start(): Promise<void> {
   // Node exits with 0 when all that is left is a promise that nothing can settle.
   const abandoned = (): void => fail("stopped before its work was done. Please report it.");
   process.once("beforeExit", abandoned);
+  // Compiled code is kept between starts, which makes every import below quicker.
+  const [{ enableCompileCache }, { findPaths }] = await Promise.all([
+    import("node:module"),
+    import("../system/paths.ts"),
+  ]);
+  enableCompileCache(findPaths(process.env).cache);
   const { run } = await import("./program.ts");
   await run(process.argv);
   process.off("beforeExit", abandoned);

@@ -8,7 +8,7 @@ import { count, type Result } from "./findings.ts";
 const COLOURS = { ok: "green", warning: "yellow", failed: "red", skipped: "dim" } as const;
 const STATUS_WIDTH = 9;
 const CHECK_WIDTH = 16;
-const EMAIL = /[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b/gi;
+const EMAIL = /(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b/gi;
 
 /** Prints results as they come, without keys, email addresses or the home folder's name. Progress goes to stderr. */
 export class Report {

@@ -35,7 +35,7 @@ const KILO: Names = {
 };
 
 /** OpenCode fills in `{env:NAME}` before it parses, so one may stand for a value without any quotes. */
-const BARE_VARIABLE = /(?<="\s*:\s*)\{env:[^}"\r\n]+\}/g;
+const BARE_VARIABLE = /(?=\{env:)(?<="\s*:\s*)\{env:[^{}"\r\n]+\}/g;
 const PLUGIN_FILE = /[\\/]dist[\\/]hosts[\\/]opencode[\\/]plugin\.js$/;
 
 const nextStep = (name: string): string =>
@@ -113,7 +113,7 @@ function foldersDownTo(folder: string): string[] {
 function identify(item: unknown, file: Jsonc, env: Environment, { needsFolder = false } = {}): Plugin | undefined {
   const written: unknown = Array.isArray(item) ? item[0] : isObject(item) ? item.package : item;
   if (typeof written !== "string") return undefined;
-  const spec = written.replace(/\{env:([^}]+)\}/g, (_, name: string) => env[name] ?? "");
+  const spec = written.replace(/\{env:([^{}]+)\}/g, (_, name: string) => env[name] ?? "");
   const hasOptions = typeof item === "object";
   const path = spec.startsWith(".") || isAbsolute(spec) ? resolve(dirname(file.path), spec) : pathOfUrl(spec);
   if (path === undefined) {

@@ -35,7 +35,7 @@ function concealed(file: Jsonc, keys: string[]): string {
   const redactor = new Redactor();
   const edits = tokensOf(file).flatMap(({ text, offset }) => {
     if (!/^["/]/.test(text)) return [];
-    const content = shown.has(offset) ? redactor.redact(text).replace(/\?.+"/, '?…"') : blank(text);
+    const content = shown.has(offset) ? redactor.redact(text).replace(/\?.*/s, '?…"') : blank(text);
     return { offset, length: text.length, content };
   });
   return applyEdits(file.text, edits)
