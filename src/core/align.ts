@@ -30,7 +30,7 @@ interface Match {
   /** The index after the last message that was matched. */
   end: number;
   shortened: number;
-  /** Something was dropped after the last reply, which is harmless only if the next reply is still there. */
+  /** Something was shortened after the last reply, which is harmless only if the next reply is still there. */
   needsReply: boolean;
   droppedClosingNote: boolean;
 }
@@ -109,9 +109,7 @@ function matchMarks(messages: Message[], start: number, marks: MessageMark[], le
     // in the way, and the next reply is not found.
     if (verdict !== "different") match.end = index + 1;
     if (verdict !== "same") match.shortened++;
-    // A blanked result still has its call.
-    const isDropped = verdict === "different" || (verdict === "shortened" && mark.role === "user");
-    match.needsReply = mark.role !== "assistant" && (match.needsReply || isDropped);
+    match.needsReply = mark.role !== "assistant" && (match.needsReply || verdict !== "same");
     match.droppedClosingNote = mark.role === "user" && verdict === "different";
   }
   const replyAt = skipReminders(messages, match.end);

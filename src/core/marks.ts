@@ -10,7 +10,7 @@ const MAX_PLACEHOLDER_LENGTH = 300;
 /** What hosts put in the place of an old result: no words at all, words in brackets, or words that say so. */
 const PLACEHOLDERS = [
   /^[^\p{L}\p{N}]*$/u,
-  /^[[(<]\p{L}[^\n"]*[\])>]$/u,
+  /^[[(]\p{L}[^\n"]*[\])]$/u,
   /\b(blanked|cleared|compacted|elided|omitted|pruned|truncated|(output|result|content) removed)\b/i,
 ];
 

@@ -72,6 +72,15 @@ test.for([{}, { constraintsOn: () => ({ canSteer: false }) }])(
   },
 );
 
+test("a result that is blank before any reply has come is another result", async () => {
+  const rig = new Rig(NO_SESSION, REWINDING);
+  const { results } = await rig.send([user("Go")], [calls("a")]);
+  await rig.send(results, [calls("b")]);
+  rig.messages = rig.messages.slice(0, 2);
+  await rig.send([result(results[0].callId, "(no output)")], answers());
+  expect(rig.run.prompt.text).toContain("(no output)");
+});
+
 test("a reminder that moves from the start to the end rides in the result, so the answer cannot come twice", async () => {
   const rig = new Rig();
   const { results } = await rig.send([user(transient("Plan")), user("Go")], [calls("a")]);

@@ -50,6 +50,11 @@ export class Chat {
     return last?.role === "assistant" && !this.gaveUp ? callsOf(last).filter(({ input }) => input.token) : [];
   }
 
+  /** What a host drops or blanks is forgiven only before a reply, and an empty reply leaves no trace. */
+  get mayPayForRewriting() {
+    return this.hadEmptyReply && (["part", "note"].includes(this.traits.adds) || this.prunedIds.size > 0);
+  }
+
   disturb() {
     this.undisturbed = undefined;
   }
@@ -190,6 +195,7 @@ export class Chat {
     if (outcome !== "stop") return;
     this.branches.push([...this.messages]);
     if (tokensOfParts(content).length > 0) this.#world.oracle.turnEnded(step, this.messages);
+    else this.hadEmptyReply = true;
   }
 
   #toParts(events) {

@@ -166,7 +166,7 @@ export class Oracle {
   /** Nothing that a usable checkpoint covers may be sent again. */
   #expectNoResend(step, prompt) {
     const { store, canRewind } = this.#world;
-    if (!canRewind || store.wasFull || step.process.wasRefused) return;
+    if (!canRewind || store.wasFull || step.process.wasRefused || step.chat.mayPayForRewriting) return;
     const history = asked(step).filter((token) => !token.startsWith("<n"));
     const sent = tokensOfPrompt(prompt);
     // Outside its own session, a blanked result is recognised only if the call's id is ours.
@@ -259,10 +259,9 @@ export class Oracle {
     const run = previous?.runs.at(-1);
     const hadFault = [run, ...runs].some((each) => each?.error);
     if (!run || hadFault || chat.undisturbed !== step || this.#world.mayBeMistaken(chat)) return;
-    // What a plugin added and dropped is forgiven only before a reply, and without a session it changes the opening.
+    // A conversation with no name is filed by its first message, which a plugin's part changes.
     const changesOpening = chat.traits.adds === "part" && !chat.sessionId && !chat.traits.labelled;
-    const isEmpty = !previous.output.some((token) => /^<[tc]/.test(token));
-    if (changesOpening || (isEmpty && ["part", "note"].includes(chat.traits.adds))) return;
+    if (changesOpening || chat.mayPayForRewriting) return;
     this.#world.count(`least work after ${previous.outcome}`);
     const added = [...step.tokens, ...step.reminders].filter(
       (token) => !previous.tokens.includes(token) && !previous.output.includes(token),

@@ -66,7 +66,7 @@ const BETWEEN_STEPS = {
     const copy = new Chat(world, chat.traits);
     const length = back === 0 ? chat.messages.length : chat.turnStart(back - 1);
     Object.assign(copy, { messages: chat.messages.slice(0, length), gaveUp: chat.gaveUp || back > 0, wasForked: true });
-    copy.prunedIds = new Set(chat.prunedIds);
+    Object.assign(copy, { prunedIds: new Set(chat.prunedIds), hadEmptyReply: chat.hadEmptyReply });
     chat.wasForked = true;
     world.chats[onto % world.chats.length] = copy;
   },
