@@ -1,13 +1,21 @@
 // Usage: npm run bench [-- NAME...]. Prints a Markdown table of the named figures, or of all.
 import { cpus, totalmem } from "node:os";
 import { join } from "node:path";
+import { DELEGATION_FIGURES } from "./figures/delegation.ts";
 import { HOST_FIGURES } from "./figures/hosts.ts";
 import { SERVER_FIGURES } from "./figures/server.ts";
 import { SPEND_FIGURES } from "./figures/spend.ts";
+import { WORKDAY_FIGURES } from "./figures/workday.ts";
 import { type Figure, TABLE_HEAD, toRow } from "./measure.ts";
 import { Rig } from "./rig.ts";
 
-const FIGURES: Record<string, Figure> = { ...SERVER_FIGURES, ...HOST_FIGURES, ...SPEND_FIGURES };
+const FIGURES: Record<string, Figure> = {
+  ...WORKDAY_FIGURES,
+  ...SERVER_FIGURES,
+  ...HOST_FIGURES,
+  ...SPEND_FIGURES,
+  ...DELEGATION_FIGURES,
+};
 
 const names = process.argv.slice(2);
 const unknown = names.find((name) => !Object.hasOwn(FIGURES, name));

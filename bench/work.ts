@@ -44,8 +44,11 @@ export function checkDone(turn: Turn, calls: number, text: string): void {
 
 export default async function model(run: Run): Promise<void> {
   const { calls, deltas } = turnIn(run.prompt);
+  // OpenCode 2 calls the argument `path`.
+  const schema = JSON.stringify(run.tools.find(({ name }) => name === "read")?.inputSchema ?? {});
+  const argument = schema.includes('"filePath"') ? "filePath" : "path";
   for (let call = 0; call < calls; call++) {
-    const { text } = await run.callTool("read", { filePath: fileFor(call) });
+    const { text } = await run.callTool("read", { [argument]: fileFor(call) });
     if (text.length < RESULT.length) throw new Error(`the tool gave ${JSON.stringify(text)}`);
   }
   for (let delta = 0; delta < deltas; delta++) run.text(DELTA);

@@ -118,8 +118,6 @@ export interface Run {
 export interface Constraints {
   /** A digest of what is fixed for an agent's life. A request with another one needs a new agent. */
   binding?: string;
-  /** `steer` can pass a reminder, but not a message from the user. */
-  deafInMidRun?: boolean;
   /** False if `steer` can pass only a reminder, and not a message from the user. */
   canSteer?: boolean;
   /** True if a run can keep a checkpoint and start from one, as `AgentStart` describes. */
