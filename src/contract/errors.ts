@@ -34,7 +34,7 @@ const BRIDGE_ERRORS = {
   },
   "login-failed": {
     problem: "The browser sign-in did not finish",
-    remedy: "Check your network and start it again, or sign in with an API key.",
+    remedy: "Check your network and sign in again, or use an API key with `anycursor login --key`.",
     status: 401,
     source: "account",
   },
@@ -185,7 +185,7 @@ const BRIDGE_ERRORS = {
   },
   bug: {
     problem: "anycursor hit an unexpected fault",
-    remedy: "Please report it, with the log in the state folder.",
+    remedy: "Please report it, with the file anycursor.log from the state folder.",
     status: 500,
     source: "installation",
   },

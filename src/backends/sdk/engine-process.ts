@@ -47,7 +47,7 @@ export class EngineProcess {
       throw new BridgeError("state-unwritable", messageOf(error), { cause: error });
     }
     attempt(() => makePrivateFolder(scratch));
-    const settings: EngineSettings = { http1, teamId: team };
+    const settings: EngineSettings = { http1, teamId: team, compileCache: join(paths.cache, "compiled") };
     this.#child = new Child(process.execPath, [ENGINE, JSON.stringify(settings)], {
       cwd: paths.workspace,
       env,

@@ -8,6 +8,8 @@ import type { CloudCall } from "./cloud.ts";
 export interface EngineSettings {
   http1?: boolean;
   teamId?: number;
+  /** Where Node may keep the SDK's compiled code between starts. */
+  compileCache?: string;
 }
 
 /** An error in a form that can cross a process boundary. */

@@ -1,6 +1,7 @@
 // The engine's entry point. It owns its process, so it may change globals that a plugin must leave alone.
+import module from "node:module";
 import { format } from "node:util";
-import { removeIfPossible } from "../../../system/files.ts";
+import { attempt, makePrivateFolder, removeIfPossible } from "../../../system/files.ts";
 import { onLines } from "../../shared/lines.ts";
 import type { Command, EngineSettings } from "../protocol.ts";
 import { BACKEND_URL, readProxyRules } from "./network.ts";
@@ -27,6 +28,14 @@ function onStrayError(thrown: unknown): void {
   exit(1);
 }
 
+/** Node runs what it finds in the cache, so the folder is made private. Bun has a cache of its own. */
+function useCompileCache(folder: string): void {
+  attempt(() => {
+    makePrivateFolder(folder);
+    module.enableCompileCache?.(folder);
+  });
+}
+
 /** Resolves with whether Cursor is reached through a proxy. */
 async function useProxyFromEnvironment(): Promise<boolean> {
   const rules = readProxyRules(process.env);
@@ -49,6 +58,7 @@ for (const method of ["log", "info", "debug", "warn", "error"] as const) {
 }
 
 const settings = JSON.parse(process.argv[2] ?? "{}") as EngineSettings;
+if (settings.compileCache) useCompileCache(settings.compileCache);
 const isProxied = await useProxyFromEnvironment();
 // Loaded last, so that the SDK meets the globals as changed above.
 const { Engine } = await import("./engine.ts");
