@@ -64,7 +64,7 @@ describe.concurrent("a proxy carries everything", () => {
     // An engine asks for the service's settings only once.
     forced = true;
     process.kill(net.world.engines()[0]);
-    await expect.poll(net.world.logText).toContain("engine stopped");
+    await context.expect.poll(net.world.logText).toContain("engine stopped");
     expect(await turn()).toContain("proxied contents");
     expectAllProxied(net, ["http/1.1", "http/2.0"]);
   });
