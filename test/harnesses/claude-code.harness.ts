@@ -1,23 +1,39 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { documented, TOKEN, useServer } from "../http/server.ts";
-import { PNG, ruleOf, writeFiles } from "../support/world.ts";
-import { inTurn, runHarness } from "./support.ts";
+import { TOKEN, useServer } from "../http/server.ts";
+
+import { PNG, ruleOf } from "../support/world.ts";
+import { inTurn, LARGE_FILE, runHarness } from "./support.ts";
 
 const server = useServer();
 
 const OFFLINE = { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1", DISABLE_AUTOUPDATER: "1", DISABLE_TELEMETRY: "1" };
 
-function setUp() {
+const SETTINGS = {
+  ANTHROPIC_DEFAULT_OPUS_MODEL: "claude-opus-5-5",
+  ANTHROPIC_DEFAULT_SONNET_MODEL: "claude-sonnet-5-5",
+  ANTHROPIC_DEFAULT_HAIKU_MODEL: "claude-haiku-4-5",
+  CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION: "false",
+  CLAUDE_CODE_GATEWAY_HINT_HEADERS: "1",
+};
+
+function setUp(variables = {}) {
   const { world, url } = server;
-  writeFiles(world.home, { ".claude/settings.json": documented("claude-code", "json", url) });
   const project = world.project({
     "a.txt": "old\n",
+    "large.txt": LARGE_FILE,
     "CLAUDE.md": "Speak Dutch.\n",
     "dot.png": Buffer.from(PNG, "base64"),
   });
-  const env = { ...world.env, ...OFFLINE, ANTHROPIC_BASE_URL: url, ANTHROPIC_AUTH_TOKEN: TOKEN };
-  const allowed = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read,Edit,Agent"];
+  const env = {
+    ...world.env,
+    ...OFFLINE,
+    ...SETTINGS,
+    ...variables,
+    ANTHROPIC_BASE_URL: url,
+    ANTHROPIC_AUTH_TOKEN: TOKEN,
+  };
+  const allowed = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read,Edit,Agent,WebSearch"];
   const claude = (...args) => runHarness("claude", ["-p", ...args, ...allowed], { cwd: project.folder, env });
   return { project, claude };
 }
@@ -84,4 +100,31 @@ test("a failure is a failure, with its cause", async () => {
   server.play((run) => run.fail("resource_exhausted", "usage limit reached"));
   expect(await claude("Hi")).toMatchObject({ code: 1, stdout: expect.stringContaining("quota is used up") });
   expect(server.runs()).toHaveLength(1);
+});
+
+test("a model that follows the paging notes reads all of a large file, in one run with a large window", async () => {
+  const { project, claude } = setUp();
+  let whole;
+  server.play(async (run) => {
+    whole = await run.readAll("Read", { file_path: join(project.folder, "large.txt") });
+    run.text("Read it.");
+  });
+  const { stdout } = await claude("Read large.txt", "--model", "gpt-5.5[1m]", "--output-format", "json");
+  expect(whole.pages.length).toBeGreaterThan(1);
+  expect(whole.text.match(/line \d+ .*/g)).toEqual(LARGE_FILE.trimEnd().split("\n"));
+  expect(server.actions()).toEqual(["start", "continue"]);
+  expect(server.runs()[0].model.params).toContainEqual({ id: "context", value: "1m" });
+  expect(server.log().find(({ message }) => message === "step").session).toBe(JSON.parse(stdout).session_id);
+});
+
+test("its WebSearch tool gets Cursor's sources, and only that request may search", async () => {
+  const { claude } = setUp({ ENABLE_TOOL_SEARCH: "false" });
+  async function search(run) {
+    await run.own.webSearch("news", [{ title: "The news", url: "https://news.test/today" }]);
+    run.text("It is sunny.");
+  }
+  server.play(inTurn(async (run) => run.text((await run.callTool("WebSearch", { query: "news" })).text), search));
+  const stdout = expect.stringMatching(/It is sunny.*Links: .*The news.*https:\/\/news\.test\/today/s);
+  expect(await claude("What is new?")).toMatchObject({ code: 0, stdout });
+  expect(server.runs().map((run) => run.offers("web_search_tool_call"))).toEqual([false, true]);
 });

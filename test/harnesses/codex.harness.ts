@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { documented, TOKEN, useServer } from "../http/server.ts";
+import { TOKEN, useServer } from "../http/server.ts";
 import { DEFAULT_MODELS } from "../stand-in/account.ts";
 import { NEW_MODEL, PNG, ruleOf, writeFiles } from "../support/world.ts";
-import { inTurn, runHarness } from "./support.ts";
+import { inTurn, LARGE_FILE, runHarness } from "./support.ts";
 
 const CODEX_DEFAULT = "gpt-6.3-astra";
 const server = useServer({ models: [...DEFAULT_MODELS, { ...NEW_MODEL, id: CODEX_DEFAULT }] });
@@ -19,16 +19,23 @@ const OFFLINE = [
 const UNATTENDED = ['approval_policy="never"', 'sandbox_mode="danger-full-access"'];
 const PATCH = "*** Begin Patch\n*** Update File: a.txt\n@@\n-old\n+new\n*** End Patch\n";
 
-function setUp() {
-  const { world, url } = server;
-  writeFiles(world.home, { ".codex/config.toml": documented("codex", "toml", url) });
+const providerAt = (url) => `model_provider = "anycursor"
+model_providers.anycursor = { name = "Cursor", base_url = "${url}/v1", env_key = "ANYCURSOR_TOKEN" }`;
+
+function setUp(config = providerAt(server.url)) {
+  const { world } = server;
+  writeFiles(world.home, { ".codex/config.toml": `model = "gpt-5.5"\n${config}\n` });
   const project = world.project({
     "a.txt": "old\n",
+    "large.txt": LARGE_FILE,
     "AGENTS.md": "Speak Dutch.\n",
     "dot.png": Buffer.from(PNG, "base64"),
   });
-  const settings = [...OFFLINE, ...UNATTENDED].flatMap((setting) => ["-c", setting]);
-  const env = { ...world.env, ANYCURSOR_TOKEN: TOKEN };
+  const settings = [...OFFLINE, `chatgpt_base_url="${server.url}"`, ...UNATTENDED].flatMap((setting) => [
+    "-c",
+    setting,
+  ]);
+  const env = { ...world.env, ANYCURSOR_TOKEN: TOKEN, CODEX_API_KEY: TOKEN };
   return {
     project,
     codex: (...args) => runHarness("codex", [...settings, "exec", ...args], { cwd: project.folder, env }),
@@ -115,4 +122,65 @@ test("a failure is a failure, with its cause", async () => {
     stdout: "",
     stderr: expect.stringContaining("the stated reason"),
   });
+});
+
+test.each([
+  ["before any output", () => {}],
+  ["in an open stream", (run) => run.text("Half")],
+])("a spent quota %s shows Cursor's reason, and is not retried", async (_, begin) => {
+  const { codex } = setUp();
+  server.play((run) => (begin(run), run.fail("resource_exhausted", "usage limit reached until the 3rd")));
+  expect(await codex("Hi")).toMatchObject({ code: 1, stderr: expect.stringContaining("until the 3rd") });
+  expect(server.log().filter(({ message }) => message === "request failed")).toHaveLength(1);
+});
+
+test("a reply that never fits its output schema costs two runs", async () => {
+  const { project, codex } = setUp();
+  const schema = { type: "object", properties: { title: { type: "string", maxLength: 36 } } };
+  writeFiles(project.folder, { "schema.json": JSON.stringify(schema) });
+  server.play((run) => run.text(JSON.stringify({ title: "a".repeat(38) })));
+  const stderr = expect.stringContaining("more than 36 characters");
+  expect(await codex("--output-schema", "schema.json", "Name it")).toMatchObject({ code: 1, stderr });
+  expect(server.runs()).toHaveLength(2);
+});
+
+test("a model that follows the paging notes reads all of a large output, in one run", async () => {
+  const { codex } = setUp(`tool_output_token_limit = 50000\n${providerAt(server.url)}`);
+  let whole;
+  server.play(async (run) => {
+    whole = await run.readAll("exec_command", { cmd: "cat large.txt", max_output_tokens: 50_000 });
+    run.text("Read it.");
+  });
+  expect(await codex("Read large.txt")).toMatchObject({ code: 0, stdout: "Read it.\n" });
+  expect([whole.pages.length > 1, whole.text.includes(LARGE_FILE)]).toEqual([true, true]);
+  expect(server.actions()).toEqual(["start", "continue"]);
+});
+
+test("its web search is Cursor's, unless it is switched off", async () => {
+  const { codex } = setUp();
+  server.play(async (run) => {
+    const searched = await run.own.webSearch("the weather", [{ title: "News", url: "https://news.test/" }]);
+    run.text(searched ? "It is sunny." : "I cannot search.");
+  });
+  const stderr = expect.stringMatching(/search.*the weather/i);
+  expect(await codex("What is new?")).toMatchObject({ code: 0, stdout: "It is sunny.\n", stderr });
+  expect(await codex("-c", 'web_search="disabled"', "And now?")).toMatchObject({ stdout: "I cannot search.\n" });
+});
+
+test("with only its base URL changed, it falls back from WebSocket and compacts through the server", async () => {
+  const { codex } = setUp(`openai_base_url = "${server.url}/v1"\nmodel_auto_compact_token_limit = 50000`);
+  server.play(
+    inTurn(
+      (run) => (run.usage({ input: 60_000, output: 10 }), run.text("First.")),
+      (run) => run.text("The summary."),
+      (run) => run.text("Second."),
+    ),
+  );
+  expect(await codex("Begin")).toMatchObject({ code: 0, stdout: "First.\n" });
+  expect(await codex("resume", "--last", "Go on")).toMatchObject({ code: 0, stdout: "Second.\n" });
+
+  const [, summary, next] = server.runs();
+  expect(summary.prompt).toMatch(/^Write a summary/);
+  expect(next.prompt).toMatch(/so far:\nThe summary\..*Go on$/s);
+  expect(server.log().flatMap(({ status }) => status ?? [])).toEqual([426, 426]);
 });

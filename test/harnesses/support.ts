@@ -14,3 +14,8 @@ export const inTurn =
   (...scripts) =>
   (run) =>
     scripts.shift()(run);
+
+/** About 50 kB: more than Cursor shows of one result, and less than a client cuts by itself. */
+export const LARGE_FILE = Array.from({ length: 1000 }, (_, line) => `line ${line} 日本語🙂 ${"x".repeat(26)}\n`).join(
+  "",
+);

@@ -88,11 +88,15 @@ export class ResponsesReply implements ReplyWriter {
     return this.#event("response.in_progress", { response: this.body() });
   }
 
-  /** The official clients throw on the first event, and Codex reads the second. */
+  /** A client reads either of the two events. The official ones throw on the first. */
   fail(failure: HttpError): string {
-    const { error } = toOpenAiError(failure);
+    const exact = toOpenAiError(failure).error;
+    // Codex compacts on an overflow. On a spent quota's own code it would show its words in place of Cursor's reason.
+    const isCodex = this.#client.name === "codex";
+    const broadCode = isCodex && failure.code === "context-overflow" ? exact.code : broadCodeOf(failure);
+    const error = isCodex ? { ...exact, code: broadCode, type: failure.type("server_error") } : exact;
     const { code, message, param } = error;
-    this.#outcome = { status: "failed", error: { code: this.#failureCode(failure, code), message } };
+    this.#outcome = { status: "failed", error: { code: broadCode, message } };
     return (
       this.#event("error", { code, message, param, error }) + this.#event("response.failed", { response: this.body() })
     );
@@ -102,14 +106,6 @@ export class ResponsesReply implements ReplyWriter {
     const head = { id: this.#id, object: "response", created_at: this.#createdAt, ...this.#job.echo };
     const unfinished = { completed_at: null, error: null, incomplete_details: null, usage: toUsage(NO_USAGE) };
     return { ...head, output: this.#output, ...unfinished, ...this.#outcome };
-  }
-
-  /** A failed response can have only a few codes. Of these, Codex retries all but `invalid_prompt`. */
-  #failureCode({ code, status, retryable }: HttpError, openAiCode: string): string {
-    // Codex also knows this one, and compacts.
-    if (code === "context-overflow" && this.#client.name === "codex") return openAiCode;
-    if (!retryable) return "invalid_prompt";
-    return status === 429 ? "rate_limit_exceeded" : "server_error";
   }
 
   #delta(kind: keyof typeof BLOCKS, delta: string): string {
@@ -242,6 +238,12 @@ export class CompactedReply extends ResponsesReply {
     const { id, created_at, output, usage } = super.body();
     return { id, object: "response.compaction", created_at, output, usage };
   }
+}
+
+/** A failed response can have only a few codes. Of these, Codex retries all but `invalid_prompt`. */
+function broadCodeOf({ status, retryable }: HttpError): string {
+  if (!retryable) return "invalid_prompt";
+  return status === 429 ? "rate_limit_exceeded" : "server_error";
 }
 
 function toUsage({ input, output, cacheRead, cacheWrite, reasoning }: Usage): object {
