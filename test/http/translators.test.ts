@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { Readable } from "node:stream";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { checkRequest } from "../../src/contract/check-request.ts";
@@ -9,6 +10,7 @@ import { instruct } from "../../src/hosts/http/instruct.ts";
 import { messagesBody } from "../../src/hosts/http/messages/schema.ts";
 import { toMessagesJob } from "../../src/hosts/http/messages/to-request.ts";
 import { ResponseStore } from "../../src/hosts/http/responses/store.ts";
+import { readBody } from "../../src/hosts/http/read-body.ts";
 import { responsesBody } from "../../src/hosts/http/responses/schema.ts";
 import { toResponsesJob } from "../../src/hosts/http/responses/to-request.ts";
 import { TextCutter } from "../../src/hosts/http/text-cutter.ts";
@@ -149,6 +151,22 @@ test("text is cut at the same place however it is split", async () => {
     expect(Buffer.byteLength(whole.text)).toBeLessThanOrEqual(rule.maxTokens * 4);
   });
   await fc.assert(property, { seed: SEED, numRuns: 2000 });
+});
+
+test("a body's depth is judged alike whatever its strings hold and however it is split", async () => {
+  const text = fc.string({ unit: fc.constantFrom('"', "\\", "[", "]", "a") });
+  const property = fc.asyncProperty(text, fc.integer({ min: 1, max: 9 }), async (value, size) => {
+    const read = (depth) => {
+      const bytes = Buffer.from(`[${JSON.stringify(value)},${"[".repeat(depth - 1)}${"]".repeat(depth)}`);
+      const chunks = Array.from({ length: Math.ceil(bytes.length / size) }, (_, at) =>
+        bytes.subarray(at * size, (at + 1) * size),
+      );
+      return readBody(Object.assign(Readable.from(chunks), { headers: {} }));
+    };
+    expect((await read(128))[0]).toBe(value);
+    await expect(read(129)).rejects.toThrow("nested over 128");
+  });
+  await fc.assert(property, { seed: SEED, numRuns: 200 });
 });
 
 test("the store forgets its oldest responses, and counts a shared history once", () => {

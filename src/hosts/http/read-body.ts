@@ -7,7 +7,8 @@ import { HttpError } from "./errors.ts";
 
 const MAX_MEGABYTES = 64;
 const MAX_DEPTH = 128;
-const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\[]{}');
+const QUOTE = 0x22;
+const [BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from("\\[]{}");
 
 const DECOMPRESSORS = new Map<string, () => Transform>([
   ["gzip", createGunzip],
@@ -72,20 +73,32 @@ function checkSize(bytes: number): void {
   throw new HttpError("body-too-large", `The body is over ${MAX_MEGABYTES} MB. ${remedy}`);
 }
 
+/** Follows the nesting of JSON from chunk to chunk. Most of a body is strings, and it jumps over those. */
 function depthChecker(): (chunk: Buffer) => void {
   let depth = 0;
   let inString = false;
-  let escaped = false;
+  let isEscaped = false;
   return (chunk) => {
     for (let index = 0; index < chunk.length; index++) {
       const byte = chunk[index];
-      if (escaped) escaped = false;
+      if (isEscaped) isEscaped = false;
       else if (byte === QUOTE) inString = !inString;
-      else if (inString) escaped = byte === BACKSLASH;
-      else if (byte === CLOSE_LIST || byte === CLOSE_OBJECT) depth--;
+      else if (inString) {
+        const quote = chunk.indexOf(QUOTE, index);
+        const last = (quote < 0 ? chunk.length : quote) - 1;
+        isEscaped = countBackslashes(chunk, index, last) % 2 === 1;
+        index = last;
+      } else if (byte === CLOSE_LIST || byte === CLOSE_OBJECT) depth--;
       else if ((byte === OPEN_LIST || byte === OPEN_OBJECT) && ++depth > MAX_DEPTH) {
         throw new HttpError("invalid-request", `The body is nested over ${MAX_DEPTH} levels deep. Flatten it.`);
       }
     }
   };
+}
+
+/** The length of the run of backslashes that ends at `last`, and begins no earlier than `first`. */
+function countBackslashes(chunk: Buffer, first: number, last: number): number {
+  let count = 0;
+  while (last - count >= first && chunk[last - count] === BACKSLASH) count++;
+  return count;
 }

@@ -1,6 +1,6 @@
-import { randomBytes } from "node:crypto";
+import { randomUUID } from "node:crypto";
 
-export const newId = (prefix: string): string => `${prefix}${randomBytes(16).toString("hex")}`;
+export const newId = (prefix: string): string => `${prefix}${randomUUID().replaceAll("-", "")}`;
 
 export const nowInSeconds = (): number => Math.floor(Date.now() / 1000);
 
