@@ -7,58 +7,33 @@ import type { ChatMessage } from "../chat-client.ts";
 import { type Figure, interleave, SETTLE_MS } from "../measure.ts";
 import { childrenOf, residentMegabytes } from "../processes.ts";
 import { type Rig, stop } from "../rig.ts";
-import { type Side, type Store, startBareSdk, startServer } from "../sides.ts";
+import { type Side, startBareSdk, startServer } from "../sides.ts";
 import { PLAIN, RESULT, type Timing } from "../work.ts";
+import { HEALTH_FIGURE } from "./health.ts";
 
-const FLOORS = { default: "bare SDK", memory: "bare SDK, store in memory" };
+/** The fewest pairs that give an interval with room to spare. */
+const MIN_PAIRS = 7;
 const calling = (calls: number): Order => ({ turn: { calls, deltas: 1 } });
 const firstToken = async (side: Side): Promise<number> => (await side.play({ turn: PLAIN })).firstToken;
 /** The time from one tool call to the next, around the given call. */
 const stepNear = ({ calls }: Timing, call: number): number =>
   ((calls[call + 10] ?? NaN) - (calls[call - 10] ?? NaN)) / 20;
 
-/** The figures of a warm engine, against the bare SDK with this store. */
-function warmFigures(store: Store, suffix: string): Record<string, Figure> {
-  const figure = (
-    title: string,
-    { target, ...counts }: { target?: number; warmUps: number; rounds: number },
-    sample: (side: Side) => Promise<number>,
-  ): Figure => ({
+/** A figure of a warm engine. The SDK has its default store, since ours must keep conversations on disk too. */
+function againstBareSdk(
+  title: string,
+  { target, ...counts }: { target: number; warmUps: number; rounds: number },
+  sample: (side: Side) => Promise<number>,
+): Figure {
+  return {
     title,
-    floor: FLOORS[store],
+    floor: "bare SDK",
     unit: "ms",
-    // A store in memory does less than the same work: nothing in it outlives the process.
-    target: store === "default" ? target : undefined,
+    target,
     async measure(rig) {
-      const [ours, floor] = await Promise.all([startServer(rig), startBareSdk(rig, store)]);
+      const [ours, floor] = await Promise.all([startServer(rig), startBareSdk(rig, "default")]);
       return interleave(counts, { ours: () => sample(ours), floor: () => sample(floor) });
     },
-  });
-  return {
-    [`tool-step${suffix}`]: figure(
-      "Tool step through the HTTP server",
-      { target: 2, warmUps: 10, rounds: 21 },
-      async (side) => stepNear(await side.play(calling(21)), 10),
-    ),
-    [`first-token${suffix}`]: figure(
-      "First token, new conversation",
-      { target: 1.3, warmUps: 30, rounds: 41 },
-      firstToken,
-    ),
-    [`follow-up${suffix}`]: figure(
-      "First token, second turn",
-      { target: 1.3, warmUps: 15, rounds: 31 },
-      async (side) => {
-        await side.play({ turn: PLAIN });
-        await sleep(SETTLE_MS);
-        return (await side.play({ turn: PLAIN, followUp: true })).firstToken;
-      },
-    ),
-    [`deltas${suffix}`]: figure(
-      "20,000 deltas",
-      { target: 1, warmUps: 1, rounds: 3 },
-      async (side) => (await side.play({ turn: { calls: 0, deltas: 20_000 } })).end,
-    ),
   };
 }
 
@@ -91,8 +66,23 @@ async function memoryWhenParked(side: Side, holder: (pid: number) => number | un
 }
 
 export const SERVER_FIGURES: Record<string, Figure> = {
-  ...warmFigures("default", ""),
-  ...warmFigures("memory", "-strict"),
+  "tool-step": againstBareSdk(
+    "Tool step through the HTTP server",
+    { target: 2, warmUps: 10, rounds: 21 },
+    async (side) => stepNear(await side.play(calling(21)), 10),
+  ),
+  "first-token": againstBareSdk("First token, new conversation", { target: 1.3, warmUps: 30, rounds: 41 }, firstToken),
+  "follow-up": againstBareSdk("First token, second turn", { target: 1.3, warmUps: 15, rounds: 31 }, async (side) => {
+    await side.play({ turn: PLAIN });
+    await sleep(SETTLE_MS);
+    return (await side.play({ turn: PLAIN, followUp: true })).firstToken;
+  }),
+  deltas: againstBareSdk(
+    "20,000 deltas",
+    { target: 1, warmUps: 1, rounds: MIN_PAIRS },
+    async (side) => (await side.play({ turn: { calls: 0, deltas: 20_000 } })).end,
+  ),
+  health: HEALTH_FIGURE,
   bytes: {
     title: "Sent for 50 tool calls",
     floor: "the results alone",
@@ -117,7 +107,7 @@ export const SERVER_FIGURES: Record<string, Figure> = {
       await side.play(calling(100));
       const turns: Timing[] = [];
       // A call and its result are two messages.
-      while (turns.length < 3) turns.push(await side.play(calling(511)));
+      while (turns.length < MIN_PAIRS) turns.push(await side.play(calling(511)));
       return { ours: turns.map((turn) => stepNear(turn, 500)), floor: turns.map((turn) => stepNear(turn, 50)) };
     },
   },
@@ -137,7 +127,7 @@ export const SERVER_FIGURES: Record<string, Figure> = {
   },
   memory: {
     title: "Engine's memory with 100 parked runs",
-    floor: FLOORS.memory,
+    floor: "bare SDK",
     unit: "MB",
     target: 1.5,
     measure: (rig) =>
@@ -145,7 +135,7 @@ export const SERVER_FIGURES: Record<string, Figure> = {
         { warmUps: 0, rounds: 3 },
         {
           ours: async () => memoryWhenParked(await startServer(rig), (pid) => childrenOf(pid)[0]),
-          floor: async () => memoryWhenParked(await startBareSdk(rig, "memory"), (pid) => pid),
+          floor: async () => memoryWhenParked(await startBareSdk(rig, "default"), (pid) => pid),
         },
       ),
   },
