@@ -3,7 +3,7 @@ import type { Spend } from "../state/ledger-totals.ts";
 
 /** Small amounts get four decimals, since a single call often costs less than a cent. */
 export function formatDollars(dollars: number): string {
-  return `$${dollars.toFixed(dollars > 0 && dollars < 1 ? 4 : 2)}`;
+  return `$${dollars.toFixed(dollars > 0 && Number(dollars.toFixed(4)) < 1 ? 4 : 2)}`;
 }
 
 /** A budget is written as the user chose it, which is nearly always in whole cents. */

@@ -32,10 +32,11 @@ class MeteredRun implements Run {
   /** Kept until the backend reports a model call, which shows that no estimate is needed. */
   #estimate?: RunEstimate;
   #recordedCalls = 0;
-  /** Whether the model call under way has used a tool after which the run goes on unasked. */
-  #goesOnUnasked = false;
-  /** Set when the budget ran out with a call that seemed to be the run's last. */
-  #refusalIfMore?: BridgeError;
+  /** Whether the model call under way has used any tool, and whether it has called one of the host's. */
+  #usedTool = false;
+  #calledHost = false;
+  /** Set after a model call that used no tool, and so seemed to be the run's last. */
+  #seemedFinished = false;
   #state: "running" | "stopping" | "over" = "running";
 
   constructor(parts: { backend: Backend; meter: Meter; observe?: Listener }, request: RunRequest, listener: Listener) {
@@ -69,9 +70,9 @@ class MeteredRun implements Run {
     if (event.type === "model-call-ended" || event.type === "run-totalled") return this.#receiveUsage(event);
     if (event.type === "finished" || event.type === "failed") this.#state = "over";
     if (event.type === "warning") this.#meter.log("warn", event.text);
-    if (event.type === "card" || event.type === "call-elsewhere") this.#goesOnUnasked = true;
-    if (event.type === "call" && this.#hasCursorTools) this.#goesOnUnasked = true;
-    if (event.type === "text" || event.type === "thinking") this.#stop(this.#refusalIfMore);
+    if (isToolUse(event)) this.#usedTool = true;
+    if (event.type === "call") this.#calledHost = true;
+    if (event.type === "text" || event.type === "thinking") this.#checkIfNotFinished();
     this.#estimate?.addEvent(event);
     this.#listener(event);
     if (event.type === "card") this.#checkEstimate();
@@ -83,11 +84,19 @@ class MeteredRun implements Run {
     this.#listener({ ...event, usage: this.#record({ usage: event.usage, covers, agentId: event.agentId }) });
     this.#warn();
     if (covers === "run") return;
-    this.#stop(this.#refusalIfMore);
-    if (this.#goesOnUnasked) this.#stop(this.#meter.budget.refusal());
-    // A call without tools is the answer, which has been paid for and must not be turned into a failure.
-    else if (this.#hasCursorTools) this.#refusalIfMore = this.#meter.budget.refusal();
-    this.#goesOnUnasked = false;
+    this.#checkIfNotFinished();
+    const willCoreAsk = this.#calledHost && !this.#hasCursorTools;
+    if (this.#usedTool && !willCoreAsk) this.#stop(this.#meter.budget.refusal());
+    // A call without tools is nearly always the answer, which has been paid for and must not be turned into a failure.
+    this.#seemedFinished = !this.#usedTool;
+    this.#usedTool = false;
+    this.#calledHost = false;
+  }
+
+  /** The run has gone on after what seemed to be its answer. The SDK hides some tools, such as a schema look-up. */
+  #checkIfNotFinished(): void {
+    if (this.#seemedFinished) this.#stop(this.#meter.budget.refusal());
+    this.#seemedFinished = false;
   }
 
   #record(call: Omit<MeteredCall, "model" | "origin">): Usage {
@@ -123,4 +132,9 @@ class MeteredRun implements Run {
       if (this.#state === "stopping") this.#receive({ type: "failed", error });
     });
   }
+}
+
+function isToolUse(event: RunEvent): boolean {
+  if (event.type === "calls-listed") return event.count > 0;
+  return event.type === "call" || event.type === "card" || event.type === "call-elsewhere";
 }
