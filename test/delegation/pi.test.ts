@@ -1,10 +1,10 @@
 // `cursor_delegate` in the real pi.
-import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
+import { runCommand } from "../support/command.ts";
 import { startOtherProvider } from "../support/other-provider.ts";
 import { setUpPi } from "../support/pi.ts";
-import { KEY, writeFiles } from "../support/world.ts";
-import { patchIn, stallingTask, use } from "./support.ts";
+import { isAlive, KEY, writeFiles } from "../support/world.ts";
+import { handleIn, shell, stallingTask, use } from "./support.ts";
 
 const other = await startOtherProvider();
 const OTHER = ["--model", "other/m"];
@@ -19,7 +19,7 @@ async function open() {
   return setUp;
 }
 
-test("pi asks about each of two parallel tasks, and shows progress; Esc keeps the patch", async () => {
+test("pi asks about each of two parallel tasks, and shows progress; Esc keeps the changes", async () => {
   const { terminal, world, project, standIn } = await open();
   const { task, reached } = stallingTask(world);
   const pi = terminal([...OTHER, use({ task: "TEXT one" }, { task: "TEXT two" })]);
@@ -38,7 +38,10 @@ test("pi asks about each of two parallel tasks, and shows progress; Esc keeps th
   await pi.shows("Cursor shell: sh -c");
   pi.type("\u001b");
   await pi.shows("added half.txt");
-  expect([existsSync(patchIn(pi.screen())), project.status()]).toEqual([true, []]);
+  await pi.shows("To apply it: anycursor tasks apply");
+  expect(project.status()).toEqual([]);
+  await runCommand(world, ["tasks", "apply", handleIn(pi.screen().split("To apply it").at(-1))]);
+  expect(project.read("half.txt")).toBe("half\n");
 });
 
 test("with nobody to ask it refuses, and names the flag", async () => {
@@ -61,4 +64,51 @@ test("the flag spares the question, the usage counts, and a failure is an error"
   await pi.send("set_model", { provider: "cursor", modelId: "composer-2.5" });
   await pi.command("/cursor plan");
   expect((await pi.say('CALL pi__cursor_delegate {"task":"Go"}')).text).toContain("may make no changes");
+});
+
+test("a background task starts after the same question, and is checked, cancelled and waited for without one", async ({
+  onTestFinished,
+}) => {
+  const { rpc, world, standIn } = await open();
+  const pi = rpc([...OTHER, "--cursor-fast"]);
+  const questions = [];
+  async function call(input, answer) {
+    const turn = pi.say(use(input));
+    if (answer !== undefined) questions.push(await pi.answerDialog(answer));
+    await turn;
+    const { isError, result } = pi.ofType("tool_execution_end").at(-1);
+    return `${isError ? "Error: " : ""}${result.content[0].text}`;
+  }
+  const { task, reached } = stallingTask(world);
+  expect(await call({ task, background: true }, false)).toMatch(/^Error: .*did not allow/);
+  const handle = handleIn(await call({ task, background: true }, true));
+  // The task's process outlives pi.
+  onTestFinished(() => runCommand(world, ["tasks", "cancel", handle]));
+  const pid = await reached();
+  expect(await call({ action: "check", handle })).toMatch(/^Cursor is working on/);
+  expect(await call({ action: "cancel", handle })).toMatch(/^The task was cancelled.*added half\.txt/s);
+  await expect.poll(() => isAlive(pid)).toBe(false);
+
+  await call({ task: "TEXT Finished", handle, background: true }, true);
+  for (const action of ["wait", "check"]) expect(await call({ action, handle })).toMatch(/^Finished/);
+  expect(questions).toEqual(Array(3).fill(expect.stringContaining("in the background")));
+  expect(pi.ofType("extension_ui_request").filter(({ method }) => method === "confirm")).toHaveLength(3);
+  expect(standIn.requests.map(({ apiKey }) => apiKey)).toEqual([KEY, KEY]);
+
+  const ledger = JSON.parse((await runCommand(world, ["usage", "--json"])).stdout);
+  expect(ledger).toMatchObject([{ model: "composer-2.5:fast", calls: 1 }]);
+  expect((await pi.send("get_session_stats")).cost).toBeCloseTo(ledger[0].cost, 10);
+});
+
+test("the question for a cloud task names the remote and the unpushed work, and the task runs with pi's key", async () => {
+  const { rpc, world, project, standIn } = await open();
+  shell(world, project.folder, "git remote add origin https://git.example.test/me/shop.git");
+  const pi = rpc(OTHER);
+  const turn = pi.say(use({ task: "TEXT From the cloud", cloud: true, pr: true }));
+  expect(await pi.answerDialog(true)).toMatch(/git\.example\.test\/me\/shop.*pull request.*not been pushed/s);
+  await turn;
+  expect(pi.ofType("tool_execution_end")).toMatchObject([
+    { isError: false, result: { content: [{ text: expect.stringMatching(/From the cloud.*Pull request: /s) }] } },
+  ]);
+  expect([standIn.cloud.runs.length, standIn.requests]).toEqual([1, []]);
 });

@@ -55,6 +55,7 @@ export async function setUpPi({ world: given, standIn, files, settings, installe
 function connect(child) {
   const events = [];
   const changes = new EventEmitter();
+  const answered = new Set();
   let stderr = "";
   let isOver = false;
   let ids = 0;
@@ -113,6 +114,13 @@ function connect(child) {
     models: async () => (await send("get_available_models")).models.filter(({ provider }) => provider === "cursor"),
     footer: () => shown("setStatus").at(-1).statusText,
     notices: () => shown("notify").map(({ message }) => message),
+    /** Waits for the next yes-or-no dialog, answers it, and returns its text. */
+    async answerDialog(confirmed) {
+      const { id, message } = await waitFor((event) => event.method === "confirm" && !answered.has(event.id), 0);
+      answered.add(id);
+      child.stdin.write(`${JSON.stringify({ type: "extension_ui_response", id, confirmed })}\n`);
+      return message;
+    },
     /** Runs a slash command, and returns what it showed. */
     async command(message) {
       const from = events.length;

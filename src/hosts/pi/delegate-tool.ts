@@ -1,9 +1,9 @@
+// The `cursor_delegate` tool in pi, for any provider's model.
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
-import type { Job } from "../../delegation/contract.ts";
-import { describeOutcome } from "../../delegation/describe.ts";
-import { TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA } from "../../delegation/tool.ts";
+import type { Caller, Job } from "../../delegation/contract.ts";
+import { describeOutcome, isFailure } from "../../delegation/describe.ts";
+import { TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, toQuestion } from "../../delegation/tool.ts";
 import { DEFAULT_MODEL } from "../../models/catalog.ts";
-import { withoutControlCodes } from "../../system/redact.ts";
 import { PROVIDER_ID } from "../provider.ts";
 import { toModel } from "./models.ts";
 import type { Session } from "./session.ts";
@@ -11,53 +11,42 @@ import { toUsage } from "./to-usage.ts";
 
 const ALLOW_FLAG = "cursor-allow-delegate";
 const PROGRESS_LINES = 8;
-const TASK_IN_A_DIALOG = 1500;
+
+type Execute = ToolDefinition["execute"];
 
 export function registerDelegateTool(pi: ExtensionAPI, session: Session): void {
-  // pi has room for one dialog, and parallel calls would replace each other's.
-  let dialogs: Promise<unknown> = Promise.resolve();
-  async function approve(job: Job, context: ExtensionContext, signal: AbortSignal): Promise<void> {
-    const isPlanning = context.model?.provider === PROVIDER_ID && session.tools === "cursor" && session.mode === "plan";
-    if (isPlanning && job.mode !== "plan")
-      throw new Error('In plan mode Cursor may make no changes. Set `mode` to "plan".');
-    if (pi.getFlag(ALLOW_FLAG) === true) return;
-    const answer = dialogs.then(() => confirm(job, context, signal));
-    dialogs = answer.catch(() => {});
-    await answer;
-  }
+  const approve = createApprover(pi, session);
+  /** The model of each task that this session has started, until its usage has been added to pi's totals. */
+  const uncounted = new Map<string, string | undefined>();
 
-  const execute: ToolDefinition["execute"] = async (
-    _id,
-    input,
-    signal = new AbortController().signal,
-    update,
-    context,
-  ) => {
+  const execute: Execute = async (_id, input, signal = new AbortController().signal, update, context) => {
     const { delegate } = await import("../../delegation/delegate.ts");
-    const apiKey = await context.modelRegistry.getApiKeyForProvider(PROVIDER_ID);
     const lines: string[] = [];
-    let model = session.settings.model ?? DEFAULT_MODEL;
+    let started: Job | undefined;
     const outcome = await delegate(input, {
-      env: process.env,
+      ...(await connectionOf(session, context)),
       folder: context.cwd,
       signal,
-      step(request, stop) {
-        model = request.model ?? model;
-        return session.step({ ...request, model: session.idToSend(model), apiKey }, stop);
+      async approve(job) {
+        await approve(job, context, signal);
+        started = job;
       },
-      approve: (job) => approve(job, context, signal),
       progress(line) {
         lines.push(line);
         update?.({ content: [{ type: "text", text: lines.slice(-PROGRESS_LINES).join("\n") }], details: undefined });
       },
     });
-    // The listed price only divides the cost, so for an alias any model's will do.
-    const priced = session.models().find(({ id }) => id === model) ?? session.models()[0];
+    const { handle, status, usage } = outcome;
+    if (started) uncounted.set(handle, started.model);
+    // The model's listed prices only divide the cost by kind, so for an alias the default model's will do.
+    const priced = session.models().find(({ id }) => id === uncounted.get(handle)) ?? session.models()[0];
+    // A finished background task reports its usage at every check, and pi would add it up each time.
+    const isCounted = status !== "running" && uncounted.delete(handle);
     return {
       content: [{ type: "text", text: describeOutcome(outcome) }],
       details: undefined,
-      isError: outcome.status !== "completed",
-      usage: outcome.usage && priced && toUsage(toModel(priced), outcome.usage),
+      isError: isFailure(outcome, input),
+      usage: isCounted && usage && priced ? toUsage(toModel(priced), usage) : undefined,
     };
   };
 
@@ -71,18 +60,55 @@ export function registerDelegateTool(pi: ExtensionAPI, session: Session): void {
   });
 }
 
-async function confirm(job: Job, { hasUI, ui, cwd }: ExtensionContext, signal: AbortSignal): Promise<void> {
+/** How a task reaches Cursor: with pi's sign-in, and in the tier that the user has chosen for this session. */
+async function connectionOf(
+  session: Session,
+  { modelRegistry }: ExtensionContext,
+): Promise<Omit<Caller, "folder" | "signal" | "progress">> {
+  const signIn = await modelRegistry.getProviderAuth(PROVIDER_ID);
+  const apiKey = signIn?.auth.apiKey;
+  const bridge = session.bridgeFor(signIn?.env);
+  // A background task opens a bridge of its own, which would otherwise run with the default settings.
+  if (bridge.problem) throw bridge.problem;
+  const idToSend = (model = bridge.settings.model ?? DEFAULT_MODEL): string => session.idToSend(model);
+  return {
+    env: bridge.env,
+    client: "pi",
+    settings: { ...bridge.settings, fast: session.fast },
+    apiKey,
+    step: (request, signal, options) =>
+      bridge.step({ ...request, model: idToSend(request.model), apiKey }, signal, options),
+    async cloud() {
+      const cloud = await bridge.cloudFor(apiKey);
+      return { ...cloud, selectModel: (id) => cloud.selectModel(idToSend(id)) };
+    },
+  };
+}
+
+/** The returned function rejects unless the job may start. */
+function createApprover(
+  pi: ExtensionAPI,
+  session: Session,
+): (job: Job, context: ExtensionContext, signal: AbortSignal) => Promise<void> {
+  // pi has room for one dialog, so parallel calls ask one after the other.
+  let dialogs: Promise<unknown> = Promise.resolve();
+  return async (job, context, signal) => {
+    const isPlanning = context.model?.provider === PROVIDER_ID && session.tools === "cursor" && session.mode === "plan";
+    if (isPlanning && job.mode !== "plan") {
+      throw new Error('In plan mode Cursor may make no changes. Set `mode` to "plan".');
+    }
+    if (pi.getFlag(ALLOW_FLAG) === true) return;
+    const answer = dialogs.then(() => confirm(job, context, signal));
+    dialogs = answer.catch(() => {});
+    await answer;
+  };
+}
+
+async function confirm(job: Job, { hasUI, ui }: ExtensionContext, signal: AbortSignal): Promise<void> {
   if (!hasUI) {
     throw new Error(`Delegation needs the user's permission, and pi cannot ask here. Start pi with --${ALLOW_FLAG}.`);
   }
-  const { task, mode, model, isolate } = job;
-  const more = task.length - TASK_IN_A_DIALOG;
-  const message = [
-    `Cursor will use its own file and shell tools, without asking again, in ${isolate ? "a copy of " : ""}${cwd}.`,
-    `Mode: ${mode}${model ? `, model: ${model}` : ""}`,
-    "",
-    more > 0 ? `${task.slice(0, TASK_IN_A_DIALOG).toWellFormed()}… (${more} more characters)` : task,
-  ].join("\n");
-  if (await ui.confirm("Hand this task to Cursor?", withoutControlCodes(message), { signal })) return;
+  const { title, message } = toQuestion(job);
+  if (await ui.confirm(title, message, { signal })) return;
   throw new Error("The user did not allow this task to be handed to Cursor.");
 }

@@ -1,4 +1,5 @@
 import type { HostBridge } from "../../bridge.ts";
+import type { Cloud } from "../../contract/cloud.ts";
 import type { Identity } from "../../contract/ports.ts";
 import type { StepEvent, StepRequest } from "../../contract/step.ts";
 import { DEFAULT_MODEL } from "../../models/catalog.ts";
@@ -25,6 +26,10 @@ class PiBridge extends LazyBridge {
 
   async forget(sessionId: string): Promise<void> {
     await (await this.opened())?.forget(sessionId);
+  }
+
+  async cloudFor(apiKey: string | undefined): Promise<Cloud> {
+    return (await this.open()).cloud(apiKey);
   }
 
   protected async load(): Promise<HostBridge> {
@@ -94,7 +99,7 @@ export class Session extends PiBridge {
   }
 
   /** The bridge whose environment has these variables. That is nearly always the session's own. */
-  bridgeFor(variables: Variables = {}): LazyBridge {
+  bridgeFor(variables: Variables = {}): PiBridge {
     const changed = Object.entries(variables).filter(([name, value]) => this.env[name] !== value);
     if (changed.length === 0 || this.closing.signal.aborted) return this;
     const key = JSON.stringify(changed.sort(([a], [b]) => a.localeCompare(b)));
