@@ -43,16 +43,20 @@ test("with autoCompaction pi compacts while the run is parked, and the turn goes
   expect(pi.footer()).toBe("Cursor: auto-compaction");
 });
 
-test("/compact works while a run is parked, and afterwards only the new agent is kept", async () => {
-  const { pi, standIn, world, compactions } = await open(promptScript);
+test("/compact works while a run is parked, and /tree can still go back to before it without a resend", async () => {
+  const { pi, standIn, compactions } = await open(promptScript);
   await pi.say("Something long");
+  const { leafId } = await pi.send("get_entries");
   await (await pi.start("CALL hold {}")).reaches("tool_execution_start");
   expect((await pi.send("compact")).summary).toContain("THE SUMMARY");
   await standIn.requests[1].ended;
   expect((await pi.say("TEXT Next")).text).toBe("Next");
   expect(standIn.requests.at(-1).prompt.match(/Something long|THE SUMMARY/)[0]).toBe("THE SUMMARY");
   expect(compactions()).toEqual(["manual"]);
-  await expect.poll(world.agentFolders).toHaveLength(1);
+
+  await pi.command(`/rewind ${leafId}`);
+  await pi.say("TEXT Back");
+  expect(standIn.requests.at(-1)).toMatchObject({ prompt: "TEXT Back", history: [{ text: "Something long" }, {}] });
 });
 
 test("an overflow after a tool call makes pi compact once and go on", async () => {

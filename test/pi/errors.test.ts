@@ -53,7 +53,7 @@ test("pi retries a reply that broke off, runs no tool twice, and leaves quota al
   // The call that asked for the tool, and the one that answered.
   expect((await pi.send("get_session_stats")).tokens.input).toBe(200);
 
-  standIn.script = (run) => run.fail("resource_exhausted", "429 usage limit: token limit exceeded");
+  standIn.script = (run) => run.refuse("You've hit your usage limit (429, token limit exceeded)");
   expect((await pi.say("More")).errorMessage).toContain("Your Cursor quota is used up");
   expect(standIn.requests).toHaveLength(3);
   const counts = ["auto_retry_start", "tool_execution_start", "compaction_start"].map((type) => pi.ofType(type).length);

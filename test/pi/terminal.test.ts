@@ -6,6 +6,7 @@ import { isAlive, writeFiles } from "../support/world.ts";
 
 const ENTER = "\r";
 const ESCAPE = "\u001b";
+const UP = "\u001b[A";
 const DOWN = "\u001b[B";
 
 /** pi's terminal UI, with a browser that only notes the pages that it is asked to open. */
@@ -59,6 +60,27 @@ test("a turn, the footer, /cursor with its completions, and Esc, with nothing fr
   expect(await pi.exited).toBe(0);
   expect(pi.raw()).not.toMatch(/INFO|WARN|load completed|ExperimentalWarning|made-up-key/);
   expect(world.engines().filter(isAlive)).toEqual([]);
+});
+
+test("after /tree, the next turn sends only its new message", async () => {
+  const { pi, enter, standIn } = await open();
+  await pi.shows("composer-2.5");
+  standIn.script = (run) => run.text(`Noted: ${run.prompt.toUpperCase()}`);
+  // The footer counts a turn's tokens once it has ended.
+  enter("Apples");
+  await pi.shows("↑100");
+  enter("Bananas");
+  await pi.shows("↑200");
+  enter("/tree");
+  await pi.shows("Session Tree");
+  pi.type(UP + UP + ENTER);
+  await pi.shows("No summary");
+  pi.type(ENTER);
+  await pi.shows("Navigated to selected point");
+  enter("Cherries");
+  await pi.shows("Noted: CHERRIES");
+  const { prompt, history } = standIn.requests[2];
+  expect([prompt, history.map(({ text }) => text)]).toEqual(["Cherries", ["Apples", "Noted: APPLES"]]);
 });
 
 test("/login takes a key only if Cursor does, or opens the browser once, and can be cancelled", async () => {

@@ -85,27 +85,57 @@ test("a switch of model or level in mid-turn applies to the next step, and no to
   expect(actions()).toEqual(["start", "catch-up", "follow-up", "catch-up"]);
 });
 
-test("/tree and /fork give Cursor only the branch that was kept", async () => {
+test("after /tree and /fork, Cursor knows only the branch that was kept, and is sent only what is new", async () => {
   const { pi, standIn, actions } = await open();
   standIn.script = (run) => run.text(isSummary(run) ? "THE SUMMARY" : "Noted");
-  const last = () => standIn.requests.at(-1).prompt;
+  const words = (text) => text.match(/Apples|Bananas|Cherries|Dates|Elderberries|Figs|THE SUMMARY/g);
+  async function say(text) {
+    await pi.say(text);
+    const { history, prompt } = standIn.requests.at(-1);
+    return { known: words(JSON.stringify(history)), sent: words(prompt) };
+  }
   const entryOf = async (text) =>
     (await pi.send("get_fork_messages")).messages.find((message) => message.text === text).entryId;
-  await pi.say("Apples");
-  await pi.say("Bananas");
+  await say("Apples");
+  await say("Bananas");
+  const { leafId: afterBananas } = await pi.send("get_entries");
 
   await pi.command(`/rewind ${await entryOf("Bananas")}`);
-  await pi.say("Cherries");
-  expect(last().match(/Apples|Bananas|Cherries/g)).toEqual(["Apples", "Cherries"]);
+  expect(await say("Cherries")).toEqual({ known: ["Apples"], sent: ["Cherries"] });
+  await pi.command(`/rewind ${afterBananas}`);
+  expect(await say("Figs")).toEqual({ known: ["Apples", "Bananas"], sent: ["Figs"] });
 
   await pi.command(`/rewind-with-summary ${await entryOf("Cherries")}`);
-  await pi.say("Dates");
-  expect(last().match(/Apples|Cherries|THE SUMMARY|Dates/g)).toEqual(["Apples", "THE SUMMARY", "Dates"]);
-  expect(actions()).toEqual(["start", "follow-up", "rebuild", "rebuild"]);
+  expect(await say("Dates")).toEqual({ known: ["Apples"], sent: ["THE SUMMARY", "Dates"] });
+  expect(actions()).toEqual(["start", "follow-up", "rewind", "rewind", "rewind"]);
 
   await pi.send("fork", { entryId: await entryOf("Dates") });
-  await pi.say("Elderberries");
-  expect(last().match(/Apples|Dates|Elderberries/g)).toEqual(["Apples", "Elderberries"]);
+  expect(await say("Elderberries")).toEqual({ known: ["Apples"], sent: ["THE SUMMARY", "Elderberries"] });
+});
+
+test("a note that another extension adds to the end of each request reaches the model, and costs no run", async () => {
+  const { pi, standIn, world } = await open();
+  standIn.script = async (run) => {
+    for (let call = 0; call < 6; call++) await run.callTool("shout", { text: `call ${call}` });
+    run.text("Done");
+  };
+  for (const note of ["Mind the time.", "Mind the # messages.", "<system-reminder>Mind # things.</system-reminder>"]) {
+    standIn.requests.length = 0;
+    await pi.send("new_session");
+    await pi.command(`/closing-note ${note}`);
+    for (const message of ["First", "Second"]) expect((await pi.say(message)).text).toBe("Done");
+    const [first, second] = standIn.requests;
+    expect(standIn.requests).toHaveLength(2);
+    expect(first.toolCalls.filter(({ result }) => result.text.includes("Mind"))).toHaveLength(6);
+    expect([second.prompt.match(/First|Second|Mind/g), second.conversationId]).toEqual([
+      ["Second", "Mind"],
+      first.conversationId,
+    ]);
+    expect(world.actions(await pi.sessionId()).filter((action) => action !== "continue")).toEqual([
+      "start",
+      "follow-up",
+    ]);
+  }
 });
 
 test("/new stops a parked run and its engine, while /resume and /reload go on with the same agent", async () => {

@@ -30,9 +30,16 @@ export default function helper(pi) {
     JSON.stringify(input).includes("forbidden") ? { block: true, reason: "Blocked by the hook" } : undefined,
   );
   pi.on("before_provider_request", ({ payload }) => JSON.parse(JSON.stringify(payload).replaceAll("CENSOR", "*****")));
+  let closingNote;
+  pi.on("context", ({ messages }) => {
+    const note = { role: "user", content: closingNote?.replace("#", String(messages.length)), timestamp: 0 };
+    return closingNote ? { messages: [...messages, note] } : undefined;
+  });
   const statuses = [];
   pi.on("after_provider_response", ({ status }) => void statuses.push(status));
 
+  // From now on each request ends with this note, in which # stands for a number that changes.
+  command("closing-note", async (text) => void (closingNote = text));
   command("statuses", async (_, { ui }) => ui.notify(statuses.join()));
   command("release", async () => gate.resolve());
   command("reload-all", (_, context) => context.reload());
