@@ -23,9 +23,6 @@ export interface ServeOptions {
   stop?: boolean;
 }
 
-/** Until the table of commands calls `serveCommand`. */
-export const serve = (port: number): Promise<void> => serveCommand({ port });
-
 export async function serveCommand({ port, detach, stop }: ServeOptions): Promise<void> {
   // Stopping needs no settings, so it also works while they are broken.
   if (stop) return stopServers(findPaths(process.env), port);

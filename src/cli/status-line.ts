@@ -30,7 +30,8 @@ export async function statusLine(): Promise<void> {
   const catalog = new CatalogCache(paths.catalogs, chooseBackend(settings, env), () => settings.team).read(
     chooseKey(env),
   );
-  const model = findModel(catalog.models, id, settings);
+  // In Claude Code's picker, an id that already has a window of a million tokens carries the suffix too.
+  const model = findModel(catalog.models, id, settings) ?? findModel(catalog.models, id.replace("[1m]", ""), settings);
   const window = subject.window ?? model?.window;
   const parts = [
     model?.name ?? id,

@@ -100,15 +100,16 @@ function editJson(file: Jsonc, key: string[], value: unknown): string {
 
 /** Only for a top-level key with its value on one line, which is how Codex writes a pick. */
 function editToml(text: string, [name = ""]: string[], value: unknown): string {
+  if (text.startsWith("\uFEFF")) return `\uFEFF${editToml(text.slice(1), [name], value)}`;
   const line = new RegExp(
     `^([ \\t]*["']?${name}["']?[ \\t]*=[ \\t]*)("[^"\\r\\n]*"|'[^'\\r\\n]*'|[^\\s#]+)(.*(?:\\r?\\n)?)`,
     "m",
   );
-  const tablesStart = text.search(/^[ \t]*\[/m);
+  const tablesStart = text.search(/^[ \t]*\[+[ \t]*[A-Za-z_].*\][ \t]*(#.*)?$/m);
   const [top, tables] = tablesStart < 0 ? [text, ""] : [text.slice(0, tablesStart), text.slice(tablesStart)];
   if (value === undefined) return top.replace(line, "") + tables;
   const assignment = toToml({ [name]: value }).trim();
-  if (!line.test(top)) return text.replace(/^\uFEFF?/, (mark) => mark + assignment + lineEndOf(text));
+  if (!line.test(top)) return assignment + lineEndOf(text) + text;
   const written = assignment.slice(assignment.indexOf("=") + 1).trim();
   return top.replace(line, (_, before: string, __, after: string) => before + written + after) + tables;
 }
