@@ -7,7 +7,7 @@ import { PACKAGE_ROOT } from "../test/support/opencode-home.ts";
 import { findChromium } from "./chromium.ts";
 import { Renderer } from "./renderer.ts";
 import { homeEnvironment } from "./target/home.ts";
-import { HOSTS } from "./target/hosts.ts";
+import { OPENCODE } from "./target/hosts.ts";
 import { Recorder } from "./target/recorder.ts";
 
 const PICTURE = join(PACKAGE_ROOT, "docs", "images", "demo.png");
@@ -26,7 +26,7 @@ async function recordDemo(): Promise<string> {
   const recorder = new Recorder({ program: process.execPath, args, cwd: PACKAGE_ROOT, env }, SIZE);
   try {
     const mark = await recorder.waitFor({ shows: SHOWS }, AbortSignal.timeout(120_000));
-    recorder.type(HOSTS.opencode.quitKeys);
+    recorder.type(OPENCODE.quitKeys);
     await recorder.waitForExit(AbortSignal.timeout(30_000));
     if (mark === undefined) throw new Error("The demo did not reach its end. Run `npm start` to see why.");
     return recorder.ansi.slice(0, mark);

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { hideKey } from "./hide-key.ts";
 import { type Recording, SIZE } from "./protocol.ts";
 import type { Renderer } from "./renderer.ts";
-import { NEVER_SHOWN, type Scene, type Step } from "./scenes.ts";
+import { NEVER_SHOWN, type Scene, type Step } from "./scenes/scene.ts";
 
 export interface Shot {
   caption: string;

@@ -4,12 +4,14 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import manifest from "../package.json" with { type: "json" };
+import harnesses from "../test/harnesses/package.json" with { type: "json" };
 import { PACKAGE_ROOT } from "../test/support/opencode-home.ts";
 import type { Kit } from "./protocol.ts";
 
-const TOOLS = ["opencode-ai", "@earendil-works/pi-coding-agent", "@lydell/node-pty", "@xterm/headless"] as const;
-const FILES = ["smoke/protocol.ts", "smoke/scenes.ts", "test/support/opencode-home.ts", "src/models/catalog.json"];
-const FOLDERS = ["smoke/target", "test/stand-in"];
+const TOOLS = ["opencode-ai", "@opencode/cli", "@earendil-works/pi-coding-agent", "@lydell/node-pty", "@xterm/headless"] as const;
+const CLIENTS = ["@anthropic-ai/claude-code", "@openai/codex"] as const;
+const FILES = ["smoke/protocol.ts", "test/support/opencode-home.ts", "src/models/catalog.json"];
+const FOLDERS = ["smoke/scenes", "smoke/target", "test/stand-in"];
 
 function pack(): Buffer {
   const folder = mkdtempSync(join(tmpdir(), "anycursor-pack-"));
@@ -38,6 +40,10 @@ export function makeKit(): Kit {
     "installed/anycursor.tgz": pack(),
     "installed/package.json": json({ dependencies: { anycursor: "file:anycursor.tgz" } }),
     "kit/package.json": json({ type: "module", dependencies, allowScripts: manifest.allowScripts }),
+    "kit/test/harnesses/package.json": json({
+      dependencies: Object.fromEntries(CLIENTS.map((name) => [name, harnesses.devDependencies[name]])),
+      allowScripts: harnesses.allowScripts,
+    }),
   };
   for (const name of [...FILES, ...inFolders]) files[`kit/${name}`] = readFileSync(join(PACKAGE_ROOT, name));
   return Object.fromEntries(Object.entries(files).map(([name, content]) => [name, content.toString("base64")]));

@@ -6,7 +6,7 @@ import { judge, type SceneResult } from "./judge.ts";
 import type { Plan } from "./options.ts";
 import { type Kit, type Machine, messageOf } from "./protocol.ts";
 import type { Renderer } from "./renderer.ts";
-import { SCENES } from "./scenes.ts";
+import { SCENES } from "./scenes/index.ts";
 import { lacksHost, PLATFORMS, type Target } from "./targets.ts";
 
 export interface TargetResult {

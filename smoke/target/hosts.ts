@@ -1,35 +1,100 @@
 // How each host is kept offline, started and ended.
 import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { OPENCODE, PACKAGE_ROOT, prepareOpenCode } from "../../test/support/opencode-home.ts";
-import type { Scene } from "../scenes.ts";
+import { dirname, join } from "node:path";
+import { OPENCODE_1, OPENCODE_2, PACKAGE_ROOT, prepareOpenCode } from "../../test/support/opencode-home.ts";
+import type { Scene } from "../scenes/scene.ts";
 
 interface Host {
+  /** Writes a config without anycursor. Returns the host's variables. */
+  prepare: (home: string) => Record<string, string>;
+  /** How long a dialog ignores keys after it has opened. No screen shows when that is over. */
+  keyDelayMs?: number;
+}
+
+/** It is started by its own command, after `anycursor setup`. */
+interface SetUpHost extends Host {
+  setup: string;
   program: string;
   args: string[];
-  /** Writes a config without anycursor, which `anycursor setup` then adds. Returns the host's variables. */
-  prepare: (home: string) => Record<string, string>;
   quitKeys: string;
 }
 
-const PI = join(PACKAGE_ROOT, "node_modules", "@earendil-works", "pi-coding-agent", "dist", "bundle", "cli.js");
+/** It is started by `anycursor launch`, and ended by the scene's last step. */
+interface LaunchedHost extends Host {
+  launch: string;
+  /** The user's config, from the home folder, and the default model that must be in it afterwards. */
+  ownConfig: string;
+  ownModel: RegExp;
+}
 
-export const HOSTS: Record<Scene["host"], Host> = {
-  opencode: {
-    program: OPENCODE,
-    args: [],
-    prepare: (home) => prepareOpenCode(home, { plugin: [], permission: { bash: "ask" } }),
-    quitKeys: "\u0003",
-  },
+export const CLIENTS_FOLDER = join(PACKAGE_ROOT, "test", "harnesses", "node_modules", ".bin");
+const PI = join(PACKAGE_ROOT, "node_modules", "@earendil-works", "pi-coding-agent", "dist", "bundle", "cli.js");
+const CLAUDE_SETTINGS = join(".claude", "settings.json");
+const CODEX_CONFIG = join(".codex", "config.toml");
+
+const CODEX_SETTINGS = `model = "gpt-6-sol"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+features.plugins = false
+features.apps = false
+tui.show_tooltips = false
+tui.animations = false
+`;
+
+function write(path: string, content: string): void {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, content);
+}
+
+const openCode = (program: string): SetUpHost => ({
+  setup: "opencode",
+  program,
+  args: [],
+  prepare: (home) => prepareOpenCode(home, { plugin: [], permission: { bash: "ask" } }),
+  quitKeys: "\u0003",
+});
+
+export const OPENCODE = openCode(OPENCODE_2);
+
+export const HOSTS: Record<Scene["host"], SetUpHost | LaunchedHost> = {
+  opencode: OPENCODE,
+  "opencode-1": openCode(OPENCODE_1),
   pi: {
+    setup: "pi",
     program: process.execPath,
     args: [PI, "-e", join(import.meta.dirname, "pi-gate.ts")],
     prepare(home) {
-      const folder = join(home, ".pi", "agent");
-      mkdirSync(folder, { recursive: true });
-      writeFileSync(join(folder, "settings.json"), JSON.stringify({ quietStartup: true, theme: "dark" }));
+      write(join(home, ".pi", "agent", "settings.json"), JSON.stringify({ quietStartup: true, theme: "dark" }));
       return { PI_OFFLINE: "1", PI_SKIP_VERSION_CHECK: "1", PI_TELEMETRY: "0" };
     },
     quitKeys: "\u0004",
+  },
+  claude: {
+    launch: "claude",
+    prepare(home) {
+      const statusLine = { type: "command", command: "echo \"The user's own status line\"" };
+      write(join(home, CLAUDE_SETTINGS), JSON.stringify({ model: "opus", statusLine }));
+      return {
+        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+        CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1",
+        DISABLE_AUTOUPDATER: "1",
+        DISABLE_TELEMETRY: "1",
+      };
+    },
+    keyDelayMs: 1000,
+    ownConfig: CLAUDE_SETTINGS,
+    ownModel: /"model": ?"opus"/,
+  },
+  codex: {
+    launch: "codex",
+    prepare(home) {
+      write(join(home, CODEX_CONFIG), CODEX_SETTINGS);
+      // Codex asks for trust only in a repository.
+      write(join(home, "project", ".git", "HEAD"), "ref: refs/heads/main\n");
+      return {};
+    },
+    ownConfig: CODEX_CONFIG,
+    ownModel: /^model = "gpt-6-sol"$/m,
   },
 };

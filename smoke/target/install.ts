@@ -25,4 +25,5 @@ export async function install(root: string, signal: AbortSignal): Promise<void> 
   // OpenCode runs no install scripts of a plugin, so the package must do without them.
   await npmInstall(join(root, "installed"), "--ignore-scripts", signal);
   await npmInstall(join(root, "kit"), "--ignore-scripts=false", signal);
+  await npmInstall(join(root, "kit", "test", "harnesses"), "--ignore-scripts=false", signal);
 }

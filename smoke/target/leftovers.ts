@@ -1,8 +1,8 @@
-// Checks that no process of a scene outlives its host.
-import { existsSync, readFileSync } from "node:fs";
+// Checks that no process or file of a scene outlives its host.
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { PID_FILE } from "../scenes.ts";
+import { PID_FILE } from "../scenes/scene.ts";
 
 function isRunning(pid: number): boolean {
   try {
@@ -20,7 +20,7 @@ async function expectToEnd(what: string, pid: number, signal: AbortSignal): Prom
   }
 }
 
-/** The id of the process that runs the project's wait.mjs, once there is one. */
+/** The id of the process that runs the project's wait.mjs or gate.mjs, once there is one. */
 export async function waitForCommand(home: string, signal: AbortSignal): Promise<number> {
   const file = join(home, "project", PID_FILE);
   while (!signal.aborted) {
@@ -32,9 +32,12 @@ export async function waitForCommand(home: string, signal: AbortSignal): Promise
 }
 
 export async function expectNoLeftovers(home: string, commands: number[], signal: AbortSignal): Promise<void> {
-  const log = readFileSync(join(home, ".local", "state", "anycursor", "anycursor.log"), "utf8");
+  const state = join(home, ".local", "state", "anycursor");
+  const log = readFileSync(join(state, "anycursor.log"), "utf8");
   const engines = [...log.matchAll(/"engine started".*?"engine":(\d+)/g)].map(([, pid]) => Number(pid));
   if (engines.length === 0) throw new Error("anycursor's log names no engine, so none can be checked.");
+  const launches = join(state, "launches");
+  if (existsSync(launches) && readdirSync(launches).length > 0) throw new Error(`The launch left files in ${launches}.`);
   for (const pid of engines) await expectToEnd("An engine", pid, signal);
   for (const pid of commands) await expectToEnd("The aborted command", pid, signal);
 }

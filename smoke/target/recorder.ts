@@ -2,7 +2,7 @@
 import { EventEmitter, once } from "node:events";
 import { type IPty, spawn } from "@lydell/node-pty";
 import xterm from "@xterm/headless";
-import type { Expectation } from "../scenes.ts";
+import type { Expectation } from "../scenes/scene.ts";
 
 export interface Launch {
   program: string;
@@ -33,8 +33,11 @@ export class Recorder {
       });
     });
     this.#child.onExit(({ exitCode, signal }) => {
-      this.exitCode = signal ? 128 + signal : exitCode;
-      this.#changes.emit("change");
+      // After the last of its output has been read, so that a step can expect the screen that a program leaves behind.
+      this.#terminal.write("", () => {
+        this.exitCode = signal ? 128 + signal : exitCode;
+        this.#changes.emit("change");
+      });
     });
   }
 
@@ -59,9 +62,9 @@ export class Recorder {
     return this.#until(() => this.exitCode !== undefined, signal);
   }
 
-  async stop(): Promise<void> {
+  async stop(signal = "SIGKILL"): Promise<void> {
     // Windows has no signals, and node-pty throws if it is given one there.
-    if (this.exitCode === undefined) this.#child.kill(process.platform === "win32" ? undefined : "SIGKILL");
+    if (this.exitCode === undefined) this.#child.kill(process.platform === "win32" ? undefined : signal);
     await this.waitForExit(AbortSignal.timeout(10_000));
   }
 

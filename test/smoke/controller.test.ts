@@ -10,7 +10,8 @@ import { judge } from "../../smoke/judge.ts";
 import { readPlan } from "../../smoke/options.ts";
 import { REPLY_PREFIX } from "../../smoke/protocol.ts";
 import { reportPage, summary } from "../../smoke/report.ts";
-import { PROMPTS, SCENES } from "../../smoke/scenes.ts";
+import { SCENES } from "../../smoke/scenes/index.ts";
+import { PROMPTS } from "../../smoke/scenes/scene.ts";
 import { runSuite } from "../../smoke/suite.ts";
 import { readTargets } from "../../smoke/targets.ts";
 

@@ -1,66 +1,15 @@
-// What is typed into each host, and what its screen must then show.
-// The prompts suit a real model as well as the stand-in. No awaited text is in a prompt, so an echo satisfies nothing.
+// OpenCode and pi, after `anycursor setup`: what is typed into each, and what its screen must then show.
+import { COUNTING, ENTER, ESCAPE, PROMPTS, RAN_AGAIN, RAN_ONCE, type Scene, type Step, submit } from "./scene.ts";
 
-/** The target waits until its screen is so, and the controller checks the same in the picture. */
-export interface Expectation {
-  shows: RegExp[];
-  hides?: RegExp[];
-}
-
-export interface Step extends Expectation {
-  caption: string;
-  keys?: string;
-  /** The step lasts until wait.mjs is running, which no screen shows. That must then end with the scene. */
-  startsCommand?: true;
-}
-
-export interface Scene {
-  name: string;
-  host: "opencode" | "pi";
-  tools: "host" | "cursor";
-  steps: Step[];
-}
-
-export const PROMPTS = {
-  tool: "Run `node sum.mjs` once. Tell me what it printed, and end with the word 'finished' in capitals.",
-  long: "Without tools, count from 1 to 2000, with the word 'item' before each number.",
-  cards:
-    "Look at notes.txt and change its word 'draft' to 'final'. Then run sum.mjs with Node, once. " +
-    "End with the word 'finished' in capitals.",
-  endless: "Run wait.mjs with Node, in the foreground, and wait for it.",
-  after: "Stop that. Answer with only the word 'ready' in capitals.",
-};
-
-export const PID_FILE = "wait.pid";
-export const PROJECT = {
-  "notes.txt": "Release notes\nStatus: draft\n",
-  "wait.mjs": `import { writeFileSync } from "node:fs";
-
-writeFileSync("${PID_FILE}", String(process.pid));
-setTimeout(() => {}, 300_000);
-`,
-  // It counts its own runs, so the screen shows if it ran twice.
-  "sum.mjs": `import { appendFileSync, readFileSync } from "node:fs";
-
-appendFileSync("runs.log", "x");
-console.log(\`sum \${6 * 7}, run \${readFileSync("runs.log").length}\`);
-`,
-};
-
-/** Signs that the SDK or Node has written over the host's screen. */
-export const NEVER_SHOWN = [/load completed/, /\b(INFO|WARN)\b/, /(Experimental|Deprecation)Warning/, /node:internal/];
-
-const ENTER = "\r";
-const ESCAPE = "\u001b";
-/** As a paste, which opens no completion menu that would take the Enter. */
-const submit = (prompt: string): string => `\u001b[200~${prompt}\u001b[201~${ENTER}`;
-
-const RAN_ONCE = /sum 42, run 1/;
-const RAN_AGAIN = /run [2-9]/;
 const OPENCODE_BUSY = /esc (again to )?interrupt/;
-const COUNTING = /item \d+/i;
 const DIFF = [/-.* Status: draft/, /\+.* Status: final/];
 const CARD_ABORTED = /Cursor shell did not complete: aborted/;
+
+/** OpenCode 2 folds reads away, and draws a diff only for an edit that it made itself. */
+const READ_AND_EDIT = {
+  opencode: [/Explored: 1 read/, /Edit .*notes\.txt/],
+  "opencode-1": [/Read .*notes\.txt/, /Edit .*notes\.txt/, ...DIFF],
+};
 
 const OPENCODE_STARTS: Step = {
   caption: "Started on Cursor's default model",
@@ -80,11 +29,12 @@ const PI_GOES_ON: Step = {
   shows: [/READY/, /Turns ended: 3/],
 };
 
-export const SCENES: Scene[] = [
+const inOpenCode = (host: "opencode" | "opencode-1"): Scene[] => [
   {
-    name: "opencode",
-    host: "opencode",
+    name: host,
+    host,
     tools: "host",
+    runs: ["tool", "long", "long+after"],
     steps: [
       OPENCODE_STARTS,
       {
@@ -106,15 +56,16 @@ export const SCENES: Scene[] = [
     ],
   },
   {
-    name: "opencode-cards",
-    host: "opencode",
+    name: `${host}-cards`,
+    host,
     tools: "cursor",
+    runs: ["cards", "endless", "endless+after"],
     steps: [
       OPENCODE_STARTS,
       {
         caption: "Cursor's own read, edit and shell are cards, with no prompt",
         keys: submit(PROMPTS.cards),
-        shows: [/Read .*notes\.txt/, /Edit .*notes\.txt/, ...DIFF, /\$ node sum\.mjs/, RAN_ONCE, /FINISHED/],
+        shows: [...READ_AND_EDIT[host], /\$ node sum\.mjs/, RAN_ONCE, /FINISHED/],
         hides: [RAN_AGAIN, /Allow once/, OPENCODE_BUSY],
       },
       {
@@ -124,14 +75,20 @@ export const SCENES: Scene[] = [
         shows: [/node wait\.mjs/, OPENCODE_BUSY],
       },
       OPENCODE_ASKS_AGAIN,
-      { caption: "The card says that it was aborted", keys: ESCAPE, shows: [CARD_ABORTED], hides: [OPENCODE_BUSY] },
+      { caption: "The card says that it was aborted", keys: ESCAPE, shows: [host === "opencode" ? /Tool execution interrupted/ : CARD_ABORTED], hides: [OPENCODE_BUSY] },
       OPENCODE_GOES_ON,
     ],
   },
+];
+
+export const HOST_SCENES: Scene[] = [
+  ...inOpenCode("opencode"),
+  ...inOpenCode("opencode-1"),
   {
     name: "pi",
     host: "pi",
     tools: "host",
+    runs: ["tool", "long", "long+after"],
     steps: [
       PI_STARTS,
       {
@@ -155,6 +112,7 @@ export const SCENES: Scene[] = [
     name: "pi-cards",
     host: "pi",
     tools: "cursor",
+    runs: ["cards", "endless", "endless+after"],
     steps: [
       PI_STARTS,
       {
