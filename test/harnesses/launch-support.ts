@@ -1,0 +1,87 @@
+// The real clients on PATH, kept offline, in a home whose config points each of them at a server of the user's own.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { createServer } from "node:http";
+import { delimiter, join } from "node:path";
+import { onTestFinished } from "vitest";
+import { CLI, finish } from "../support/command.ts";
+import { OPENCODE_2, PACKAGE_ROOT } from "../support/opencode-home.ts";
+import { worldForTest, writeFiles } from "../support/world.ts";
+
+export const VENDOR_KEY = "the-users-own-vendor-key";
+
+const MODULES = join(import.meta.dirname, "node_modules");
+const PROGRAMS = {
+  anycursor: CLI,
+  ...Object.fromEntries(["claude", "codex", "copilot", "qwen"].map((name) => [name, join(MODULES, ".bin", name)])),
+  opencode: OPENCODE_2,
+  kilo: join(MODULES, "@kilocode", "cli-linux-x64", "bin", "kilo"),
+  pi: join(PACKAGE_ROOT, "node_modules", "@earendil-works", "pi-coding-agent", "dist", "bundle", "cli.js"),
+};
+
+const OFFLINE = {
+  DO_NOT_TRACK: "1",
+  CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+  CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1",
+  DISABLE_AUTOUPDATER: "1",
+  DISABLE_TELEMETRY: "1",
+  COPILOT_OFFLINE: "true",
+  COPILOT_AUTO_UPDATE: "false",
+  QWEN_CODE_DISABLE_PRECONNECT: "1",
+  PI_OFFLINE: "1",
+  PI_TELEMETRY: "0",
+};
+
+// Its sandbox needs privileges that a container may lack. The only commands are the tests' own.
+export const CODEX_OFFLINE = `approval_policy = "never"
+sandbox_mode = "danger-full-access"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+features.plugins = false
+features.apps = false
+`;
+
+/** The user's own vendor or gateway. It notes each request, and refuses it in a way that no client retries. */
+async function startVendor() {
+  const requests = [];
+  const server = createServer((request, response) => {
+    requests.push({ url: request.url, headers: JSON.stringify(request.headers) });
+    response.writeHead(400, { "content-type": "application/json" }).end('{"error":{"message":"the own server"}}');
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  return { url: `http://127.0.0.1:${server.address().port}`, requests };
+}
+
+/** Code that makes Node note the headers of each request that the private server gets. */
+const watchRequests = (log) => `
+  require("node:diagnostics_channel").subscribe("http.server.request.start", ({ request }) =>
+    require("node:fs").appendFileSync(${JSON.stringify(log)}, request.rawHeaders.join(" ") + "\\n"));`;
+
+export async function userForTest(programs = {}) {
+  const world = await worldForTest();
+  const vendor = await startVendor();
+  const project = world.project();
+  const bin = join(world.root, "bin");
+  mkdirSync(bin);
+  for (const [name, path] of Object.entries({ ...PROGRAMS, ...programs })) symlinkSync(path, join(bin, name));
+  const env = { ...world.env, ...OFFLINE, PATH: bin + delimiter + world.env.PATH, PWD: project.folder };
+
+  const headers = join(world.root, "headers.log");
+  writeFiles(world.root, { "headers.log": "", "watch.cjs": watchRequests(headers) });
+
+  function run(name, args) {
+    const child = spawn(name, args, { cwd: project.folder, env });
+    onTestFinished(() => void child.kill());
+    return finish(child);
+  }
+  /** An object is written as JSON. */
+  function write(files) {
+    const text = (content) => (typeof content === "string" ? content : JSON.stringify(content, undefined, 2));
+    writeFiles(world.home, Object.fromEntries(Object.entries(files).map(([name, content]) => [name, text(content)])));
+  }
+  const launch = (...args) => run(process.execPath, ["--require", join(world.root, "watch.cjs"), CLI, "launch", ...args]);
+  return { world, vendor, project, env, run, write, launch, headersReceived: () => readFileSync(headers, "utf8") };
+}

@@ -1,0 +1,229 @@
+// Each real client finishes a tool loop and a follow-up through `anycursor launch`, against a config that disagrees.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { launchForTest, TOKEN } from "../http/server.ts";
+import { blocksIn } from "../support/manual.ts";
+import { OPENCODE_1, OPENCODE_2, prepareOpenCode } from "../support/opencode-home.ts";
+import { filesUnder, isAlive, ruleOf } from "../support/world.ts";
+import { CODEX_OFFLINE, userForTest, VENDOR_KEY } from "./launch-support.ts";
+
+const COMMAND = "echo once >> log.txt";
+const KILO_SWITCHES = "AUTOUPDATE MODELS_FETCH DEFAULT_PLUGINS LSP_DOWNLOAD SESSION_INGEST PRESENCE CODEBASE_INDEXING";
+
+const ownProvider = (url) => ({
+  model: "own/own-model",
+  provider: {
+    own: { npm: "@ai-sdk/openai-compatible", options: { baseURL: url, apiKey: VENDOR_KEY }, models: { "own-model": {} } },
+  },
+});
+
+const inOpenCode = (name, program, tool, flags) => ({
+  name,
+  id: "opencode",
+  isPlugin: true,
+  programs: { opencode: program },
+  own: (url, { home }) => ({ env: prepareOpenCode(home, { plugin: [], ...ownProvider(url) }) }),
+  first: (prompt) => ["run", ...flags, "--title", "Test", prompt],
+  next: (prompt) => ["run", ...flags, "--continue", prompt],
+  call: [tool, { command: COMMAND }],
+});
+
+const CLIENTS = [
+  {
+    name: "Claude Code",
+    id: "claude",
+    own: (url) => ({
+      env: { ANTHROPIC_API_KEY: VENDOR_KEY, ANTHROPIC_MODEL: "own-model" },
+      files: {
+        ".claude/settings.json": {
+          model: "own-model",
+          apiKeyHelper: `echo ${VENDOR_KEY}`,
+          env: {
+            ANTHROPIC_BASE_URL: url,
+            ANTHROPIC_AUTH_TOKEN: VENDOR_KEY,
+            ANTHROPIC_CUSTOM_HEADERS: `x-gateway-key: ${VENDOR_KEY}`,
+            ANTHROPIC_MODEL: "own-model",
+            CLAUDE_CODE_USE_BEDROCK: "1",
+            ANTHROPIC_BEDROCK_BASE_URL: url,
+            CLAUDE_CODE_SKIP_BEDROCK_AUTH: "1",
+          },
+          // The command runs only if this setting of the user's still applies.
+          permissions: { allow: ["Bash", "Edit"] },
+        },
+      },
+    }),
+    first: (prompt) => ["-p", prompt],
+    next: (prompt) => ["-p", "--continue", prompt],
+    call: ["Bash", { command: COMMAND }],
+  },
+  {
+    name: "Codex",
+    id: "codex",
+    own: (url) => ({
+      env: { OPENAI_API_KEY: VENDOR_KEY },
+      files: {
+        ".codex/config.toml": `model = "own-model"\nmodel_provider = "own"\n${CODEX_OFFLINE}
+[model_providers.own]\nname = "Own"\nbase_url = "${url}"\nenv_key = "OPENAI_API_KEY"\n`,
+      },
+    }),
+    first: (prompt) => ["exec", "-c", "hide_agent_reasoning=true", prompt],
+    next: (prompt) => ["exec", "resume", "--last", prompt],
+    call: ["exec_command", { cmd: COMMAND }],
+  },
+  {
+    name: "Copilot CLI",
+    id: "copilot",
+    own: (url) => ({
+      env: { COPILOT_PROVIDER_BASE_URL: url, COPILOT_PROVIDER_BEARER_TOKEN: VENDOR_KEY, COPILOT_MODEL: "own-model" },
+      files: {
+        ".copilot/settings.json": { model: "own/own-model" },
+        ".copilot/providers.json": {
+          providers: [{ name: "own", baseUrl: url, apiKey: VENDOR_KEY }],
+          models: [{ id: "own-model", provider: "own" }],
+        },
+      },
+    }),
+    first: (prompt) => ["--allow-all-tools", "-p", prompt],
+    next: (prompt) => ["--allow-all-tools", "--continue", "-p", prompt],
+    call: ["bash", { command: COMMAND, description: "Log" }],
+  },
+  {
+    name: "Qwen Code",
+    id: "qwen",
+    own: (url) => ({
+      env: { OPENAI_BASE_URL: url, OPENAI_API_KEY: VENDOR_KEY, OPENAI_MODEL: "own-model" },
+      files: {
+        ".qwen/settings.json": {
+          $version: 4,
+          general: { enableAutoUpdate: false },
+          privacy: { usageStatisticsEnabled: false },
+          tools: { approvalMode: "yolo" },
+          security: { auth: { selectedType: "anthropic", apiKey: VENDOR_KEY, baseUrl: url } },
+          model: { name: "own-model" },
+          modelProviders: { openai: [{ id: "grok-4.7", baseUrl: url, envKey: "OPENAI_API_KEY" }] },
+        },
+      },
+    }),
+    first: (prompt) => ["-p", prompt],
+    next: (prompt) => ["--continue", "-p", prompt],
+    call: ["run_shell_command", { command: COMMAND }],
+  },
+  inOpenCode("OpenCode 2", OPENCODE_2, "shell", ["--auto"]),
+  inOpenCode("OpenCode 1", OPENCODE_1, "bash", []),
+  {
+    name: "Kilo",
+    id: "kilo",
+    isPlugin: true,
+    own(url, { home, standIn }) {
+      // These make Kilo skip installing its plugin package.
+      const dependencies = { "@kilocode/plugin": "*" };
+      return {
+        env: {
+          ...Object.fromEntries(KILO_SWITCHES.split(" ").map((name) => [`KILO_DISABLE_${name}`, "1"])),
+          KILO_MODELS_PATH: join(home, "no-models.json"),
+          KILO_TELEMETRY_LEVEL: "off",
+          KILO_API_URL: standIn.url,
+          EVENT_SERVICE_URL: standIn.url,
+          // The command runs only if the user's own value of this variable still applies.
+          KILO_CONFIG_CONTENT: '{ "permission": { "bash": "allow" } }',
+        },
+        files: {
+          "no-models.json": {},
+          ".config/kilo/kilo.json": { $schema: "own", share: "disabled", permission: { bash: "deny" }, ...ownProvider(url) },
+          ".config/kilo/package.json": { dependencies },
+          ".config/kilo/package-lock.json": { lockfileVersion: 3, packages: { "": { dependencies } } },
+          ".config/kilo/node_modules/.keep": "",
+        },
+      };
+    },
+    first: (prompt) => ["run", "--title", "Test", prompt],
+    next: (prompt) => ["run", "--continue", prompt],
+    call: ["bash", { command: COMMAND, description: "Log" }],
+  },
+  {
+    name: "pi",
+    id: "pi",
+    isPlugin: true,
+    own: (url) => ({
+      files: {
+        ".pi/agent/settings.json": { defaultProvider: "own", defaultModel: "own-model" },
+        ".pi/agent/models.json": {
+          providers: { own: { baseUrl: url, api: "openai-completions", apiKey: VENDOR_KEY, models: [{ id: "own-model" }] } },
+        },
+      },
+    }),
+    first: (prompt) => ["-p", prompt],
+    next: (prompt) => ["-p", "--continue", prompt],
+    call: ["bash", { command: COMMAND }],
+  },
+];
+
+test.for(CLIENTS)("$name finishes a tool loop and a follow-up, and its own set-up is untouched", async (client) => {
+  const { world, vendor, project, env, write, launch, headersReceived } = await userForTest(client.programs);
+  const { files = {}, env: ownEnv } = client.own(vendor.url, world);
+  write(files);
+  Object.assign(env, ownEnv);
+  const contents = () => Object.keys(files).map((name) => readFileSync(join(world.home, name), "utf8"));
+  const before = contents();
+  const isTurn = ({ prompt }) => /Log-it|And-now/.test(prompt);
+  world.standIn.script = async (run) => {
+    if (!isTurn(run)) return run.text("Nothing to add.");
+    if (run.prompt.includes("And-now")) return run.text("Still here.");
+    await run.callTool(...client.call);
+    run.text("All done.");
+  };
+
+  const start = (args) => launch(client.id, "--model", "grok-4.7", "--", ...args);
+  expect(await start(client.first("Log-it"))).toMatchObject({ code: 0, stdout: expect.stringContaining("All done.") });
+  expect(await start(client.next("And-now"))).toMatchObject({ code: 0, stdout: expect.stringContaining("Still here.") });
+
+  expect(project.read("log.txt")).toBe("once\n");
+  const turns = world.standIn.requests.filter(isTurn);
+  expect(turns.map(({ model }) => model.id)).toEqual(["grok-4.7", "grok-4.7"]);
+  expect(turns[1].prompt).not.toContain("Log-it");
+  expect(vendor.requests).toEqual([]);
+  if (!client.isPlugin) expect(headersReceived()).toMatch(/Bearer anycursor-/);
+  expect(headersReceived()).not.toContain(VENDOR_KEY);
+  expect(contents()).toEqual(before);
+  expect(filesUnder(join(world.state, "launches")).filter((path) => !path.endsWith("-version.json"))).toEqual([]);
+  await expect.poll(() => world.engines().filter(isAlive)).toEqual([]);
+});
+
+const PATCH = "*** Begin Patch\n*** Add File: new.txt\n+new\n*** End Patch\n";
+const exec = ["exec", "Patch-it"];
+
+test.for(["a launch", "the manual's config"])("Composer has apply_patch and Codex's instructions, by %s", async (way) => {
+  const { world, project, env, write, run, launch } = await userForTest();
+  world.standIn.script = async (turn) => (await turn.callTool("apply_patch", { input: PATCH }), turn.text("Done."));
+  write({ ".codex/config.toml": CODEX_OFFLINE + (way === "a launch" ? "" : await byHand("codex", "toml", world, env)) });
+
+  const { code, stderr } = await (way === "a launch" ? launch("codex", "--", ...exec) : run("codex", exec));
+  expect([code, project.read("new.txt")]).toEqual([0, "new\n"]);
+  expect(stderr).not.toMatch(/metadata/i);
+  expect(world.standIn.requests.map(({ model }) => model.id)).toEqual(["composer-2.5"]);
+  expect(ruleOf(world.standIn.requests[0])).toContain("You are Codex, a coding agent. ");
+});
+
+test("the manual's config for Claude Code gets its token by command, and has the true window", async () => {
+  const { world, env, write, run } = await userForTest();
+  write({ ".claude/settings.json": await byHand("claude-code", "json", world, env) });
+  const { stdout } = await run("claude", ["-p", "--output-format", "json", "Hi"]);
+  expect(JSON.parse(stdout)).toMatchObject({
+    result: "Hello from the stand-in.",
+    modelUsage: { "composer-2.5": { contextWindow: 200_000 } },
+  });
+});
+
+test("a launched Claude Code knows the window of a Claude model at Cursor", async () => {
+  const { launch } = await userForTest();
+  const { stdout } = await launch("claude", "--model", "claude-opus-5-5", "--", "-p", "/context");
+  expect(stdout).toMatch(/Tokens:.* \/ 300k /);
+});
+
+/** Starts a server, and returns the page's config for it. */
+async function byHand(page, language, world, env) {
+  env.ANYCURSOR_TOKEN = TOKEN;
+  const { url } = await launchForTest(world, { PATH: env.PATH });
+  return blocksIn(`docs/clients/${page}.md`, language)[0].replaceAll("http://127.0.0.1:32124", url);
+}
