@@ -8,7 +8,13 @@ import harnesses from "../test/harnesses/package.json" with { type: "json" };
 import { PACKAGE_ROOT } from "../test/support/opencode-home.ts";
 import type { Kit } from "./protocol.ts";
 
-const TOOLS = ["opencode-ai", "@opencode/cli", "@earendil-works/pi-coding-agent", "@lydell/node-pty", "@xterm/headless"] as const;
+const TOOLS = [
+  "opencode-ai",
+  "@opencode/cli",
+  "@earendil-works/pi-coding-agent",
+  "@lydell/node-pty",
+  "@xterm/headless",
+] as const;
 const CLIENTS = ["@anthropic-ai/claude-code", "@openai/codex"] as const;
 const FILES = ["smoke/protocol.ts", "test/support/opencode-home.ts", "src/models/catalog.json"];
 const FOLDERS = ["smoke/scenes", "smoke/target", "test/stand-in"];

@@ -54,7 +54,8 @@ const figureOf = (start: Start): Figure => ({
       { warmUps: 1, rounds: 11 },
       {
         ours: () => timeUntilReady(start.ready, process.execPath, [COMMAND, "launch", start.id], cwd, env),
-        floor: () => timeUntilReady(start.ready, join(CLIENTS_FOLDER, start.id), plain.args, cwd, { ...env, ...plain.env }),
+        floor: () =>
+          timeUntilReady(start.ready, join(CLIENTS_FOLDER, start.id), plain.args, cwd, { ...env, ...plain.env }),
       },
     );
   },

@@ -75,7 +75,12 @@ const inOpenCode = (host: "opencode" | "opencode-1"): Scene[] => [
         shows: [/node wait\.mjs/, OPENCODE_BUSY],
       },
       OPENCODE_ASKS_AGAIN,
-      { caption: "The card says that it was aborted", keys: ESCAPE, shows: [host === "opencode" ? /Tool execution interrupted/ : CARD_ABORTED], hides: [OPENCODE_BUSY] },
+      {
+        caption: "The card says that it was aborted",
+        keys: ESCAPE,
+        shows: [host === "opencode" ? /Tool execution interrupted/ : CARD_ABORTED],
+        hides: [OPENCODE_BUSY],
+      },
       OPENCODE_GOES_ON,
     ],
   },

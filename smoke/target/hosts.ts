@@ -73,7 +73,7 @@ export const HOSTS: Record<Scene["host"], SetUpHost | LaunchedHost> = {
   claude: {
     launch: "claude",
     prepare(home) {
-      const statusLine = { type: "command", command: "echo \"The user's own status line\"" };
+      const statusLine = { type: "command", command: 'echo "The user\'s own status line"' };
       write(join(home, CLAUDE_SETTINGS), JSON.stringify({ model: "opus", statusLine }));
       return {
         CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",

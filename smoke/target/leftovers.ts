@@ -37,7 +37,8 @@ export async function expectNoLeftovers(home: string, commands: number[], signal
   const engines = [...log.matchAll(/"engine started".*?"engine":(\d+)/g)].map(([, pid]) => Number(pid));
   if (engines.length === 0) throw new Error("anycursor's log names no engine, so none can be checked.");
   const launches = join(state, "launches");
-  if (existsSync(launches) && readdirSync(launches).length > 0) throw new Error(`The launch left files in ${launches}.`);
+  if (existsSync(launches) && readdirSync(launches).length > 0)
+    throw new Error(`The launch left files in ${launches}.`);
   for (const pid of engines) await expectToEnd("An engine", pid, signal);
   for (const pid of commands) await expectToEnd("The aborted command", pid, signal);
 }

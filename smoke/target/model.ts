@@ -19,7 +19,8 @@ function runCommand(run: Run, command: string): ReturnType<Run["callTool"]> {
     // Codex asks the user only about a command that is to leave its sandbox.
     exec_command: { cmd: command, sandbox_permissions: "require_escalated", justification: description },
   };
-  const [name = "bash", args] = Object.entries(tools).find(([each]) => run.tools.some((tool) => tool.name === each)) ?? [];
+  const [name = "bash", args] =
+    Object.entries(tools).find(([each]) => run.tools.some((tool) => tool.name === each)) ?? [];
   return run.callTool(name, args);
 }
 
@@ -43,7 +44,8 @@ export function checkRuns(scene: Scene, runs: Run[]): string | undefined {
   if (titles > MOST_TITLES) return `Titles took ${titles} runs.`;
   const turns = runs.filter((run) => !isTitle(run));
   const names = turns.map((run) => promptsIn(run).join("+") || JSON.stringify(run.prompt.slice(-100)));
-  if (names.join() !== scene.runs.join()) return `Cursor's runs were: ${names.join(", ")}. Expected: ${scene.runs.join(", ")}.`;
+  if (names.join() !== scene.runs.join())
+    return `Cursor's runs were: ${names.join(", ")}. Expected: ${scene.runs.join(", ")}.`;
   const other = turns.find(({ model }) => model.id !== (scene.picks ?? "composer-2.5"));
   return other && `A run was on ${other.model.id}, which is not the model on the screen.`;
 }
@@ -97,7 +99,8 @@ export function createModel(): Script {
     compact: (run) => run.text("<summary>The user tried a few commands.</summary>"),
   };
   return (run) => {
-    if (isTitle(run)) return run.text(/JSON/.test(run.prompt + JSON.stringify(run.rules)) ? '{"title":"Smoke test"}' : "Smoke test");
+    if (isTitle(run))
+      return run.text(/JSON/.test(run.prompt + JSON.stringify(run.rules)) ? '{"title":"Smoke test"}' : "Smoke test");
     // The last one, since a prompt may restate the turns before it. The others ask for their own name in capitals.
     const name = promptsIn(run).at(-1);
     if (name === undefined) return run.text(`The stand-in has no answer to: ${run.prompt}`);

@@ -33,23 +33,42 @@ function setUp(root: string, home: string, scene: Scene, key: string, standInUrl
     // The stand-in is no proxy, so whatever the client still sends to its own vendor goes nowhere.
     const offline = standInUrl && { HTTPS_PROXY: standInUrl };
     const PATH = `${CLIENTS_FOLDER}${delimiter}${env.PATH}`;
-    return { program: process.execPath, args: [command, "launch", host.launch], cwd, env: { ...signedIn, ...offline, PATH } };
+    return {
+      program: process.execPath,
+      args: [command, "launch", host.launch],
+      cwd,
+      env: { ...signedIn, ...offline, PATH },
+    };
   }
   // `setup` asks the host on PATH for its version.
   const onPath = { ...env, PATH: `${dirname(host.program)}${delimiter}${env.PATH}` };
-  execFileSync(process.execPath, [command, "setup", host.setup, "--yes"], { cwd, env: onPath, stdio: "pipe", timeout: 60_000 });
+  execFileSync(process.execPath, [command, "setup", host.setup, "--yes"], {
+    cwd,
+    env: onPath,
+    stdio: "pipe",
+    timeout: 60_000,
+  });
   return { program: host.program, args: host.args, cwd, env: signedIn };
 }
 
 async function enter(text: string, recorder: Recorder, signal: AbortSignal): Promise<void> {
   recorder.type(paste(text));
   // Its end is what tells one prompt from another, and may be wrapped between any two words.
-  const lastWords = text.split(" ").slice(-4).map((word) => word.replace(/\W/g, "\\$&"));
+  const lastWords = text
+    .split(" ")
+    .slice(-4)
+    .map((word) => word.replace(/\W/g, "\\$&"));
   await recorder.waitFor({ shows: [new RegExp(lastWords.join("\\s+"))] }, signal);
   recorder.type(ENTER);
 }
 
-async function perform(scene: Scene, home: string, recorder: Recorder, gone: AbortSignal, standIn?: StandIn): Promise<Recording> {
+async function perform(
+  scene: Scene,
+  home: string,
+  recorder: Recorder,
+  gone: AbortSignal,
+  standIn?: StandIn,
+): Promise<Recording> {
   const host = HOSTS[scene.host];
   const marks: number[] = [];
   const commands: number[] = [];

@@ -82,6 +82,7 @@ export async function userForTest(programs = {}) {
     const text = (content) => (typeof content === "string" ? content : JSON.stringify(content, undefined, 2));
     writeFiles(world.home, Object.fromEntries(Object.entries(files).map(([name, content]) => [name, text(content)])));
   }
-  const launch = (...args) => run(process.execPath, ["--require", join(world.root, "watch.cjs"), CLI, "launch", ...args]);
+  const launch = (...args) =>
+    run(process.execPath, ["--require", join(world.root, "watch.cjs"), CLI, "launch", ...args]);
   return { world, vendor, project, env, run, write, launch, headersReceived: () => readFileSync(headers, "utf8") };
 }

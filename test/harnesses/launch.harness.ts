@@ -14,7 +14,11 @@ const KILO_SWITCHES = "AUTOUPDATE MODELS_FETCH DEFAULT_PLUGINS LSP_DOWNLOAD SESS
 const ownProvider = (url) => ({
   model: "own/own-model",
   provider: {
-    own: { npm: "@ai-sdk/openai-compatible", options: { baseURL: url, apiKey: VENDOR_KEY }, models: { "own-model": {} } },
+    own: {
+      npm: "@ai-sdk/openai-compatible",
+      options: { baseURL: url, apiKey: VENDOR_KEY },
+      models: { "own-model": {} },
+    },
   },
 });
 
@@ -130,7 +134,12 @@ const CLIENTS = [
         },
         files: {
           "no-models.json": {},
-          ".config/kilo/kilo.json": { $schema: "own", share: "disabled", permission: { bash: "deny" }, ...ownProvider(url) },
+          ".config/kilo/kilo.json": {
+            $schema: "own",
+            share: "disabled",
+            permission: { bash: "deny" },
+            ...ownProvider(url),
+          },
           ".config/kilo/package.json": { dependencies },
           ".config/kilo/package-lock.json": { lockfileVersion: 3, packages: { "": { dependencies } } },
           ".config/kilo/node_modules/.keep": "",
@@ -149,7 +158,9 @@ const CLIENTS = [
       files: {
         ".pi/agent/settings.json": { defaultProvider: "own", defaultModel: "own-model" },
         ".pi/agent/models.json": {
-          providers: { own: { baseUrl: url, api: "openai-completions", apiKey: VENDOR_KEY, models: [{ id: "own-model" }] } },
+          providers: {
+            own: { baseUrl: url, api: "openai-completions", apiKey: VENDOR_KEY, models: [{ id: "own-model" }] },
+          },
         },
       },
     }),
@@ -176,7 +187,10 @@ test.for(CLIENTS)("$name finishes a tool loop and a follow-up, and its own set-u
 
   const start = (args) => launch(client.id, "--model", "grok-4.7", "--", ...args);
   expect(await start(client.first("Log-it"))).toMatchObject({ code: 0, stdout: expect.stringContaining("All done.") });
-  expect(await start(client.next("And-now"))).toMatchObject({ code: 0, stdout: expect.stringContaining("Still here.") });
+  expect(await start(client.next("And-now"))).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("Still here."),
+  });
 
   expect(project.read("log.txt")).toBe("once\n");
   const turns = world.standIn.requests.filter(isTurn);
@@ -193,17 +207,22 @@ test.for(CLIENTS)("$name finishes a tool loop and a follow-up, and its own set-u
 const PATCH = "*** Begin Patch\n*** Add File: new.txt\n+new\n*** End Patch\n";
 const exec = ["exec", "Patch-it"];
 
-test.for(["a launch", "the manual's config"])("Composer has apply_patch and Codex's instructions, by %s", async (way) => {
-  const { world, project, env, write, run, launch } = await userForTest();
-  world.standIn.script = async (turn) => (await turn.callTool("apply_patch", { input: PATCH }), turn.text("Done."));
-  write({ ".codex/config.toml": CODEX_OFFLINE + (way === "a launch" ? "" : await byHand("codex", "toml", world, env)) });
+test.for(["a launch", "the manual's config"])(
+  "Composer has apply_patch and Codex's instructions, by %s",
+  async (way) => {
+    const { world, project, env, write, run, launch } = await userForTest();
+    world.standIn.script = async (turn) => (await turn.callTool("apply_patch", { input: PATCH }), turn.text("Done."));
+    write({
+      ".codex/config.toml": CODEX_OFFLINE + (way === "a launch" ? "" : await byHand("codex", "toml", world, env)),
+    });
 
-  const { code, stderr } = await (way === "a launch" ? launch("codex", "--", ...exec) : run("codex", exec));
-  expect([code, project.read("new.txt")]).toEqual([0, "new\n"]);
-  expect(stderr).not.toMatch(/metadata/i);
-  expect(world.standIn.requests.map(({ model }) => model.id)).toEqual(["composer-2.5"]);
-  expect(ruleOf(world.standIn.requests[0])).toContain("You are Codex, a coding agent. ");
-});
+    const { code, stderr } = await (way === "a launch" ? launch("codex", "--", ...exec) : run("codex", exec));
+    expect([code, project.read("new.txt")]).toEqual([0, "new\n"]);
+    expect(stderr).not.toMatch(/metadata/i);
+    expect(world.standIn.requests.map(({ model }) => model.id)).toEqual(["composer-2.5"]);
+    expect(ruleOf(world.standIn.requests[0])).toContain("You are Codex, a coding agent. ");
+  },
+);
 
 test("the manual's config for Claude Code gets its token by command, and has the true window", async () => {
   const { world, env, write, run } = await userForTest();

@@ -103,14 +103,21 @@ test("Claude Code keeps the user's --settings, proxy exceptions and status line,
   const own = `read -r input; case $input in *s-1*) echo "it's mine";; esac # a comment`;
   writeFiles(world.home, { [SETTINGS]: JSON.stringify({ statusLine: { type: "command", command: own, padding: 2 } }) });
   const given = JSON.stringify({ env: { MINE: "1", ANTHROPIC_BASE_URL: "own" }, outputStyle: "brief" });
-  const client = await world.start(["claude", "--", "--settings", given], { HTTPS_PROXY: world.standIn.url, no_proxy: "corp" });
+  const client = await world.start(["claude", "--", "--settings", given], {
+    HTTPS_PROXY: world.standIn.url,
+    no_proxy: "corp",
+  });
   const settings = settingsOf(client);
   expect(client.args).toHaveLength(2);
   expect(client.env).toMatchObject({ NO_PROXY: "corp,127.0.0.1", no_proxy: "corp,127.0.0.1" });
   expect(settings).toMatchObject({
     outputStyle: "brief",
     statusLine: { padding: 2 },
-    env: { MINE: "1", ANTHROPIC_BASE_URL: expect.stringMatching(/^http:/), ANTHROPIC_DEFAULT_OPUS_MODEL: "claude-opus-5-5" },
+    env: {
+      MINE: "1",
+      ANTHROPIC_BASE_URL: expect.stringMatching(/^http:/),
+      ANTHROPIC_DEFAULT_OPUS_MODEL: "claude-opus-5-5",
+    },
   });
   const input = JSON.stringify({ session_id: "s-1", model: { id: "composer-2.5" } });
   const env = { ...world.env, PATH: process.env.PATH };
@@ -131,7 +138,10 @@ test("OpenCode 2 runs standalone, and the plugin is added only if the user's con
   const world = await worldWithClients("opencode");
   const OPENCODE_CONFIG_CONTENT = '{ "plugin": ["mine"], /* kept */ "share": "disabled" }';
   const started = async (PROBE_VERSION) => {
-    const { args, env } = await world.start(["opencode", "--", "run", "--", "x"], { PROBE_VERSION, OPENCODE_CONFIG_CONTENT });
+    const { args, env } = await world.start(["opencode", "--", "run", "--", "x"], {
+      PROBE_VERSION,
+      OPENCODE_CONFIG_CONTENT,
+    });
     return [args, JSON.parse(env.OPENCODE_CONFIG_CONTENT)];
   };
   const config = { plugin: ["mine", PLUGIN_URL], share: "disabled", model: "cursor/composer-2.5" };

@@ -1,4 +1,15 @@
-import { chmodSync, existsSync, lstatSync, mkdtempSync, readFileSync, realpathSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  lstatSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -24,19 +35,36 @@ function afterLaunch(name, before, during, modelKey = ["model"]) {
 }
 
 test.each([
-  ["a pick", '{ "model": "opus" /* mine */ }', '{ "model": "grok-4.7" /* mine */, "effort": "low" }', '{ "model": "opus" /* mine */ }'],
+  [
+    "a pick",
+    '{ "model": "opus" /* mine */ }',
+    '{ "model": "grok-4.7" /* mine */, "effort": "low" }',
+    '{ "model": "opus" /* mine */ }',
+  ],
   ["a pick and another change", "{}", '{\n  "model": "grok-4.7",\n  "theme": "dark"\n}', '{\n  "theme": "dark"\n}'],
   ["the Default row", '{"model": "opus", "a": 1}', '{"a": 1}', '{"a": 1, "model": "opus"}'],
   ["only a level", '{"effort": "high"}', '{"effort": "low"}', '{"effort": "high"}'],
   ["a pick in a new file", undefined, '{"model": "grok-4.7"}', undefined],
-  ["a choice in the plain command", '{"model": "opus"}', '{"model": "sonnet", "effort": "low"}', '{"model": "sonnet", "effort": "low"}'],
-  ["a byte order mark", '\uFEFF{"model": "opus"}\r\n', '\uFEFF{"model": "grok-4.7"}\r\n', '\uFEFF{"model": "opus"}\r\n'],
+  [
+    "a choice in the plain command",
+    '{"model": "opus"}',
+    '{"model": "sonnet", "effort": "low"}',
+    '{"model": "sonnet", "effort": "low"}',
+  ],
+  [
+    "a byte order mark",
+    '\uFEFF{"model": "opus"}\r\n',
+    '\uFEFF{"model": "grok-4.7"}\r\n',
+    '\uFEFF{"model": "opus"}\r\n',
+  ],
 ])("in JSON, after %s", (_, before, during, after) => {
   expect(afterLaunch("a.json", before, during)).toBe(after);
 });
 
 test("a nested key takes the object that was made for it along", () => {
-  expect(afterLaunch("a.json", '{"a": 1}', '{"a": 1, "model": {"name": "grok-4.7"}}', ["model", "name"])).toBe('{"a": 1}');
+  expect(afterLaunch("a.json", '{"a": 1}', '{"a": 1, "model": {"name": "grok-4.7"}}', ["model", "name"])).toBe(
+    '{"a": 1}',
+  );
 });
 
 const TABLE = '\r\n[profiles.x]\r\nmodel = "grok-4.7"\r\n';
@@ -52,7 +80,9 @@ test.each([
 
 test("an edit that would change anything else is refused", () => {
   const notes = 'notes = """\nmodel = "text"\n"""\n';
-  expect(() => afterLaunch("a.toml", `${notes}model = "a"`, `${notes}model = "grok-4.7"`)).toThrow(/cannot be edited safely/);
+  expect(() => afterLaunch("a.toml", `${notes}model = "a"`, `${notes}model = "grok-4.7"`)).toThrow(
+    /cannot be edited safely/,
+  );
 });
 
 test("a linked config stays a link, and keeps its mode", () => {
@@ -64,13 +94,18 @@ test("a linked config stays a link, and keeps its mode", () => {
   const saved = saveDefaults(folder, { path, modelKey: ["model"], otherKeys: [] }, ["grok-4.7"]);
   writeFileSync(path, '{"model":"grok-4.7"}');
   restoreDefaults(saved);
-  expect([lstatSync(path).isSymbolicLink(), statSync(target).mode & 0o777, readFileSync(target, "utf8")]).toEqual([true, 0o640, "{}"]);
+  expect([lstatSync(path).isSymbolicLink(), statSync(target).mode & 0o777, readFileSync(target, "utf8")]).toEqual([
+    true,
+    0o640,
+    "{}",
+  ]);
 });
 
 test("a stored version holds until the program changes", async () => {
   const HOME = scratch();
   const command = join(HOME, "opencode");
-  const install = (version) => writeFileSync(command, `#!/bin/sh\necho ${version}; exit\n${"#".repeat(2e6)}`, { mode: 0o755 });
+  const install = (version) =>
+    writeFileSync(command, `#!/bin/sh\necho ${version}; exit\n${"#".repeat(2e6)}`, { mode: 0o755 });
   install("1.19.5");
   const { size, ctimeMs } = statSync(command);
   const sample = JSON.parse(readFileSync(join(import.meta.dirname, "samples", "opencode-version.json"), "utf8"));

@@ -31,20 +31,30 @@ test("a detached server takes the port setting, is seen by status and doctor, an
     ".claude/settings.json": JSON.stringify({ env: { ANTHROPIC_BASE_URL: url } }),
     ".codex/config.toml": 'model_provider = "a"\n[model_providers.a]\nbase_url = "http://127.0.0.1:1/v1"',
   });
-  const doctor = async () => (await checkServerAndClients({ port }, world.env, world.root)).map(({ check, status }) => `${check} ${status}`);
-  expect(await world.command(["serve", "--detach"])).toMatchObject({ code: 1, stderr: expect.stringContaining("is taken") });
+  const doctor = async () =>
+    (await checkServerAndClients({ port }, world.env, world.root)).map(({ check, status }) => `${check} ${status}`);
+  expect(await world.command(["serve", "--detach"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("is taken"),
+  });
   await once(holder.close(), "close");
   expect(await doctor()).toEqual(["Server skipped", "Claude Code warning"]);
 
   onTestFinished(() => world.command(["serve", "--stop"]));
-  expect(await world.command(["serve", "--detach"])).toMatchObject({ code: 0, stdout: expect.stringContaining(`at ${url}\n`) });
+  expect(await world.command(["serve", "--detach"])).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining(`at ${url}\n`),
+  });
   expect((await world.command(["serve", "--detach"])).stdout).toContain(`already serving at ${url}`);
   const { servers } = await statusOf(world);
   expect(servers).toEqual([{ url, version: VERSION, pid: expect.any(Number), responding: true }]);
   expect(await doctor()).toEqual(["Server ok", "Claude Code ok"]);
   expect((await world.command(["serve", "--stop", "--port", "1"])).stdout).toBe("No server is running on port 1.\n");
 
-  expect(await world.command(["serve", "--stop"])).toMatchObject({ code: 0, stdout: `Stopped the server at ${url}.\n` });
+  expect(await world.command(["serve", "--stop"])).toMatchObject({
+    code: 0,
+    stdout: `Stopped the server at ${url}.\n`,
+  });
   expect(readdirSync(join(world.state, "servers"))).toEqual([]);
   await expect.poll(() => [servers[0].pid, ...world.engines()].filter(isAlive)).toEqual([]);
 });
@@ -77,7 +87,9 @@ test("in a terminal each request is a line, and status then shows what it cost",
   await post("no\u001b]0;title\u0007\nsuch");
   await terminal.shows("unknown-model");
   expect(terminal.screen().split("\n").slice(-2)).toEqual([
-    expect.stringMatching(/^\d\d:\d\d:\d\d {2}200 {2}POST \/v1\/messages {2}claude {2}gpt-5\.5 .*100 in, 10 out {2}\$0\.0\d+ {2}[\d.]+ s$/),
+    expect.stringMatching(
+      /^\d\d:\d\d:\d\d {2}200 {2}POST \/v1\/messages {2}claude {2}gpt-5\.5 .*100 in, 10 out {2}\$0\.0\d+ {2}[\d.]+ s$/,
+    ),
     expect.stringMatching(/ 404 .* unknown-model$/),
   ]);
   expect(terminal.raw()).not.toContain("\u001b]0;");
@@ -100,9 +112,14 @@ test("in a terminal each request is a line, and status then shows what it cost",
 test("status names the account and its key, warns a week before the login expires, and says when it has", async () => {
   const world = await worldWithClients();
   const text = async () => (await world.command(["status"])).stdout;
-  expect(await text()).toMatch(/^Account: user@example\.test\nKey: +from CURSOR_API_KEY\nBackend: Cursor's SDK\nServer: +not running\n/);
+  expect(await text()).toMatch(
+    /^Account: user@example\.test\nKey: +from CURSOR_API_KEY\nBackend: Cursor's SDK\nServer: +not running\n/,
+  );
   expect((await statusOf(world, { CURSOR_API_KEY: "invalid-key" })).account.state).toBe("rejected");
-  expect((await statusOf(world, { CURSOR_API_KEY: "" })).account).toEqual({ state: "signed-out", warning: expect.stringContaining("anycursor login") });
+  expect((await statusOf(world, { CURSOR_API_KEY: "" })).account).toEqual({
+    state: "signed-out",
+    warning: expect.stringContaining("anycursor login"),
+  });
 
   const expiresAt = Date.now() + 7.1 * DAY_MS;
   writeLogin(world, expiresAt);
