@@ -79,3 +79,11 @@ export interface PluginClient extends Description {
 }
 
 export type Client = HttpClient | PluginClient;
+
+/** The variables that keep a client from handing its requests for our server, token included, to the user's proxy. */
+export function proxyExceptions(env: Environment): Environment {
+  if (!Object.entries(env).some(([name, value]) => value && /^(https?|all)_proxy$/i.test(name))) return {};
+  const withLoopback = (list = ""): string =>
+    list.trim() === "*" || list.split(",").includes("127.0.0.1") ? list : `${list}${list && ","}127.0.0.1`;
+  return { NO_PROXY: withLoopback(env.NO_PROXY ?? env.no_proxy), no_proxy: withLoopback(env.no_proxy ?? env.NO_PROXY) };
+}

@@ -33,7 +33,8 @@ export class LaunchFolder {
     return path;
   }
 
-  saveDefaults(file: PickFile, modelIds: string[]): void {
+  saveDefaults(file: PickFile, models: { id: string }[]): void {
+    const modelIds = models.map(({ id }) => id);
     this.#defaults = this.#write(() => saveDefaults(this.#path, file, modelIds));
   }
 

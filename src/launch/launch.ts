@@ -16,7 +16,7 @@ import type { Program } from "../system/programs.ts";
 import { loadSettings, type Settings } from "../system/settings.ts";
 import { chooseModel, ensureModels, ensureSignIn, type Tell } from "./account.ts";
 import { takeOption } from "./arguments.ts";
-import type { Client, Invocation, LaunchContext } from "./client.ts";
+import { type Client, type Invocation, type LaunchContext, proxyExceptions } from "./client.ts";
 import { LaunchFolder } from "./folder.ts";
 import { findModel } from "./models.ts";
 import { versionOf } from "./version.ts";
@@ -34,7 +34,7 @@ const FORWARDED = ["SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP"] as const;
 /** Resolves with the client's exit code. */
 export async function launchClient(request: LaunchRequest, tell: Tell): Promise<number> {
   const { client, program } = request;
-  const env = bypassingProxy(process.env);
+  const env = { ...process.env, ...proxyExceptions(process.env) };
   const settings = loadSettings(env);
   const host = HOSTS.find(({ id }) => id === client.id);
   const apiKey = host?.storedKey(env);
@@ -66,11 +66,7 @@ export async function launchClient(request: LaunchRequest, tell: Tell): Promise<
       const hostVersion = client.needsVersion && (await versionOf(client.id, program, env));
       invocation = client.prepare(context, { hostVersion, folder: host && folderToLoad(host, hostVersion, tell) });
     }
-    if (invocation.pickFile)
-      folder.saveDefaults(
-        invocation.pickFile,
-        models.map(({ id }) => id),
-      );
+    if (invocation.pickFile) folder.saveDefaults(invocation.pickFile, models);
     return await signals.run(program, invocation.args, { ...env, ...invocation.env });
   } finally {
     for (const warning of warnings) tell(warning);
@@ -110,18 +106,6 @@ async function serve(bridge: HostBridge, token: string, { id }: Client, warnings
   bridge.log("info", "launching", { client: id, url: server.url });
   void bridge.catalog.refreshIfStale();
   return server;
-}
-
-/** A client would otherwise hand its requests for our server, token included, to the user's proxy. */
-function bypassingProxy(env: Environment): Environment {
-  if (!Object.entries(env).some(([name, value]) => value && /^(https?|all)_proxy$/i.test(name))) return env;
-  const withLoopback = (list = ""): string =>
-    list.trim() === "*" ? list : [list, "127.0.0.1"].filter(Boolean).join(",");
-  return {
-    ...env,
-    NO_PROXY: withLoopback(env.NO_PROXY ?? env.no_proxy),
-    no_proxy: withLoopback(env.no_proxy ?? env.NO_PROXY),
-  };
 }
 
 /** Passes our signals on to the client, which decides what they mean. We end when it has ended. */

@@ -45,6 +45,7 @@ const CLIENTS = [
           apiKeyHelper: `echo ${VENDOR_KEY}`,
           env: {
             ANTHROPIC_BASE_URL: url,
+            HTTPS_PROXY: url,
             ANTHROPIC_AUTH_TOKEN: VENDOR_KEY,
             ANTHROPIC_CUSTOM_HEADERS: `x-gateway-key: ${VENDOR_KEY}`,
             ANTHROPIC_MODEL: "own-model",
@@ -220,6 +221,7 @@ test.for(["a launch", "the manual's config"])(
     expect([code, project.read("new.txt")]).toEqual([0, "new\n"]);
     expect(stderr).not.toMatch(/metadata/i);
     expect(world.standIn.requests.map(({ model }) => model.id)).toEqual(["composer-2.5"]);
+    expect(world.standIn.requests[0].allowedTools.join()).toMatch(/web_?search/i);
     expect(ruleOf(world.standIn.requests[0])).toContain("You are Codex, a coding agent. ");
   },
 );

@@ -7,13 +7,13 @@ import { COMMAND_SCRIPT } from "../../system/installation.ts";
 import { ConfigError, parseJsonc } from "../../system/jsonc.ts";
 import { type Environment, homeOf } from "../../system/paths.ts";
 import { optionValue, takeOption } from "../arguments.ts";
-import type { BaseUrl, HttpClient, Invocation, LaunchContext, PrivateServer } from "../client.ts";
+import { type BaseUrl, type HttpClient, type Invocation, type LaunchContext, type PrivateServer, proxyExceptions } from "../client.ts";
 import { describeModel } from "../models.ts";
 import { merged, readConfig, textAt, type Values, valueAt, valuesIfReadable } from "../user-config.ts";
 
 const MILLION = 1_000_000;
 
-/** These would send requests to another provider or model, or the user's own credentials to us. An empty value unsets one. */
+/** These would choose another provider or model, or send us the user's own credentials. An empty value unsets one. */
 const BLANKED = [
   "ANTHROPIC_API_KEY",
   "ANTHROPIC_MODEL",
@@ -65,6 +65,8 @@ function prepare(context: LaunchContext, server: PrivateServer): Invocation {
 }
 
 function variables({ models, model, env }: LaunchContext, { url, token }: PrivateServer, own: Values): Values {
+  const inSettings = Object.entries(Object(own.env)).map(([name, value]) => [name, String(value)]);
+  const theirs: Environment = { ...env, ...Object.fromEntries(inSettings) };
   const newest = (family: string): string => pickerId(newestOf(models, family) ?? model);
   return {
     ...Object.fromEntries(BLANKED.map((name) => [name, ""])),
@@ -81,10 +83,8 @@ function variables({ models, model, env }: LaunchContext, { url, token }: Privat
     // These headers tell a side request from the conversation's next step.
     CLAUDE_CODE_GATEWAY_HINT_HEADERS: "1",
     // Each suggestion is a further paid request, so it is off unless the user has asked for it.
-    CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION:
-      textAt(own, "env", "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION") ?? env.CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION ?? "false",
-    NO_PROXY: [textAt(own, "env", "NO_PROXY"), env.NO_PROXY].filter(Boolean).join(","),
-    no_proxy: [textAt(own, "env", "no_proxy"), env.no_proxy].filter(Boolean).join(","),
+    CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION: theirs.CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION ?? "false",
+    ...proxyExceptions(theirs),
   };
 }
 
