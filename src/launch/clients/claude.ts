@@ -7,7 +7,14 @@ import { COMMAND_SCRIPT } from "../../system/installation.ts";
 import { ConfigError, parseJsonc } from "../../system/jsonc.ts";
 import { type Environment, homeOf } from "../../system/paths.ts";
 import { optionValue, takeOption } from "../arguments.ts";
-import { type BaseUrl, type HttpClient, type Invocation, type LaunchContext, type PrivateServer, proxyExceptions } from "../client.ts";
+import {
+  type BaseUrl,
+  type HttpClient,
+  type Invocation,
+  type LaunchContext,
+  type PrivateServer,
+  proxyExceptions,
+} from "../client.ts";
 import { describeModel } from "../models.ts";
 import { merged, readConfig, textAt, type Values, valueAt, valuesIfReadable } from "../user-config.ts";
 
