@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { COLD_FIGURES } from "./figures/cold.ts";
 import { DELEGATION_FIGURES } from "./figures/delegation.ts";
 import { HOST_FIGURES } from "./figures/hosts.ts";
+import { LAUNCH_FIGURES } from "./figures/launch.ts";
 import { SERVER_FIGURES } from "./figures/server.ts";
 import { SPEND_FIGURES } from "./figures/spend.ts";
 import { WORKDAY_FIGURES } from "./figures/workday.ts";
@@ -15,6 +16,7 @@ const FIGURES: Record<string, Figure> = {
   ...SERVER_FIGURES,
   ...COLD_FIGURES,
   ...HOST_FIGURES,
+  ...LAUNCH_FIGURES,
   ...SPEND_FIGURES,
   ...DELEGATION_FIGURES,
 };

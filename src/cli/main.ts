@@ -12,12 +12,7 @@ async function start(): Promise<void> {
   // Node exits with 0 when all that is left is a promise that nothing can settle.
   const abandoned = (): void => fail("stopped before its work was done. Please report it.");
   process.once("beforeExit", abandoned);
-  // Compiled code is kept between starts, which makes every import below quicker.
-  const [{ enableCompileCache }, { findPaths }] = await Promise.all([
-    import("node:module"),
-    import("../system/paths.ts"),
-  ]);
-  enableCompileCache(findPaths(process.env).cache);
+  (await import("../system/compile-cache.ts")).keepCompiledCode(process.env);
   const { run } = await import("./program.ts");
   await run(process.argv);
   process.off("beforeExit", abandoned);
