@@ -6,13 +6,16 @@ import { json } from "node:stream/consumers";
 import type { Rig } from "./rig.ts";
 import { DELTA, fileFor, turnIn } from "./work.ts";
 
-type Body = { messages: { role: string; content: unknown }[] };
+type Body = { messages: { role: string; content: unknown }[]; tools?: { function: { name: string } }[] };
 
-function answer({ messages }: Body): string {
+function answer({ messages, tools = [] }: Body): string {
   const asked = messages.findLastIndex(({ role }) => role === "user");
   const made = messages.slice(asked).filter(({ role }) => role === "tool").length;
   const { calls, deltas } = turnIn(JSON.stringify(messages[asked]));
-  const read = { name: "read", arguments: JSON.stringify({ filePath: fileFor(made) }) };
+  // OpenCode 1 calls the parameter `filePath`, and OpenCode 2 calls it `path`.
+  const schema = JSON.stringify(tools.find((tool) => tool.function.name === "read") ?? {});
+  const input = { [schema.includes('"filePath"') ? "filePath" : "path"]: fileFor(made) };
+  const read = { name: "read", arguments: JSON.stringify(input) };
   const call = { index: 0, id: `call_${crypto.randomUUID()}`, type: "function", function: read };
   const choice =
     made < calls

@@ -4,7 +4,7 @@ import { cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import manifest from "../../package.json" with { type: "json" };
-import { OPENCODE_1, PACKAGE_ROOT, prepareOpenCode } from "../../test/support/opencode-home.ts";
+import { OPENCODE_1, OPENCODE_2, PACKAGE_ROOT, prepareOpenCode } from "../../test/support/opencode-home.ts";
 import { startInstantProvider } from "../instant-provider.ts";
 import { type Figure, interleave, type Samples, timed } from "../measure.ts";
 import { DIST, type Env, printed, type Rig, stop } from "../rig.ts";
@@ -16,7 +16,16 @@ const ANSWER = new RegExp(DELTA.trim());
 /** How long a quick user takes to type a first prompt. */
 const TYPING_MS = 2000;
 
+/** OpenCode 2's server always asks for one. */
+const PASSWORD = "bench";
+/** A title given at the start spares the title request. */
+const TITLED = { title: "Bench" };
+
 type Homes = Record<keyof Samples, Env>;
+type Call = <Answer>(path: string, body?: object) => Promise<Answer>;
+/** Plays a turn in a new session, and gives its time. */
+type PlayTurn = (turn: Turn) => Promise<number>;
+type Part = { text?: string; state?: { status: string } };
 
 /** A home whose list of models is fresh, as it is on all but the first start in an hour. */
 async function usedHome(rig: Rig): Promise<ReturnType<Rig["home"]>> {
@@ -76,25 +85,52 @@ async function piHomes(rig: Rig): Promise<Homes> {
 }
 
 /** The first round fills the host's own caches. */
-const inBoth = (homes: Homes, rounds: number, sample: (env: Env) => Promise<number>): Promise<Samples> =>
-  interleave({ warmUps: 1, rounds }, { ours: () => sample(homes.ours), floor: () => sample(homes.floor) });
+const inBoth = (homes: Homes, sample: (env: Env) => Promise<number>): Promise<Samples> =>
+  interleave({ warmUps: 1, rounds: 7 }, { ours: () => sample(homes.ours), floor: () => sample(homes.floor) });
 
-/** Starts OpenCode's server. The result plays a turn in a new session, and gives its time. */
-async function serveOpenCode(rig: Rig, env: Env): Promise<(turn: Turn) => Promise<number>> {
-  const child = rig.spawn(OPENCODE_1, ["serve", "--hostname", "127.0.0.1", "--port", "0"], env, makeProject(rig));
+/** Starts an OpenCode's server, and resolves with a function that calls it: with POST if there is a body, else with GET. */
+async function startServer(rig: Rig, program: string, env: Env): Promise<Call> {
+  const child = rig.spawn(program, ["serve", "--hostname", "127.0.0.1", "--port", "0"], env, makeProject(rig));
   const url = await printed(child, /http:[\d./:]+(?=\s)/);
-  async function call<Answer>(path: string, body?: object): Promise<Answer> {
-    const post = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
-    return (await (await fetch(url + path, body && post)).json()) as Answer;
-  }
+  const headers = { "content-type": "application/json", authorization: `Basic ${btoa(`opencode:${PASSWORD}`)}` };
+  return async (path, body) => {
+    const response = await fetch(url + path, { headers, ...(body && { method: "POST", body: JSON.stringify(body) }) });
+    return JSON.parse((await response.text()) || "null");
+  };
+}
+
+function checkParts(turn: Turn, parts: Part[]): void {
+  const calls = parts.filter(({ state }) => state?.status === "completed");
+  checkDone(turn, calls.length, parts.map(({ text }) => text ?? "").join(""));
+}
+
+async function serveOpenCode1(rig: Rig, env: Env): Promise<PlayTurn> {
+  const call = await startServer(rig, OPENCODE_1, env);
   return async (turn) => {
-    // A title given here spares the title request.
-    const path = `/session/${(await call<{ id: string }>("/session", { title: "Bench" })).id}/message`;
+    const path = `/session/${(await call<{ id: string }>("/session", TITLED)).id}/message`;
     const time = await timed(() => call(path, { parts: [{ type: "text", text: promptFor(turn) }] }));
-    const messages = await call<{ parts: { text?: string; state?: { status: string } }[] }[]>(path);
-    const parts = messages.slice(1).flatMap((message) => message.parts);
-    const calls = parts.filter(({ state }) => state?.status === "completed");
-    checkDone(turn, calls.length, parts.map(({ text }) => text ?? "").join(""));
+    const replies = (await call<{ parts: Part[] }[]>(path)).slice(1);
+    checkParts(
+      turn,
+      replies.flatMap(({ parts }) => parts),
+    );
+    return time;
+  };
+}
+
+async function serveOpenCode2(rig: Rig, env: Env): Promise<PlayTurn> {
+  const call = await startServer(rig, OPENCODE_2, { ...env, OPENCODE_PASSWORD: PASSWORD });
+  return async (turn) => {
+    const path = `/session/${(await call<{ data: { id: string } }>("/api/session", TITLED)).data.id}`;
+    const time = await timed(async () => {
+      await call(`/api${path}/prompt`, { text: promptFor(turn) });
+      await call(`/api/experimental${path}/wait`, {});
+    });
+    const replies = await call<{ data: { content: Part[] }[] }>(`/api${path}/message?type=assistant&order=asc`);
+    checkParts(
+      turn,
+      replies.data.flatMap(({ content }) => content),
+    );
     return time;
   };
 }
@@ -125,20 +161,35 @@ async function usePi(rig: Rig, env: Env, until: "ready" | "answer"): Promise<num
   return time;
 }
 
-export const HOST_FIGURES: Record<string, Figure> = {
-  "opencode-step": {
-    title: "Tool step in OpenCode",
+function toolStep(title: string, serve: (rig: Rig, env: Env) => Promise<PlayTurn>): Figure {
+  const step = async (play: PlayTurn): Promise<number> =>
+    ((await play({ calls: 10, deltas: 1 })) - (await play(PLAIN))) / 10;
+  return {
+    title,
     floor: INSTANT,
     unit: "ms",
     target: 1.15,
     async measure(rig) {
       const homes = await openCodeHomes(rig);
-      const [ours, floor] = await Promise.all([serveOpenCode(rig, homes.ours), serveOpenCode(rig, homes.floor)]);
-      const step = async (play: typeof ours): Promise<number> =>
-        ((await play({ calls: 10, deltas: 1 })) - (await play(PLAIN))) / 10;
+      const [ours, floor] = await Promise.all([serve(rig, homes.ours), serve(rig, homes.floor)]);
       return interleave({ warmUps: 3, rounds: 15 }, { ours: () => step(ours), floor: () => step(floor) });
     },
-  },
+  };
+}
+
+function coldStart(title: string, program: string): Figure {
+  return {
+    title,
+    floor: INSTANT,
+    unit: "ms",
+    measure: async (rig) =>
+      inBoth(await openCodeHomes(rig), (env) => firstAnswer(rig, program, ["run", "--title", "Bench"], env)),
+  };
+}
+
+export const HOST_FIGURES: Record<string, Figure> = {
+  "opencode-2-step": toolStep("Tool step in OpenCode 2", serveOpenCode2),
+  "opencode-step": toolStep("Tool step in OpenCode 1", serveOpenCode1),
   "plugin-load": {
     title: "Plugin import and start-up hooks",
     floor: "import of the SDK",
@@ -154,29 +205,25 @@ export const HOST_FIGURES: Record<string, Figure> = {
       return interleave({ warmUps: 1, rounds: 11 }, { ours: () => load(plugin), floor: () => load("sdk") });
     },
   },
-  "opencode-cold": {
-    title: "`opencode run`, start to answer",
-    floor: INSTANT,
-    unit: "ms",
-    measure: async (rig) =>
-      inBoth(await openCodeHomes(rig), 5, (env) => firstAnswer(rig, OPENCODE_1, ["run", "--title", "Bench"], env)),
-  },
+  "opencode-2-cold": coldStart("`opencode run` in OpenCode 2, with a private server, start to answer", OPENCODE_2),
+  "opencode-cold": coldStart("`opencode run` in OpenCode 1, start to answer", OPENCODE_1),
   "pi-load": {
     title: "pi, start to ready",
     floor: INSTANT,
     unit: "ms",
-    measure: async (rig) => inBoth(await piHomes(rig), 7, (env) => usePi(rig, env, "ready")),
+    maxAdded: 50,
+    measure: async (rig) => inBoth(await piHomes(rig), (env) => usePi(rig, env, "ready")),
   },
   "pi-cold": {
     title: "`pi -p`, start to answer",
     floor: INSTANT,
     unit: "ms",
-    measure: async (rig) => inBoth(await piHomes(rig), 5, (env) => firstAnswer(rig, process.execPath, [PI, "-p"], env)),
+    measure: async (rig) => inBoth(await piHomes(rig), (env) => firstAnswer(rig, process.execPath, [PI, "-p"], env)),
   },
   "pi-typed": {
     title: "pi, first answer to a prompt typed 2 s after the start",
     floor: INSTANT,
     unit: "ms",
-    measure: async (rig) => inBoth(await piHomes(rig), 3, (env) => usePi(rig, env, "answer")),
+    measure: async (rig) => inBoth(await piHomes(rig), (env) => usePi(rig, env, "answer")),
   },
 };

@@ -16,7 +16,6 @@ export async function isSignedIn(): Promise<boolean> {
 /**
  * The user's own environment and sign-in, with a config folder and a session database made for the occasion. Other
  * programs' settings are linked into that folder, so that git, anycursor and the rest still find theirs.
- * OpenCode 2 copies a key from OpenCode 1's sign-in into each new database.
  */
 export function signedInEnvironment(home: string, config: object): NodeJS.ProcessEnv {
   const switches = prepareOpenCode(home, config);
@@ -32,6 +31,8 @@ export function signedInEnvironment(home: string, config: object): NodeJS.Proces
   return {
     ...env,
     ...switches,
+    // OpenCode 2 keeps keys in its database, and the new one is empty.
+    CURSOR_API_KEY: readStoredKey(process.env) ?? env.CURSOR_API_KEY,
     PATH: PATH_WITH_RIPGREP,
     XDG_CONFIG_HOME: ours,
     OPENCODE_DB: join(home, "sessions.db"),

@@ -76,7 +76,8 @@ describe.each([2, 1])("OpenCode %i", (version) => {
     await terminal.shows("Full session");
     terminal.type("\r");
     await hides("Full session");
-    await terminal.shows("(fork");
+    // The fork's name is in the title of the window.
+    await expect.poll(terminal.raw).toContain("(fork");
     await say("In the fork");
     expect([latest().prompt, latest().history.length]).toEqual(["In the fork", 4]);
     expect(world.log().flatMap(({ action }) => (["rewind", "fork", "rebuild"].includes(action) ? action : []))).toEqual(
