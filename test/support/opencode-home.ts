@@ -13,7 +13,6 @@ export const OPENCODE_2 =
   process.platform === "win32"
     ? join(PACKAGE_ROOT, "node_modules", "@opencode", `cli-windows-${process.arch}`, "bin", "opencode.exe")
     : join(PACKAGE_ROOT, "node_modules", "@opencode", `cli-${process.platform}-${process.arch}`, "bin", "opencode");
-export const OPENCODE = OPENCODE_1;
 
 /** OpenCode downloads ripgrep unless it is on PATH, and Cursor's SDK ships a copy. */
 const RIPGREP_FOLDER = join(PACKAGE_ROOT, "node_modules", "@cursor", `sdk-${process.platform}-${process.arch}`, "bin");
