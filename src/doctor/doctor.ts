@@ -3,7 +3,7 @@ import type { Environment } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
 import { complain } from "../cli/output.ts";
 import { canAsk, confirm } from "../cli/confirm.ts";
-import { HOSTS } from "../setup/hosts.ts";
+import { findVersion, HOSTS } from "../setup/hosts.ts";
 import { findSurroundings } from "../setup/surroundings.ts";
 import { abortOnInterrupt } from "../cli/stop-signal.ts";
 import { type Access, checkAccount } from "./account-checks.ts";
@@ -38,11 +38,23 @@ export async function doctor(options: DoctorOptions): Promise<void> {
   report.add({ check: "Settings", ...finding });
   report.add({ check: "State folder", ...checkStateFolder(env) });
   if (process.stderr.isTTY) report.progress("Asking Cursor");
-  const checkingHosts = Promise.all(
-    HOSTS.map(async (host) => (await checkHost(host, surroundings)).map((found) => ({ check: host.name, ...found }))),
+  const hosts = await Promise.all(HOSTS.map(async (host) => ({ host, version: await findVersion(host, env) })));
+  const withHiddenKey = hosts.filter(({ host, version }) => host.hidesKey?.(version)).map(({ host }) => host);
+  const { results, access } = await checkAccount(
+    settings,
+    env,
+    HOSTS.filter((host) => !withHiddenKey.includes(host)),
   );
-  const { results, access } = await checkAccount(settings, env, HOSTS);
-  for (const result of [...results, ...(await checkingHosts).flat()]) report.add(result);
+  for (const result of results) report.add(result);
+  for (const { name } of withHiddenKey) {
+    report.add({
+      check: "Sign-in",
+      ...skipped(`this version of ${name} keeps its own sign-in where it cannot be checked`),
+    });
+  }
+  for (const { host, version } of hosts) {
+    for (const found of checkHost(host, version, surroundings)) report.add({ check: host.name, ...found });
+  }
   for (const result of await checkServerAndClients(settings, env, surroundings.cwd)) report.add(result);
 
   // With broken settings, the requests might go to a model that the user did not choose.

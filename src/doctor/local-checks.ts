@@ -6,7 +6,7 @@ import { makePrivateFolder, OWNER_ONLY } from "../system/files.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import { DEFAULT_SETTINGS, loadSettings, type Settings } from "../system/settings.ts";
 import type { Finding, Host, Surroundings } from "../setup/host.ts";
-import { findVersion, isInstalled, versionProblem } from "../setup/hosts.ts";
+import { isInstalled, versionProblem } from "../setup/hosts.ts";
 import { PluginList } from "../setup/plugin-list.ts";
 import { VERSION } from "../system/installation.ts";
 import { failed, failureOf, ok, skipped, warning } from "./findings.ts";
@@ -55,9 +55,8 @@ export function checkStateFolder(env: Environment): Finding {
   return isOpen ? warning(`${folder} is open to other users`, "Close it with chmod 700.") : ok(folder);
 }
 
-export async function checkHost(host: Host, surroundings: Surroundings): Promise<Finding[]> {
+export function checkHost(host: Host, version: string | undefined, surroundings: Surroundings): Finding[] {
   if (!isInstalled(host, surroundings.env)) return [skipped("not installed")];
-  const version = await findVersion(host, surroundings.env);
   const problem = versionProblem(host, version);
   if (problem?.status === "failed") return [problem];
   try {

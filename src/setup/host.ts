@@ -28,6 +28,8 @@ export interface Host {
   updateCommand: string;
   /** The key in the host's own sign-in. */
   storedKey(env: Environment): string | undefined;
+  /** True if this version keeps its sign-in where we cannot read it, and ignores what `storedKey` finds. */
+  hidesKey?(version: string | undefined): boolean;
   /** Where this version of the host looks for plugins. The version is undefined if it cannot be told. */
   config(env: Environment, version?: string): HostConfig;
 }

@@ -38,6 +38,7 @@ const KILO: Names = {
 const BARE_VARIABLE = /(?=\{env:)(?<="\s*:\s*)\{env:[^{}"\r\n]+\}/g;
 const PLUGIN_FILE = /[\\/]dist[\\/]hosts[\\/]opencode[\\/]plugin\.js$/;
 
+const isVersion2 = (version = "1"): boolean => Number.parseInt(version, 10) >= 2;
 const nextStep = (name: string): string =>
   `Sign in with anycursor login if you have not, restart ${name}, and pick a Cursor model with /models.`;
 
@@ -48,7 +49,8 @@ export const openCode: Host = {
   oldestVersions: ["1.18.33", "2.2.5"],
   updateCommand: "opencode upgrade",
   storedKey: readStoredKey,
-  config: (env, version = "1") => (Number.parseInt(version, 10) >= 2 ? configOfVersion2(env) : configOf(OPENCODE, env)),
+  hidesKey: isVersion2,
+  config: (env, version) => (isVersion2(version) ? configOfVersion2(env) : configOf(OPENCODE, env)),
 };
 
 export const kilo: Host = {

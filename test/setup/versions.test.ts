@@ -70,3 +70,15 @@ test("the real OpenCode 2 is recognised, and gets its entry in the list that the
     { status: "ok", detail: expect.stringMatching(/^version 2\./) },
   ]);
 });
+
+test("a key that OpenCode 1 left behind is no sign-in for OpenCode 2, whose own cannot be read", async () => {
+  const home = await homeWith(SET_UP, {}, OPENCODE_2);
+  delete home.env.CURSOR_API_KEY;
+  writeFiles(home.env.XDG_DATA_HOME, {
+    "opencode/auth.json": JSON.stringify({ cursor: { type: "api", key: "old-key" } }),
+  });
+  expect(await findings(home, "Sign-in")).toMatchObject([
+    { status: "failed", remedy: expect.stringContaining("anycursor login") },
+    { status: "skipped", detail: expect.stringContaining("OpenCode keeps its own sign-in") },
+  ]);
+});
