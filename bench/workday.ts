@@ -34,7 +34,7 @@ const messageIdsIn = (value: string): string => [...new Set(value.match(/(?<=mes
 
 /** `openerFor` is given the stand-in's address, and returns a function that opens a bridge on one state folder. */
 export async function playDay(turns: number, openerFor: (url: string) => () => Promise<HostBridge>): Promise<Day> {
-  const standIn = await startStandIn();
+  const standIn = await startStandIn({ http2: true });
   try {
     const workday = new Workday(openerFor(standIn.url));
     standIn.script = (run) => workday.playModel(run);

@@ -5,7 +5,7 @@ import type { Card, CardEvent } from "./step.ts";
 type Interruption = "missing completion" | "aborted" | "run failed";
 
 export const CARD_ID_PREFIX = "card_";
-const LOOKING_ONLY = new Set<Card["kind"]>([
+const READ_ONLY = new Set<Card["kind"]>([
   "read",
   "ls",
   "glob",
@@ -16,13 +16,13 @@ const LOOKING_ONLY = new Set<Card["kind"]>([
   "todos",
   "plan",
 ]);
-const IN_A_LINE = 200;
+const MAX_LINE_LENGTH = 200;
 export const NOTE_START = "[Done with Cursor's own tool ";
 
 const newCardId = (): string => CARD_ID_PREFIX + randomBytes(9).toString("base64url");
 
 export function mayChangeThings({ kind }: Card): boolean {
-  return !LOOKING_ONLY.has(kind);
+  return !READ_ONLY.has(kind);
 }
 
 export function unfinished(card: Card, reason: Interruption): Card {
@@ -37,18 +37,18 @@ export function didNotComplete(tool: string, reason: Interruption | "" = ""): st
   return `Cursor ${tool} did not complete: ${reason}`;
 }
 
-/** For a model that reads the history later. */
+/** One line about a card, for a model that later reads the history as a transcript. */
 export function noteOn({ output, ...card }: Pick<Card, "tool" | "subject" | "state" | "output">): string {
-  return `${NOTE_START}${describe(card)}${output && ` → ${inALine(output)}`}]`;
+  return `${NOTE_START}${describe(card)}${output && ` → ${toOneLine(output)}`}]`;
 }
 
 function describe({ tool, subject, state }: Pick<Card, "tool" | "subject" | "state">): string {
-  return `${tool}${subject && `: ${inALine(subject)}`}${state === "failed" ? " (failed)" : ""}`;
+  return `${tool}${subject && `: ${toOneLine(subject)}`}${state === "failed" ? " (failed)" : ""}`;
 }
 
-function inALine(text: string): string {
+function toOneLine(text: string): string {
   const line = text.trim().replace(/\s+/g, " ");
-  return line.length > IN_A_LINE ? `${line.slice(0, IN_A_LINE).toWellFormed()}…` : line;
+  return line.length > MAX_LINE_LENGTH ? `${line.slice(0, MAX_LINE_LENGTH).toWellFormed()}…` : line;
 }
 
 /** Pairs each of a run's tools with its end, and gives both one id of ours. */
@@ -56,7 +56,7 @@ export class RunningCards {
   /** By the backend's id. */
   readonly #running = new Map<string, Card>();
 
-  /** Undefined for a start that was reported before. */
+  /** The event to show for a reported card. Undefined for a start that was reported before. */
   update(reported: Card): CardEvent | undefined {
     if (reported.state === "running") {
       if (this.#running.has(reported.id)) return undefined;
@@ -64,7 +64,7 @@ export class RunningCards {
       this.#running.set(reported.id, card);
       return toEvent(card);
     }
-    const key = this.#running.has(reported.id) ? reported.id : this.#findTwin(reported);
+    const key = this.#running.has(reported.id) ? reported.id : this.#findBySubject(reported);
     const id = this.#running.get(key)?.id ?? newCardId();
     this.#running.delete(key);
     return toEvent({ ...reported, id });
@@ -76,8 +76,8 @@ export class RunningCards {
     return cards.map((card) => toEvent(unfinished(card, reason)));
   }
 
-  /** Cursor is reported to end some tools under another id. */
-  #findTwin({ id, tool, subject }: Card): string {
+  /** Cursor is reported to end some tools under another id, so a running card of the same tool and subject is taken instead. */
+  #findBySubject({ id, tool, subject }: Card): string {
     return [...this.#running].find(([, card]) => card.tool === tool && card.subject === subject)?.[0] ?? id;
   }
 }

@@ -70,15 +70,6 @@ export class LiveRun {
     );
   }
 
-  /** Cancels the run, and resolves when the backend answers: with true if the agent is free, with false if it cannot tell. */
-  get stopped(): Promise<boolean> {
-    this.#stopped ??= this.#run.cancel().then(
-      () => true,
-      () => false,
-    );
-    return this.#stopped;
-  }
-
   compatibilityWith(request: ResolvedRequest): Compatibility {
     // Starting anew could make Cursor do its work twice, so such a run is read to its end, even if that is a failure.
     const mustBeRead = this.#state === "ended" && (this.#isPaused || this.hasChangedThings);
@@ -112,9 +103,20 @@ export class LiveRun {
     this.#state = "cancelled";
     this.#stoppedInTime ??= new Promise((resolve) => {
       const timer = setTimeout(resolve, CANCEL_LIMIT_MS, false);
-      void this.stopped.then(resolve).finally(() => clearTimeout(timer));
+      void this.stop()
+        .then(resolve)
+        .finally(() => clearTimeout(timer));
     });
     return this.#stoppedInTime;
+  }
+
+  /** Like `cancel`, but it waits for the backend however long that takes. */
+  stop(): Promise<boolean> {
+    this.#stopped ??= this.#run.cancel().then(
+      () => true,
+      () => false,
+    );
+    return this.#stopped;
   }
 
   /** Reads until the step ends. Further pages of large results come from the request's history. */
@@ -163,7 +165,7 @@ export class LiveRun {
     const error = this.#state === "going" && (this.#backlog.overflow ?? this.#futileCalls.error);
     this.#backlog.push(event);
     if (!error) return;
-    void this.stopped;
+    void this.stop();
     this.#receive({ type: "failed", error });
   }
 
@@ -196,7 +198,7 @@ export class LiveRun {
   async #awaitMore(reply: Reply, signal: AbortSignal): Promise<boolean> {
     if (!reply.hasCalls) return this.#backlog.wait(signal);
     if (this.#batch.isComplete) return false;
-    return this.#backlog.wait(signal, this.#batch.patienceMs(this.#context.countingModels.has(this.#settings.modelId)));
+    return this.#backlog.wait(signal, this.#batch.waitMs(this.#context.countingModels.has(this.#settings.modelId)));
   }
 
   #apply(event: Exclude<RunEvent, Ending>, reply: Reply): OutputEvent | undefined {

@@ -34,7 +34,7 @@ interface Entry {
 
 export interface PromptOptions {
   kind: keyof typeof LABELS;
-  /** Messages before this index were sent before, so they are restated even if the user wrote them. */
+  /** Messages before this index were sent in an earlier step, so they go into the transcript even if no reply follows them. */
   firstUnsent: number;
   /** Tokens that the transcript may take. New messages are sent whole, whatever their size. */
   room: number;

@@ -7,7 +7,7 @@ import { sumOf, usageOf } from "../contract/usage.ts";
 export class Reply {
   /** What was emitted, with adjacent deltas joined. */
   readonly events: OutputEvent[] = [];
-  /** The request's size in tokens. Unless this is set, a run's total is taken to be one model call's. */
+  /** Estimates the request's size in tokens. Unless this is set, a run's total is taken to be one model call's. */
   estimateInput = (): number => Infinity;
   /** True if the step ended at a card, while its run goes on. */
   isPaused = false;

@@ -8,7 +8,7 @@ import { estimateTokens, roomForHistory } from "../contract/tokens.ts";
 
 const OPEN = "<conversation>";
 const CLOSE = "</conversation>";
-/** Where nothing marks the conversation, this much of either end is taken to be the host's request. */
+/** Where no tags mark the conversation, this much of either end is taken to be the host's request. */
 const UNMARKED_EDGE = 4000;
 const MIN_ROOM = 4000;
 const MAX_ROUNDS = 4;
@@ -22,7 +22,7 @@ export async function* summarise(call: SideCall, prompt: Prompt, reply: Reply): 
       if (end.reason === "stop") requireText(reply);
       return end;
     } catch (error) {
-      // Our estimate, or the window on record, was too generous.
+      // An overflow means that our estimate or the catalog's window was too generous, so the parts are halved.
       room = Math.floor(Math.min(room, estimateTokens(prompt.text)) / 2);
       const overflowed = error instanceof BridgeError && error.code === "context-overflow";
       if (!overflowed || reply.hasOutput || room < MIN_ROOM) throw error;
@@ -30,7 +30,7 @@ export async function* summarise(call: SideCall, prompt: Prompt, reply: Reply): 
   }
 }
 
-/** A host would replace the history with the empty summary. */
+/** An empty summary is a failure, because the host would replace the whole history with it. */
 function requireText(reply: Reply): void {
   if (!reply.text.trim()) throw new BridgeError("service-failed", "the summary came back empty");
 }

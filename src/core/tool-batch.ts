@@ -35,13 +35,13 @@ export class ToolBatch {
   add(call?: { id: string; name: string }): void {
     this.#arrived++;
     if (!call || this.#named.delete(call.id)) return;
-    // Should the two events not share an id, the name must not linger as a call that never comes.
-    const namesake = [...this.#named].find(([, name]) => name === call.name);
-    if (namesake) this.#named.delete(namesake[0]);
+    // The announcement and the call may have different ids. The name would then be announced again in the next step.
+    const sameName = [...this.#named].find(([, name]) => name === call.name);
+    if (sameName) this.#named.delete(sameName[0]);
   }
 
-  /** The count may include calls that never reach us, so it is not waited for in full. */
-  patienceMs(modelSendsCounts: boolean): number {
+  /** How long to wait for a further call. The count may include calls that never reach us, so the wait has a limit. */
+  waitMs(modelSendsCounts: boolean): number {
     return this.#count === undefined && modelSendsCounts ? WAIT_FOR_COUNT_MS : BRIEF_WAIT_MS;
   }
 }

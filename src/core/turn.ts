@@ -147,7 +147,7 @@ export class Turn {
       this.#closed.resolve();
     };
     if (!run || (await run.cancel())) release(true);
-    else void run.stopped.then(release);
+    else void run.stop().then(release);
   }
 
   /**

@@ -68,7 +68,7 @@ test("an error's message is its problem, the specific cause and a remedy", () =>
 });
 
 test("hosts are told to retry what may pass by itself", () => {
-  const passing = [
+  const retryable = [
     "rate-limited",
     "service-failed",
     "connection-lost",
@@ -78,5 +78,5 @@ test("hosts are told to retry what may pass by itself", () => {
     "agent-lost",
   ];
   const lasting = ["not-signed-in", "key-rejected", "quota-spent", "context-overflow", "native-tool", "closed"];
-  expect([...passing, ...lasting].filter((code) => new BridgeError(code).retryable)).toEqual(passing);
+  expect([...retryable, ...lasting].filter((code) => new BridgeError(code).retryable)).toEqual(retryable);
 });

@@ -33,7 +33,7 @@ test("an aside gets the history and no tools, shows only text and thinking, and 
   expect(rig.store.entries.size).toBe(0);
 });
 
-test("an aside is retried only before any output, and only for a passing failure", async () => {
+test("an aside is retried only before any output, and only for a transient failure", async () => {
   const outcomeOf = async (...scripts) => (await new Rig({ purpose: "aside" }).send([user("Hi")], ...scripts)).outcome;
   expect(await outcomeOf([fails("connection-lost")], answers())).toBe("stop");
   expect(await outcomeOf([says("A"), fails("connection-lost")])).toBe("connection-lost");

@@ -72,6 +72,7 @@ class SimulatedRun {
     this.#listener = listener;
     this.isProbe = !request.agent && world.currentStep.getStore().request.purpose === undefined;
     this.#serve();
+    if (this.isProbe) this.step.probe = this;
     world.oracle.runStarted(this);
     world.cursor.live.add(this);
     agent.run = this;

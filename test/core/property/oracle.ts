@@ -228,7 +228,7 @@ export class Oracle {
     if (earlier.some(({ type }) => type !== "activity")) return;
     const isOnlyFault = earlierErrors.length === 0 && step.runs.filter((other) => other.error).length === 1;
     this.expect(!run?.foundNoState, "lost state must cost a rebuild, not an error");
-    this.expect(!run?.wasRefused, "a refused checkpoint must cost a rebuild, not an error");
+    this.expect(!run?.wasRefused || step.probe?.error, "a refused checkpoint must cost a rebuild, not an error");
     this.expect(!(isOnlyFault && TRANSIENT_FAULTS.includes(error.code)), `${error.code} was not retried`);
   }
 

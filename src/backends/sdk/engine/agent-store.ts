@@ -15,8 +15,8 @@ export interface OpenAgent {
 }
 
 /**
- * The SDK's view of the agents that have a run under way. Its own stores fail when two processes share them, or slow
- * down with every turn.
+ * The SDK's view of the agents that have a run under way. The SDK's own stores are not used, because they fail
+ * when two processes share them, or slow down with every turn.
  */
 export function createAgentStore(open: ReadonlyMap<string, OpenAgent>): LocalAgentStore {
   // The SDK finds an agent only under its present working directory, and the state folder may have been moved.
