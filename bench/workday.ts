@@ -13,6 +13,8 @@ export interface Day {
   runs: number;
   /** One for each message of the user's, and one more for each failure. */
   runsNeeded: number;
+  /** Answers that show another history than the host's. */
+  wrongAnswers: number;
 }
 
 interface Twist {
@@ -46,7 +48,7 @@ export async function playDay(turns: number, openerFor: (url: string) => () => P
 }
 
 class Workday {
-  readonly day: Day = { newBytes: 0, sentBytes: 0, runs: 0, runsNeeded: 0 };
+  readonly day: Day = { newBytes: 0, sentBytes: 0, runs: 0, runsNeeded: 0, wrongAnswers: 0 };
   readonly #open: () => Promise<HostBridge>;
   #bridge?: HostBridge;
   #messages: Message[] = [];
@@ -192,7 +194,7 @@ class Workday {
       if (said && twist.mishap === "abort-late") abort.abort();
     }
     const known = `Known: ${messageIdsIn(JSON.stringify(messages))}.`;
-    if (said && !said.startsWith(known)) throw new Error(`Cursor said "${said.slice(0, 500)}", not "${known}"`);
+    if (said && !said.startsWith(known)) this.day.wrongAnswers++;
     const footer = said && twist.plugin === "footer" ? [text("Checked by a plugin.")] : [];
     return { role: "assistant", content: [text(said), ...footer, ...calls] };
   }

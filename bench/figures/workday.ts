@@ -93,6 +93,7 @@ export const WORKDAY_FIGURES: Record<string, Figure> = {
         const env = rig.home(url);
         return () => openIn(rig, env);
       });
+      if (day.wrongAnswers > 0) throw new Error(`${day.wrongAnswers} answers rested on a wrong history.`);
       if (day.runs !== day.runsNeeded) throw new Error(`The day took ${day.runs} runs, and needs ${day.runsNeeded}.`);
       return { ours: [day.sentBytes / 1000], floor: [day.newBytes / 1000] };
     },

@@ -52,6 +52,7 @@ export class ChatStep {
       request,
       history: new History(request),
       constraints: context.refusesCheckpoints ? { ...constraints, canRewind: false } : constraints,
+      keepsCheckpoints: constraints.canRewind === true,
     };
     this.#hostSignal = signal;
     this.#reply = reply;

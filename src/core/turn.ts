@@ -14,6 +14,8 @@ export interface StepInput {
   request: ResolvedRequest;
   history: History;
   constraints: Constraints;
+  /** True if the backend keeps checkpoints. It goes on doing so when this process has stopped using them, for the next one. */
+  keepsCheckpoints: boolean;
 }
 
 type SendPlan = Exclude<Plan, { action: "repeat" | "continue" }>;
@@ -64,7 +66,7 @@ export class Turn {
 
   /** Starts a run that sends the messages from `plan.from` on. Any earlier run must have been stopped. */
   send(step: StepInput, plan: SendPlan, prompt: Prompt, origin: Origin): LiveRun {
-    const { history, constraints } = step;
+    const { history } = step;
     const from = "from" in plan ? plan.from : 0;
     const start: Partial<AgentStart> = {};
     let { checkpoint } = this.record;
@@ -76,7 +78,7 @@ export class Turn {
       start.from = { home: this.agent.home, checkpoint };
     } else if (checkpoint === undefined && this.record.reply && isAtRest(this.record)) {
       checkpoint = this.#adopt(step, this.record.reply);
-      if (constraints.canRewind) start.checkpointBefore = checkpoint;
+      if (step.keepsCheckpoints) start.checkpointBefore = checkpoint;
     }
     // A new message opens a new turn, unless it was typed while the run was parked.
     const isSameTurn = !history.messages.slice(this.record.seen, history.length).some(({ role }) => role === "user");
@@ -119,13 +121,13 @@ export class Turn {
   }
 
   /** Records the answer, and with it a checkpoint. */
-  noteAnswer({ history, constraints }: StepInput, answer: Reply): void {
+  noteAnswer({ history, keepsCheckpoints }: StepInput, answer: Reply): void {
     const { checkpoint: parent, unfinished, binding } = this.record;
     const reply = answer.mark();
     const id = this.#nextCheckpoint;
     const marks = unfinished?.marks ?? [];
     this.#claim.addCheckpoints([{ id, parent, marks, reply, project: history.project, binding }]);
-    if (constraints.canRewind && !history.isSideRequest) this.#claim.index(history.searchTerms);
+    if (keepsCheckpoints && !history.isSideRequest) this.#claim.index(history.searchTerms);
     this.#save(history, { reply, kept: history.length, checkpoint: id, unfinished: undefined, rebuilding: false });
   }
 
@@ -174,7 +176,7 @@ export class Turn {
     const agent = {
       ...this.agent,
       ...start,
-      ...(step.constraints.canRewind && { checkpointAfter: this.#nextCheckpoint }),
+      ...(step.keepsCheckpoints && { checkpointAfter: this.#nextCheckpoint }),
     };
     this.run = new LiveRun(step.context, step.request, { prompt, origin, agent });
     return this.run;

@@ -96,6 +96,8 @@ test.each([
     await rig.send([user(words)], ...scripts);
   }
   expect(rig.actions.slice(2)).toEqual(["rewind", "rebuild", later]);
+  // They are still kept, since the next process may want them.
+  expect(rig.run.agent.checkpointAfter).toBeDefined();
 });
 
 test.each([
