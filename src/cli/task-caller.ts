@@ -1,6 +1,7 @@
 import { openBridge } from "../bridge.ts";
 import type { Caller } from "../delegation/contract.ts";
 import { loadSettings } from "../system/settings.ts";
+import { INTERRUPTED } from "./output.ts";
 import { stopSignal } from "./stop-signal.ts";
 
 type CallerOptions = Pick<Caller, "folder" | "client"> & Partial<Pick<Caller, "settings" | "apiKey">>;
@@ -13,7 +14,10 @@ export async function withCaller(options: CallerOptions, use: (caller: Caller) =
   void stopSignal().then(() => stop.abort());
   // The work is still to be saved when the terminal has gone.
   process.stderr.on("error", () => {});
-  const bridge = openBridge(settings, env, { apiKey, client });
+  // The bridge reads the budget again from the settings file, which does not have one that a host's own options set.
+  const isOwnBudget = options.settings && settings.budget !== loadSettings(env).budget;
+  const layers = isOwnBudget ? [{ source: "the task's host", values: { budget: settings.budget } }] : [];
+  const bridge = openBridge(settings, env, { apiKey, client, layers });
   try {
     await use({
       ...options,
@@ -24,6 +28,9 @@ export async function withCaller(options: CallerOptions, use: (caller: Caller) =
       cloud: () => bridge.cloud(),
       progress: (line) => void process.stderr.write(`${line}\n`),
     });
+  } catch (error) {
+    if (error !== stop.signal.reason) throw error;
+    process.exitCode = INTERRUPTED;
   } finally {
     await bridge.close();
   }

@@ -1,5 +1,5 @@
 // Hands a turn to a process of its own, which outlives the terminal or the host. src/cli/task-worker.ts is that process.
-import { join } from "node:path";
+import { join, parse } from "node:path";
 import type { Readable } from "node:stream";
 import { BridgeError, type ErrorCode } from "../contract/errors.ts";
 import { startDetached } from "../system/child.ts";
@@ -22,7 +22,7 @@ export type Receipt = { handle: string } | { error: { code: ErrorCode; detail?: 
 export async function startWorker(work: Work, { env, client, settings, apiKey }: Caller): Promise<string> {
   const { child, exited } = startDetached(process.execPath, [WORKER], {
     // Not the caller's folder, which the process would keep from being removed or unmounted.
-    cwd: PACKAGE_FOLDER,
+    cwd: parse(process.execPath).root,
     // BUN_BE_BUN makes a host that was compiled with Bun, as OpenCode is, act as the plain runtime.
     env: { ...env, BUN_BE_BUN: "1" },
     stdio: ["pipe", "pipe", "ignore"],

@@ -39,12 +39,12 @@ export interface Caller {
   folder: string;
   signal: AbortSignal;
   /** Its name in the ledger. */
-  client?: string;
+  client: string;
   /** The process of a background task opens a bridge of its own, with these settings and this key. */
-  settings?: Settings;
+  settings: Settings;
   apiKey?: string;
   step(request: StepRequest, signal: AbortSignal, options: StepOptions): AsyncIterable<StepEvent>;
-  cloud?(): Cloud | Promise<Cloud>;
+  cloud(): Cloud | Promise<Cloud>;
   /** Refuses by rejecting. It is asked before each start and follow-up. */
   approve?(job: Job): Promise<void>;
   /** Gets one line at a time, free of control codes. */

@@ -9,6 +9,7 @@ import { type Collection, collect } from "./files/collect.ts";
 import { Copy } from "./files/copy.ts";
 import { onDisk, parentOf, pathWithin, unlockTree } from "./files/disk.ts";
 import type { GitContext } from "./files/git.ts";
+import { findProject } from "./files/project.ts";
 import { forgetCopy, readTrees } from "./files/upgrade.ts";
 import { type Change, isSame, VersionStore } from "./files/versions.ts";
 import { type HeldTask, type Isolation, refusal } from "./task-store.ts";
@@ -153,6 +154,7 @@ export class IsolatedWork {
       throw refusal(problem, `Its work is kept in ${this.#task.home}.`);
     }
     isolation.trees = undefined;
+    isolation.scope = (await findProject(this.#task.record.folder, this.#context)).scope;
     this.#task.save();
     forgetCopy(this.#task.home);
   }

@@ -1,6 +1,6 @@
 // What any process can do with a task that it did not start.
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../contract/errors.ts";
+import { BridgeError, messageOf } from "../contract/errors.ts";
 import { startWorker } from "./background.ts";
 import type { Caller, Outcome } from "./contract.ts";
 import { Copy } from "./files/copy.ts";
@@ -10,6 +10,9 @@ import { type Application, IsolatedWork } from "./isolated-work.ts";
 import { Mailbox, POLL_MS } from "./mailbox.ts";
 import { isOpen, refusal, stillRunning, type Task, TaskStore, type ViewedTask } from "./task-store.ts";
 import { outcomeOf, recoverTurn } from "./turn.ts";
+
+/** How often one wait hands a cloud run to a new process. */
+const MAX_RECOVERIES = 3;
 
 /** Public, as `tasks --json`. */
 export interface TaskSummary {
@@ -97,11 +100,21 @@ async function watchUntilOver(
   const mailbox = new Mailbox(home);
   // The caller's abort is not to cancel a cloud run that is found again on the way.
   const onlooker = { ...caller, signal: new AbortController().signal };
+  let recoveries = 0;
   for (let shown = 0; !caller.signal.aborted; await sleep(POLL_MS)) {
     const lines = mailbox.readProgress().slice(shown);
     for (const line of lines) caller.progress(line);
     shown += lines.length;
-    const task = await recoverIfDeserted(store.view(handle), onlooker);
+    const found = store.view(handle);
+    if (isDeserted(found) && ++recoveries > MAX_RECOVERIES) {
+      const remedy = "Try again later, or look for the agent in Cursor's dashboard.";
+      throw new BridgeError(
+        "service-failed",
+        `the run of ${handle} goes on, but can be neither followed nor cancelled`,
+        { remedy },
+      );
+    }
+    const task = await recoverIfDeserted(found, onlooker);
     // A follow-up that has begun meanwhile is someone else's.
     if (task.record.turns.length > record.turns.length) {
       return outcomeOf({ ...task, record: { ...task.record, turns: task.record.turns.slice(0, record.turns.length) } });
@@ -148,9 +161,13 @@ export async function recoverAbandoned(caller: Caller): Promise<void> {
   for (const handle of store.listAbandoned()) await recover(handle).catch(() => {});
 }
 
+function isDeserted(task: ViewedTask): boolean {
+  return isOpen(task) && !task.isHeld;
+}
+
 /** If nobody attends to the task's turn, it is ended, or else handed to a new process. */
 async function recoverIfDeserted(found: ViewedTask, caller: Caller): Promise<ViewedTask> {
-  if (found.isHeld || !isOpen(found)) return found;
+  if (!isDeserted(found)) return found;
   const store = new TaskStore(caller.env);
   const task = store.tryToHold(found.handle);
   let isOver = true;

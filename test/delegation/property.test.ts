@@ -78,6 +78,8 @@ function makeProject({ files, settings }) {
     if (kind === "lf" && state !== "committed") afterCommit.push(`echo 'uncommitted' >> './${path}'`);
   }
   const commit = "git commit -q --allow-empty -m Start";
+  // Git trusts its index only for files that are older than it, and that is the harder case.
+  for (const { path } of files) fs.lutimesSync(join(folder, path), 1e9, 1e9);
   shell(rig.world, folder, [...script, commit, `(cd clone; ${commit})`, ...afterCommit].join("\n"));
   return folder;
 }
@@ -196,10 +198,12 @@ test("in place, the list of changed files is true, and git's folders are untouch
   const property = fc.asyncProperty(aCase, async (input) => {
     const folder = makeProject(input);
     const [start, git] = [treeOf(folder), gitFoldersOf(folder)];
+    // Of a tracked file's permissions, the list knows only whether it is executable.
+    const edits = input.cursor.map((each) => (each.kind === "chmod" ? { ...each, place: 1 } : each));
     const outcome = await rig.run(
       folder,
       { task: "Go" },
-      stepThat((project) => edit(project, input.cursor, "Cursor")),
+      stepThat((project) => edit(project, edits, "Cursor")),
     );
     expect([changesOf(outcome), gitFoldersOf(folder)]).toEqual([listChanges(start, treeOf(folder)), git]);
     fs.rmSync(folder, { recursive: true });

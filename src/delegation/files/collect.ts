@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Copy, Start } from "./copy.ts";
 import { CopyRepository } from "./copy-git.ts";
 import { isFileOrLink, isRecent, isSameStamp, joinPath, namesAt, onDisk, pacer, parentOf } from "./disk.ts";
-import { type Stamp, statOf, unlockFolder } from "./disk.ts";
+import { type Stamp, statOf, toStamp, unlockFolder } from "./disk.ts";
 import { Git, type GitContext, joinList, splitList } from "./git.ts";
 import { merge } from "./merge.ts";
 import { type Change, isSame, type VersionStore } from "./versions.ts";
@@ -100,7 +100,7 @@ async function walk(
       if (stats?.isDirectory()) unlockFolder(onDisk(root, path), stats);
       if (!stats || skipped.has(path)) continue;
       if (stats.isDirectory()) folders.push(path);
-      else if (isFileOrLink(stats)) files.set(path, stats);
+      else if (isFileOrLink(stats)) files.set(path, toStamp(stats));
     }
   }
   return { files, leftOut };

@@ -94,7 +94,9 @@ export class CopyRepository {
 
   /** Names the work that Cursor left in git, and that is not in the files that it had checked out at the end. */
   async findStrandedWork(): Promise<string[]> {
-    const refs = (await this.#git.textIfAny(["for-each-ref", "--format=%(objectname) %(refname)"])) ?? "";
+    if (!existsSync(join(this.#path, ".git"))) return [];
+    const refs = await this.#git.textIfAny(["for-each-ref", "--format=%(objectname) %(refname)"]);
+    if (refs === undefined) return ["a repository that git could not read"];
     const names = new Map<string, string>();
     // A commit made on no branch is found only in the log of where HEAD has been.
     for (const [, commit = ""] of this.#reflog().matchAll(/\tcheckout: moving from ([0-9a-f]{40,}) to /g)) {

@@ -9,11 +9,12 @@ import { type LentHistory, lendHistory } from "./copy-git.ts";
 import { decodePath, encodePath, onDisk, pacer, parentOf, pathWithin, readPieces, removeTree } from "./disk.ts";
 import { type DiskPath, type Stamp, toStamp } from "./disk.ts";
 import { type GitContext, makeGitFolder } from "./git.ts";
-import { holdsHome, type Listing, listProject, type Project } from "./project.ts";
+import { holdsHome, listAll, Lister, type Listing, listTracked, type Project } from "./project.ts";
 import { type Change, isLink, modeOf, type Version, type VersionStore } from "./versions.ts";
 
 /** A file that vanished since it was listed, or that the user cannot read, is left out. */
 const UNREADABLE = new Set<unknown>(["ENOENT", "EACCES"]);
+const PACK_BUFFER_BYTES = 1024 ** 2;
 
 /** A file of the copy as we made it, and the place of its content in the pack. */
 export interface StartFile extends Stamp {
@@ -62,8 +63,8 @@ export class Copy {
     await this.remove();
     const { root, scope } = this.#project;
     // In the home folder itself, what git does not track is everything that the user owns.
-    const trackedOnly = scope === undefined && holdsHome(root, context);
-    const listing = await listProject(this.#project, context, { trackedOnly });
+    const source = scope === undefined && holdsHome(root, context) ? listTracked : listAll;
+    const listing = await new Lister(this.#project, context, source).list();
     makePrivateFolder(this.path);
     const files = await this.#copyFiles(listing, context.signal);
     const repositories: LentHistory[] = [];
@@ -128,22 +129,14 @@ export class Copy {
       fs.mkdirSync(onDisk(this.path, folder), { recursive: true });
     }
     const copied: StartFile[] = [];
-    const pack = fs.openSync(this.#pack, "w", OWNER_ONLY);
-    let end = 0;
-    const append = (piece: Buffer): void => {
-      fs.writeFileSync(pack, piece);
-      end += piece.length;
-    };
-    try {
-      for (const [path, original] of files) {
-        await pause();
-        const offset = end;
-        const stamp = this.#copyFile(path, original, append);
-        if (stamp) copied.push({ path, offset, length: end - offset, ...toStamp(stamp) });
-      }
-    } finally {
-      fs.closeSync(pack);
+    const pack = new PackWriter(this.#pack);
+    for (const [path, original] of files) {
+      await pause();
+      const offset = pack.length;
+      const stamp = this.#copyFile(path, original, (piece) => pack.append(piece));
+      if (stamp) copied.push(Object.assign(toStamp(stamp), { path, offset, length: pack.length - offset }));
     }
+    pack.flush();
     return copied;
   }
 
@@ -151,7 +144,7 @@ export class Copy {
   #copyFile(path: string, original: Stamp, append: (piece: Buffer) => void): Stamp | undefined {
     const [from, to] = [onDisk(this.#project.root, path), onDisk(this.path, path)];
     try {
-      if (!isLink(original)) return copyContent(from, to, original.mode & 0o777, append);
+      if (!isLink(original)) return copyContent(from, to, original, append);
       append(fs.readlinkSync(from, "buffer"));
       fs.symlinkSync(targetOf(from, this.#project.root, this.path), to);
       return fs.lstatSync(to);
@@ -165,13 +158,42 @@ export class Copy {
   }
 }
 
-function copyContent(from: DiskPath, to: DiskPath, mode: number, append: (piece: Buffer) => void): Stamp {
+/** Gathers many small files into each write. */
+class PackWriter {
+  length = 0;
+  readonly #path: string;
+  readonly #buffer = Buffer.allocUnsafe(PACK_BUFFER_BYTES);
+  #used = 0;
+
+  constructor(path: string) {
+    this.#path = path;
+  }
+
+  append(piece: Buffer): void {
+    for (let done = 0; done < piece.length; ) {
+      const count = piece.copy(this.#buffer, this.#used, done);
+      done += count;
+      this.#used += count;
+      if (this.#used === this.#buffer.length) this.flush();
+    }
+    this.length += piece.length;
+  }
+
+  flush(): void {
+    fs.appendFileSync(this.#path, this.#buffer.subarray(0, this.#used), { mode: OWNER_ONLY });
+    this.#used = 0;
+  }
+}
+
+function copyContent(from: DiskPath, to: DiskPath, original: Stamp, append: (piece: Buffer) => void): Stamp {
+  const mode = original.mode & 0o777;
   const file = fs.openSync(to, "wx", mode);
   try {
-    readPieces(from, (piece) => {
+    const write = (piece: Buffer): void => {
       fs.writeFileSync(file, piece);
       append(piece);
-    });
+    };
+    readPieces(from, write, { expectedSize: original.size });
     const stats = fs.fstatSync(file);
     if ((stats.mode & 0o777) === mode) return stats;
     // The umask has taken some permissions away.

@@ -1,7 +1,7 @@
 // Reading a tree of files exactly: every name that the system allows, and without holding up the host.
 import { isUtf8 } from "node:buffer";
-import { chmodSync, closeSync, lstatSync, openSync, readdirSync, readSync, rmdirSync, unlinkSync } from "node:fs";
-import type { Stats } from "node:fs";
+import { chmodSync, closeSync, lstatSync, openSync, readdirSync, readSync, type Stats, unlinkSync } from "node:fs";
+import { rmdir, unlink } from "node:fs/promises";
 import { isAbsolute, relative, sep } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { attempt, errorCode } from "../../system/files.ts";
@@ -98,11 +98,14 @@ export function isRecent({ ctimeMs }: Stamp, time: number): boolean {
   return ctimeMs > time - (ctimeMs % 1000 === 0 ? 2000 : 20);
 }
 
-/** Hands over the bytes piece by piece, so that a file may have any size. A piece is valid only during the call. */
+/**
+ * Hands over the bytes piece by piece, so that a file may have any size. A piece is valid only during the call.
+ * A caller that gives the size that it expects saves the read that finds the end.
+ */
 export function readPieces(
   path: DiskPath,
   use: (piece: Buffer) => void,
-  { offset = 0, size = Number.POSITIVE_INFINITY } = {},
+  { offset = 0, size = Number.POSITIVE_INFINITY, expectedSize = -1 } = {},
 ): void {
   chunk ??= Buffer.allocUnsafe(CHUNK_BYTES);
   const file = openSync(path, "r");
@@ -112,6 +115,7 @@ export function readPieces(
       if (count === 0) return;
       use(chunk.subarray(0, count));
       done += count;
+      if (count < chunk.length && done === expectedSize) return;
     }
   } finally {
     closeSync(file);
@@ -139,22 +143,15 @@ export function unlockFolder(path: DiskPath, { mode }: Stats): void {
 }
 
 /** Removes what it can. What is left is pruned with its task. */
-export async function removeTree(root: string, folder = "", pause = pacer()): Promise<void> {
+export async function removeTree(root: string, folder = ""): Promise<void> {
   const path = onDisk(root, folder);
-  const stats = statOf(path);
+  const stats = attempt(() => statOf(path));
   if (!stats?.isDirectory()) return attempt(() => unlinkSync(path));
   attempt(() => unlockFolder(path, stats));
-  for (const name of attempt(() => namesAt(root, folder)) ?? []) {
-    await pause();
-    const inner = joinPath(folder, name);
-    try {
-      // Most entries are files, so this is quicker than asking what each one is.
-      unlinkSync(onDisk(root, inner));
-    } catch {
-      await removeTree(root, inner, pause);
-    }
-  }
-  attempt(() => rmdirSync(path));
+  // Freeing a file can wait for the disk, so many are removed at once. Trying is quicker than asking what each one is.
+  const remove = (inner: string): Promise<void> => unlink(onDisk(root, inner)).catch(() => removeTree(root, inner));
+  await Promise.all((attempt(() => namesAt(root, folder)) ?? []).map((name) => remove(joinPath(folder, name))));
+  await rmdir(path).catch(() => {});
 }
 
 /** Makes a tree of ours removable, for when it is pruned. */

@@ -1,9 +1,20 @@
 // Which files make up a project. Git says only which they are; their content is never read through git.
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, realpathSync, type Stats } from "node:fs";
 import { join, resolve } from "node:path";
 import { attempt } from "../../system/files.ts";
 import { findPaths, homeOf } from "../../system/paths.ts";
-import { isFileOrLink, joinPath, namesAt, onDisk, pacer, parentOf, pathWithin, type Stamp, statOf } from "./disk.ts";
+import {
+  isFileOrLink,
+  joinPath,
+  namesAt,
+  onDisk,
+  pacer,
+  parentOf,
+  pathWithin,
+  type Stamp,
+  statOf,
+  toStamp,
+} from "./disk.ts";
 import { Git, type GitContext } from "./git.ts";
 
 const MAX_PLAIN_ENTRIES = 50_000;
@@ -49,84 +60,97 @@ function realPathOf(path: string): string {
   return attempt(() => realpathSync.native(path)) ?? path;
 }
 
-/** The files that are there now, but for those that git ignores. */
-export async function listProject(
-  project: Project,
-  context: GitContext,
-  { trackedOnly = false } = {},
-): Promise<Listing> {
-  const lister = new Lister(project.root, context);
-  if (project.withoutGit) await lister.addPlainFolder("");
-  else await lister.addRepository(project.scope ?? "", trackedOnly);
-  return lister.listing;
+/** Asks the repository in `folder` for paths to look at. A nested clone or a submodule is one path. */
+type Source = (git: Git, folder: string) => Promise<string[]>;
+
+export function listTracked(git: Git): Promise<string[]> {
+  return git.list(["ls-files", "-z", "--cached"]);
 }
 
-class Lister {
-  readonly listing: Listing = { files: new Map(), repositories: [], placeholders: [] };
-  readonly #root: string;
+/** All but what git ignores. */
+export function listAll(git: Git): Promise<string[]> {
+  return git.list(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
+}
+
+/** Finds which of a source's paths are there now, and goes into the repositories among them. */
+export class Lister {
+  readonly #listing: Listing = { files: new Map(), repositories: [], placeholders: [] };
+  readonly #project: Project;
   readonly #context: GitContext;
+  readonly #source: Source;
   readonly #pause: () => Promise<void> | undefined;
   readonly #isUsable = new Map([["", true]]);
   #plainEntries = 0;
 
-  constructor(root: string, context: GitContext) {
-    this.#root = root;
+  constructor(project: Project, context: GitContext, source: Source) {
+    this.#project = project;
     this.#context = context;
+    this.#source = source;
     this.#pause = pacer(context.signal);
     // Our state may lie inside the project, and holds the very copy that is being made.
-    const state = pathWithin(root, realPathOf(resolve(findPaths(context.env).delegations, "..")));
+    const state = pathWithin(project.root, realPathOf(resolve(findPaths(context.env).delegations, "..")));
     if (state) this.#isUsable.set(state, false);
   }
 
-  async addRepository(folder: string, trackedOnly = false): Promise<void> {
-    const git = new Git(join(this.#root, folder), this.#context);
-    const add = async (...flags: string[]): Promise<void> => {
-      const paths = await git.list(["ls-files", "-z", ...flags]);
-      for (const path of paths) {
-        await this.#pause();
-        const full = joinPath(folder, path.endsWith("/") ? path.slice(0, -1) : path);
-        if (this.#addFile(full) === "folder") await this.#addNested(full);
-      }
-    };
-    // Git looks for the untracked files while we look at the tracked ones.
-    await Promise.all([add("--cached"), trackedOnly ? undefined : add("--others", "--exclude-standard")]);
-    this.listing.repositories.push(folder);
+  async list(): Promise<Listing> {
+    const { withoutGit, scope = "" } = this.#project;
+    await (withoutGit ? this.#addPlainFolder("") : this.#addRepository(scope));
+    return this.#listing;
   }
 
-  async addPlainFolder(folder: string): Promise<void> {
-    for (const name of attempt(() => namesAt(this.#root, folder)) ?? []) {
+  /** Undefined unless a file or a link is there. */
+  stampOf(path: string): Stamp | undefined {
+    const stats = this.#statOf(path);
+    return stats && isFileOrLink(stats) ? stats : undefined;
+  }
+
+  async #addRepository(folder: string): Promise<void> {
+    this.#listing.repositories.push(folder);
+    const paths = await this.#source(new Git(join(this.#project.root, folder), this.#context), folder);
+    for (const path of paths) {
+      await this.#pause();
+      const full = joinPath(folder, path.endsWith("/") ? path.slice(0, -1) : path);
+      if (this.#addFile(full) === "folder") await this.#addNested(full);
+    }
+  }
+
+  async #addPlainFolder(folder: string): Promise<void> {
+    for (const name of attempt(() => namesAt(this.#project.root, folder)) ?? []) {
       if (++this.#plainEntries > MAX_PLAIN_ENTRIES) {
         throw new Error(`more than ${MAX_PLAIN_ENTRIES} of its files are in no repository`);
       }
       await this.#pause();
       const path = joinPath(folder, name);
-      if (!SKIPPED_WITHOUT_GIT.has(name) && this.#addFile(path) === "folder") await this.addPlainFolder(path);
+      if (!SKIPPED_WITHOUT_GIT.has(name) && this.#addFile(path) === "folder") await this.#addPlainFolder(path);
     }
   }
 
-  /** Git lists a nested clone or a submodule as one entry. */
   async #addNested(folder: string): Promise<void> {
-    const path = join(this.#root, folder);
+    if (this.#listing.repositories.includes(folder)) return;
+    const path = join(this.#project.root, folder);
     const isRepository =
       existsSync(join(path, ".git")) &&
       (await new Git(path, this.#context).textIfAny(["rev-parse", "--show-prefix"])) === "";
-    if (isRepository) return this.addRepository(folder);
-    this.listing.placeholders.push(folder);
-    return this.addPlainFolder(folder);
+    if (isRepository) return this.#addRepository(folder);
+    this.#listing.placeholders.push(folder);
+    return this.#addPlainFolder(folder);
   }
 
   #addFile(path: string): "folder" | undefined {
-    const stats = this.#isUsableFolder(parentOf(path)) ? attempt(() => statOf(onDisk(this.#root, path))) : undefined;
-    if (stats && isFileOrLink(stats)) this.listing.files.set(path, stats);
+    const stats = this.#statOf(path);
+    if (stats && isFileOrLink(stats)) this.#listing.files.set(path, toStamp(stats));
     return stats?.isDirectory() && this.#isUsableFolder(path) ? "folder" : undefined;
+  }
+
+  #statOf(path: string): Stats | undefined {
+    return this.#isUsableFolder(parentOf(path)) ? attempt(() => statOf(onDisk(this.#project.root, path))) : undefined;
   }
 
   /** Git still lists the files of a folder that has become a link, and following it would lead out of the project. */
   #isUsableFolder(folder: string): boolean {
     let isUsable = this.#isUsable.get(folder);
     if (isUsable === undefined) {
-      const stats = this.#isUsableFolder(parentOf(folder)) && attempt(() => statOf(onDisk(this.#root, folder)));
-      isUsable = stats ? stats.isDirectory() : false;
+      isUsable = this.#statOf(folder)?.isDirectory() ?? false;
       this.#isUsable.set(folder, isUsable);
     }
     return isUsable;

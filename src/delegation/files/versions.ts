@@ -38,7 +38,7 @@ export function modeOf(stats: { mode: number }): number {
 }
 
 /** Git knows only whether a file is executable. */
-export function gitModeOf(version: Version): string {
+export function gitModeOf(version: { mode: number }): string {
   if (isLink(version)) return "120000";
   return version.mode & 0o100 ? "100755" : "100644";
 }

@@ -16,8 +16,8 @@ const CLOCK_SKEW_MS = 10 * 60 * 1000;
 type OpenCloud = Cloud & { agents: CloudAgents };
 
 export async function openCloud(caller: Caller): Promise<OpenCloud> {
-  const cloud = await caller.cloud?.();
-  if (cloud?.agents) return { ...cloud, agents: cloud.agents };
+  const cloud = await caller.cloud();
+  if (cloud.agents) return { ...cloud, agents: cloud.agents };
   const remedy = "Run `anycursor login` with `backend` set to `auto`, or run the task without `cloud`.";
   throw refusal("cloud agents need Cursor's SDK, and anycursor is using Cursor's CLI", remedy);
 }

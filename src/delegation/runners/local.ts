@@ -4,12 +4,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { didNotComplete } from "../../contract/cards.ts";
 import { BridgeError, messageOf, toBridgeError } from "../../contract/errors.ts";
 import type { AssistantMessage, Card, Message } from "../../contract/step.ts";
-import { makePrivateFolder } from "../../system/files.ts";
-import type { Caller, ChangedFile, Ending, Runner } from "../contract.ts";
+import { makePrivateFolder, removeIfPossible } from "../../system/files.ts";
+import type { Caller, Ending, Runner } from "../contract.ts";
 import { mayDiscardWork } from "../files/copy-git.ts";
 import { findProject } from "../files/project.ts";
 import { relativeTo } from "../files/versions.ts";
-import { watchProject } from "../files/watch.ts";
+import { ProjectWatch } from "../files/watch.ts";
 import { IsolatedWork } from "../isolated-work.ts";
 import { failure, type HeldTask, interruption, type Isolation, refusal, type Turn } from "../task-store.ts";
 
@@ -25,29 +25,40 @@ const PROCESS_DIED = "The process that ran it was stopped";
 export class InPlaceRunner implements Runner {
   readonly #task: HeldTask;
   readonly #caller: Caller;
-  #listChanges?: () => Promise<ChangedFile[]>;
+  readonly #scratch: string;
+  #watched?: { root: string; watch: ProjectWatch };
 
   constructor(task: HeldTask, caller: Caller) {
     this.#task = task;
     this.#caller = caller;
+    this.#scratch = join(task.home, "indexes");
   }
 
   async prepare(): Promise<void> {
-    const { folder } = this.#task.record;
-    const project = await findProject(folder, this.#caller);
-    // The work can be done without a list of the changes, as in a folder that is too large to look through.
-    const listChanges = await watchProject(project, this.#caller).catch(() => undefined);
-    this.#caller.signal.throwIfAborted();
-    this.#listChanges = listChanges && (async () => relativeTo(folder, project.root, await listChanges()));
+    const project = await findProject(this.#task.record.folder, this.#caller);
+    const watch = new ProjectWatch(project, this.#scratch);
+    try {
+      await watch.start(this.#caller);
+      this.#watched = { root: project.root, watch };
+    } catch {
+      // The work can be done without a list of the changes, as in a folder that is too large to look through.
+      removeIfPossible(this.#scratch);
+      this.#caller.signal.throwIfAborted();
+    }
   }
 
   async run(): Promise<Ending> {
-    const ending = await runStep(this.#task, this.#caller, { folder: this.#task.record.folder });
-    this.#task.turn.files = await this.#listChanges?.().catch(() => undefined);
+    const { record, turn } = this.#task;
+    const ending = await runStep(this.#task, this.#caller, { folder: record.folder });
+    // Without the signal, since the list is wanted after a cancellation too.
+    const files = await this.#watched?.watch.listChanges({ env: this.#caller.env }).catch(() => undefined);
+    turn.files = this.#watched && files && relativeTo(record.folder, this.#watched.root, files);
+    removeIfPossible(this.#scratch);
     return ending;
   }
 
   async recover(): Promise<Ending> {
+    removeIfPossible(this.#scratch);
     return interruption(PROCESS_DIED);
   }
 }
