@@ -6,7 +6,8 @@ import "./site.css";
 import { RootProvider } from "fumadocs-ui/provider/next";
 import type { Metadata } from "next";
 import type { ReactNode } from "react";
-import { NAME, SUMMARY, withBase } from "../lib/site.ts";
+import { Search } from "../components/search.tsx";
+import { NAME, SUMMARY } from "../lib/site.ts";
 
 export const metadata: Metadata = { title: { default: NAME, template: `%s · ${NAME}` }, description: SUMMARY };
 
@@ -19,7 +20,7 @@ export default function Layout({ children }: { children: ReactNode }) {
           Skip to content
         </a>
         <RootProvider
-          search={{ options: { type: "static", api: withBase("/search.json") } }}
+          search={{ SearchDialog: Search }}
           // A shortcut of one bare letter fires by accident under speech input.
           theme={{ hotKey: false }}
         >

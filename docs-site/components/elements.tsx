@@ -4,6 +4,9 @@ import { CodeBlock, Pre } from "fumadocs-ui/components/codeblock";
 import defaults from "fumadocs-ui/mdx";
 import type { ComponentProps } from "react";
 import { rawUrl } from "../lib/links.ts";
+import { tarballName } from "../lib/repository.ts";
+import { Install } from "./install.tsx";
+import { Table } from "./table.tsx";
 
 export const elements = {
   ...defaults,
@@ -12,6 +15,8 @@ export const elements = {
     props.href?.startsWith(rawUrl("")) ? <a {...props}>{children}</a> : <Link {...props}>{children}</Link>,
   // Next's own image needs a server.
   img: "img",
+  table: Table,
+  "site-install": () => <Install tarball={tarballName()} />,
   pre: ({ children, "aria-label": label, ...props }: ComponentProps<"pre">) => (
     <CodeBlock {...props} viewportProps={{ "aria-label": label }}>
       <Pre>{children}</Pre>

@@ -21,10 +21,9 @@ export function annotate(tree: Root): void {
   });
 }
 
-/** On a phone a wide table's rows are stacked, and each cell then shows its column's name. */
+/** When a table's rows are stacked, each cell shows its column's name. */
 function labelCells(table: Element): void {
   const [head = [], ...rows] = elementsIn(table).flatMap(elementsIn).map(elementsIn);
-  if (head.length > 2) table.properties.dataWide = "";
   for (const cell of head) if (!textOf(cell)) cell.tagName = "td";
   for (const row of rows) row.forEach((cell, column) => (cell.properties.dataLabel = textOf(head[column])));
 }

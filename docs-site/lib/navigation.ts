@@ -2,6 +2,7 @@
 export const NAVIGATION: Record<string, Record<string, string>> = {
   Start: {
     "docs/quick-start.md": "Install, sign in, get an answer",
+    "docs/launch.md": "Start a coding tool on Cursor's models",
     "docs/models.md": "Keys, model ids, thinking levels, usage",
     "docs/setup.md": "Add it to a coding tool, and check the installation",
     "docs/spend.md": "Where the money went, and a daily budget",
@@ -16,7 +17,8 @@ export const NAVIGATION: Record<string, Record<string, string>> = {
   "HTTP clients": {
     "docs/clients/codex.md": "Through the Responses API",
     "docs/clients/claude-code.md": "Through the Messages API",
-    "docs/clients/openai.md": "OpenAI's SDK, editors and other tools",
+    "docs/editors.md": "Editors and their extensions",
+    "docs/clients/openai.md": "OpenAI's SDK, and compatible tools",
     "docs/clients/anthropic.md": "Messages, streams and the tool runner",
     "docs/clients/ai-sdk.md": "The OpenAI-compatible provider",
   },
@@ -37,6 +39,7 @@ export const NAVIGATION: Record<string, Record<string, string>> = {
     "docs/performance.md": "What the bridge costs, measured",
     "docs/testing.md": "What is verified, and what is not",
     "docs/smoke.md": "The real hosts' screens, on each platform",
+    "CHANGELOG.md": "What to know when you upgrade",
     "CONTRIBUTING.md": "Build, test and change it",
     "SECURITY.md": "What is guarded; reporting a flaw",
   },

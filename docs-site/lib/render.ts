@@ -1,5 +1,4 @@
 import { rehypeCode } from "fumadocs-core/mdx-plugins/rehype-code";
-import { remarkHeading } from "fumadocs-core/mdx-plugins/remark-heading";
 import type { TOCItemType } from "fumadocs-core/toc";
 import { toJsx } from "fumadocs-core/utils/hast-to-jsx";
 import type { Root } from "mdast";
@@ -9,12 +8,15 @@ import { remark } from "remark";
 import remarkRehype from "remark-rehype";
 import { visit } from "unist-util-visit";
 import { elements } from "../components/elements.tsx";
+import { anchorOf, parseWithAnchors } from "./anchors.ts";
 import { annotate } from "./annotate.ts";
 import { rewriteLinks } from "./links.ts";
-import { type Page, parse } from "./pages.ts";
+import type { Page } from "./pages.ts";
+
+/** In a clone this comment is invisible. On the site it becomes the command that installs the site's own tarball. */
+const INSTALL_MARK = "<!-- The site shows its install command here. -->";
 
 const processor = remark()
-  .use(remarkHeading, { generateToc: false })
   .use(remarkRehype)
   .use(rehypeCode, {
     themes: { light: "github-light-high-contrast", dark: "github-dark-default" },
@@ -23,8 +25,9 @@ const processor = remark()
   });
 
 export async function render(page: Page, pages: Page[]): Promise<{ body: ReactNode; toc: TOCItemType[] }> {
-  const tree = parse(page.markdown);
+  const tree = parseWithAnchors(page.markdown);
   refuseHtml(tree, page);
+  placeInstallCommand(tree);
   rewriteLinks(tree, page, pages);
   const html = await processor.run(tree);
   // The title is shown apart. It goes only now because GitHub counts it when it numbers headings that repeat.
@@ -40,9 +43,17 @@ function refuseHtml(tree: Root, page: Page): void {
   });
 }
 
+function placeInstallCommand(tree: Root): void {
+  tree.children = tree.children.map((node) =>
+    node.type === "html" && node.value === INSTALL_MARK
+      ? { type: "paragraph", children: [], data: { hName: "site-install" } }
+      : node,
+  );
+}
+
 function contentsOf(tree: Root): TOCItemType[] {
   return tree.children
     .filter((node) => node.type === "heading")
     .filter(({ depth }) => depth === 2 || depth === 3)
-    .map((node) => ({ title: textOf(node), depth: node.depth, url: `#${String(node.data?.hProperties?.id)}` }));
+    .map((node) => ({ title: textOf(node), depth: node.depth, url: `#${anchorOf(node)}` }));
 }

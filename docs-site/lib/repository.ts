@@ -16,3 +16,9 @@ export function kindOf(path: string): "file" | "folder" | undefined {
   const stats = statSync(absolute(path), { throwIfNoEntry: false });
   return stats && (stats.isDirectory() ? "folder" : "file");
 }
+
+/** The name that `npm pack` gives the package. The build puts that file at the top of the site. */
+export function tarballName(): string {
+  const { name, version } = JSON.parse(read("package.json").toString());
+  return `${name}-${version}.tgz`;
+}

@@ -4,3 +4,10 @@ export const CAVEAT = "Not affiliated with Cursor. Tested against a stand-in, no
 
 /** Next adds the base path to links between pages, and to nothing else. */
 export const withBase = (path: string): string => `${process.env.BASE_PATH ?? ""}${path}`;
+
+/** Like `fetch`, but a status such as 404 is a failure too. */
+export async function fetchOk(url: string): Promise<Response> {
+  const response = await fetch(url);
+  if (!response.ok) throw new Error(`${url} gave ${response.status}.`);
+  return response;
+}

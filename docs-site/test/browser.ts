@@ -33,6 +33,10 @@ export async function openTab(browser: Browser, site: string, faults: string[]):
 
 export async function visit(tab: Page, url: string): Promise<void> {
   await tab.goto(url);
+  await hydrated(tab);
+}
+
+export async function hydrated(tab: Page): Promise<void> {
   // Next adds this element once React has taken the page over.
   await tab.locator("next-route-announcer").waitFor({ state: "attached" });
   await tab.evaluate(() => document.fonts.ready.then(() => {}));

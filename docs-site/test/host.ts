@@ -1,30 +1,40 @@
 // A static host for out/, as plain as the real ones: no rewrites, and nothing outside the base path.
 import { once } from "node:events";
-import { readFile } from "node:fs/promises";
-import { createServer } from "node:http";
+import { readFile, stat } from "node:fs/promises";
+import { createServer, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { extname, join } from "node:path";
+import { extname, join, sep } from "node:path";
+import { unescape } from "node:querystring";
 
 const OUT = join(import.meta.dirname, "..", "out");
 const TYPES: Record<string, string> = {
-  ".html": "text/html",
-  ".css": "text/css",
-  ".js": "text/javascript",
+  ".html": "text/html; charset=utf-8",
+  ".css": "text/css; charset=utf-8",
+  ".js": "text/javascript; charset=utf-8",
   ".json": "application/json",
   ".svg": "image/svg+xml",
   ".png": "image/png",
   ".woff2": "font/woff2",
+  ".tgz": "application/gzip",
 };
+
+async function send(response: ServerResponse, status: number, file: string): Promise<void> {
+  const body = await readFile(file);
+  response.writeHead(status, { "content-type": TYPES[extname(file)] ?? "text/plain; charset=utf-8" }).end(body);
+}
+
+async function answer(response: ServerResponse, pathname: string, base: string): Promise<void> {
+  const file = join(OUT, unescape(pathname.slice(base.length)).replace(/\/$/, "/index.html"));
+  const isOurs = `${pathname}/`.startsWith(`${base}/`) && `${file}${sep}`.startsWith(`${OUT}${sep}`);
+  const found = isOurs ? await stat(file).catch(() => undefined) : undefined;
+  if (found?.isDirectory()) response.writeHead(301, { location: `${pathname}/` }).end();
+  else await (found ? send(response, 200, file) : send(response, 404, join(OUT, "404.html")));
+}
 
 export async function startHost(base = process.env.BASE_PATH ?? ""): Promise<{ url: string; close(): void }> {
   const server = createServer((request, response) => {
-    const { pathname } = new URL(request.url ?? "/", "http://loopback");
-    const file = join(OUT, decodeURI(pathname.slice(base.length)).replace(/\/$/, "/index.html"));
-    const isOurs = pathname.startsWith(`${base}/`) && file.startsWith(OUT);
-    void (isOurs ? readFile(file) : Promise.reject()).then(
-      (body) => response.writeHead(200, { "content-type": TYPES[extname(file)] ?? "text/plain" }).end(body),
-      () => response.writeHead(404).end(),
-    );
+    const [pathname = "/"] = (request.url ?? "/").split("?");
+    answer(response, pathname, base).catch(() => response.writeHead(500).end("Build the site first: npm run build\n"));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}${base}/`, close: () => server.close() };

@@ -11,6 +11,9 @@ export interface Survey {
   dark: string[];
   /** How far the page, or a block of its text, reaches past a phone's edge, in pixels. */
   overhang: number;
+  /** The window's widths at which a table scrolls sideways. */
+  cutTablesAt: number[];
+  skipLinks: number;
 }
 
 export async function survey(tab: Page, url: string): Promise<Survey> {
@@ -22,12 +25,19 @@ export async function survey(tab: Page, url: string): Promise<Survey> {
     ids: [...document.querySelectorAll("[id]")].map((element) => element.id),
     brokenImages: [...document.images].filter((image) => image.naturalWidth === 0).map((image) => image.src),
   }));
+  const skipLinks = await tab.getByRole("link", { name: /^skip to/i }).count();
   const light = await violationsIn(tab);
   await setTheme(tab, "dark");
   // A theme changes only colours.
   const dark = await violationsIn(tab, ["color-contrast", "link-in-text-block"]);
-  await tab.setViewportSize(PHONE);
-  await settle(tab);
+  const cutTablesAt: number[] = [];
+  for (const width of [DESKTOP.width, 1280, 1024, 768, PHONE.width]) {
+    await tab.setViewportSize({ ...PHONE, width });
+    await settle(tab);
+    const isCut = (tables: Element[]) =>
+      tables.some((table) => table.scrollWidth > (table.parentElement?.clientWidth ?? 0) + 1);
+    if (await tab.locator("table").evaluateAll(isCut)) cutTablesAt.push(width);
+  }
   // The shell clips what overhangs, so the window's own scroll width would not show it.
   const overhang = await tab.evaluate(() =>
     Math.max(
@@ -36,5 +46,5 @@ export async function survey(tab: Page, url: string): Promise<Survey> {
       ),
     ),
   );
-  return { url, ...found, light, dark, overhang };
+  return { url, ...found, light, dark, overhang, cutTablesAt, skipLinks };
 }

@@ -1,6 +1,7 @@
 import { rawUrl } from "../../lib/links.ts";
 import { loadGroups } from "../../lib/pages.ts";
-import { CAVEAT, NAME, SUMMARY } from "../../lib/site.ts";
+import { tarballName } from "../../lib/repository.ts";
+import { CAVEAT, NAME, SUMMARY, withBase } from "../../lib/site.ts";
 
 export const dynamic = "force-static";
 
@@ -9,5 +10,6 @@ export function GET(): Response {
     `## ${group}`,
     pages.map((page) => `- [${page.title}](${rawUrl(page.path)}): ${page.description}`).join("\n"),
   ]);
-  return new Response(`${[`# ${NAME}`, `> ${SUMMARY}`, CAVEAT, ...groups].join("\n\n")}\n`);
+  const install = `To install it, download [the package](${withBase(`/${tarballName()}`)}) and pass the file to \`npm install --global\`.`;
+  return new Response(`${[`# ${NAME}`, `> ${SUMMARY}`, CAVEAT, install, ...groups].join("\n\n")}\n`);
 }

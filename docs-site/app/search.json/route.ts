@@ -1,19 +1,33 @@
-// The whole index, which the browser fetches and searches by itself.
-import { remarkGfm } from "fumadocs-core/mdx-plugins/remark-gfm";
-import { structure } from "fumadocs-core/mdx-plugins/remark-structure";
-import { createSearchAPI } from "fumadocs-core/search/server";
-import { loadPages } from "../../lib/pages.ts";
+// All passages of the manual, which the browser fetches and searches by itself.
+import type { Nodes } from "mdast";
+import { toString as textOf } from "mdast-util-to-string";
+import { SKIP, visit } from "unist-util-visit";
+import { anchorOf, namesOf, parseWithAnchors } from "../../lib/anchors.ts";
+import { loadPages, type Page } from "../../lib/pages.ts";
+import type { Passage } from "../../lib/search.ts";
 
 export const dynamic = "force-static";
 
-export const { staticGET: GET } = createSearchAPI("advanced", {
-  indexes: loadPages().map(({ url, title, description, group, markdown }) => ({
-    id: url,
-    url,
-    title,
-    description,
-    breadcrumbs: [group],
-    // Without the title's line, or each page would be found twice.
-    structuredData: structure(markdown.replace(/^.*\n/, ""), [remarkGfm]),
-  })),
-});
+export const GET = (): Response => Response.json(loadPages().flatMap(passagesOf));
+
+function passagesOf({ url, title, description, group, markdown }: Page): Passage[] {
+  const top = { url: `${url}/`, page: title, section: "", isReference: group === "Reference" };
+  const passages: Passage[] = [{ ...top, text: `${title}: ${description}`, names: [title] }];
+  let place = top;
+  const add = (node: Nodes, text: string, names: string[] = []): typeof SKIP => {
+    const anchor = anchorOf(node);
+    passages.push({ ...place, ...(anchor && { url: `${top.url}#${anchor}` }), text: text.replace(/\s+/g, " "), names });
+    return SKIP;
+  };
+  visit(parseWithAnchors(markdown), (node, index) => {
+    if (node.type === "paragraph" || node.type === "code") return add(node, textOf(node));
+    if (node.type === "tableRow" && index !== 0) {
+      const cells = node.children.map((cell) => textOf(cell)).filter(Boolean);
+      return add(node, cells.join(" · "), namesOf(node));
+    }
+    if (node.type !== "heading" || node.depth === 1) return undefined;
+    place = { ...top, url: `${top.url}#${anchorOf(node)}`, section: textOf(node) };
+    return add(node, textOf(node), [textOf(node)]);
+  });
+  return passages;
+}

@@ -1,6 +1,7 @@
-import { DocsBody, DocsPage, MarkdownCopyButton } from "fumadocs-ui/layouts/docs/page";
+import { DocsBody, DocsPage } from "fumadocs-ui/layouts/docs/page";
 import type { Metadata } from "next";
 import { notFound } from "next/navigation";
+import { CopyMarkdown } from "../../../components/copy-markdown.tsx";
 import { rawUrl } from "../../../lib/links.ts";
 import { loadPages, type Page } from "../../../lib/pages.ts";
 import { render } from "../../../lib/render.ts";
@@ -36,7 +37,7 @@ export default async function Content(props: Props) {
           <h1>{page.title}</h1>
         </div>
         <div className="page-tools">
-          <MarkdownCopyButton markdownUrl={`/raw/${page.path}`} />
+          <CopyMarkdown url={rawUrl(page.path)} />
           <a href={rawUrl(page.path)}>View source</a>
         </div>
       </div>
