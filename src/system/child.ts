@@ -15,6 +15,8 @@ export interface ChildOptions {
   orphanGraceMs?: number;
   /** Leaves the child in our process group, so that Ctrl+C reaches it and a browser that it opens outlives it. */
   attached?: boolean;
+  /** Spares a child that exits by itself the search of all processes for its descendants. Its group is still killed. */
+  isShortLived?: boolean;
 }
 
 export interface Exit {
@@ -71,7 +73,8 @@ export class Child {
   readonly #tree?: ProcessTree;
   #hasExited = false;
 
-  constructor(program: string, args: string[], { cwd, env, extraEnv, attached, orphanGraceMs = 0 }: ChildOptions) {
+  constructor(program: string, args: string[], options: ChildOptions) {
+    const { cwd, env, extraEnv, attached, isShortLived, orphanGraceMs = 0 } = options;
     const mark = crypto.randomUUID();
     const marks = attached ? {} : { [MARKS_VARIABLE]: `${env[MARKS_VARIABLE] ?? ""} ${mark}`.trim() };
     const { child, exited } = spawnSafely(program, args, {
@@ -91,7 +94,7 @@ export class Child {
     this.stdin.on("error", () => {});
     if (child?.pid === undefined) return;
     this.#tree = attached ? undefined : treeOf(child.pid, mark);
-    child.on("exit", () => this.#cleanUp());
+    child.on("exit", (code) => this.#cleanUp(isShortLived === true && code !== null));
     watchdog.watch(child, { pid: child.pid, tree: this.#tree, graceMs: orphanGraceMs });
   }
 
@@ -123,8 +126,10 @@ export class Child {
     return exit;
   }
 
-  #cleanUp(): void {
-    if (this.#tree && !IS_WINDOWS) killTree(this.#tree);
+  #cleanUp(onlyItsGroup: boolean): void {
+    const tree = IS_WINDOWS ? undefined : this.#tree;
+    if (tree && onlyItsGroup) sendSignal(-tree.pid, "SIGKILL");
+    else if (tree) killTree(tree);
     this.#hasExited = true;
     // A descendant that got away may hold the pipes open for ever, so they are closed after a while. By way of
     // setImmediate, so that a host that was busy meanwhile still reads what is in them.
@@ -149,7 +154,7 @@ export interface RunResult extends Exit {
 export async function runChild(program: string, args: string[], options: RunOptions): Promise<RunResult> {
   const { input, signal } = options;
   if (signal?.aborted) return { code: null, signal: null, status: "aborted", stdout: Buffer.alloc(0), stderr: "" };
-  const child = new Child(program, args, options);
+  const child = new Child(program, args, { isShortLived: true, ...options });
   const stdout: Buffer[] = [];
   const stderr: Buffer[] = [];
   child.stdout.on("data", (chunk: Buffer) => stdout.push(chunk));

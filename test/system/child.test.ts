@@ -60,6 +60,11 @@ test("a short run gives its bytes, its errors and its exit code", async () => {
   expect(run).toMatchObject({ code: 3, status: "exit code 3", stdout: input, stderr: "é\n" });
 });
 
+test("a short run takes along what it left in the background", async () => {
+  const { stdout } = await runChild("sh", ["-c", "sleep 90 & echo $!"], { env });
+  await expect.poll(() => isAlive(Number(String(stdout)))).toBe(false);
+});
+
 test("a child whose input has ended can be waited for again and again without a leak", async () => {
   const child = new Child("sleep", ["90"], { env });
   onTestFinished(() => child.stop());
