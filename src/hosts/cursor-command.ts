@@ -1,10 +1,9 @@
 // What the `/cursor` command does and says, in any host that has slash commands.
+// A host's start waits for this file, so each action loads what it needs when it runs.
 import { messageOf } from "../contract/errors.ts";
 import type { Identity } from "../contract/ports.ts";
-import { describeChange } from "../models/changes.ts";
 import type { CatalogChange } from "../models/live-catalog.ts";
 import { listModels } from "../models/select.ts";
-import { dayOf } from "../state/ledger.ts";
 import { withoutControlCodes } from "../system/redact.ts";
 import type { LazyBridge } from "./lazy-bridge.ts";
 
@@ -74,6 +73,7 @@ export async function runCursorCommand<Host extends CommandHost>(
 }
 
 async function describeStatus(host: CommandHost): Promise<string> {
+  const { dayOf } = await import("../state/ledger.ts");
   const { settings, problem, paths } = host.bridge;
   const { models, fetchedAt } = host.bridge.catalog();
   return [
@@ -115,6 +115,7 @@ async function setFast(host: CommandHost, isOn: boolean): Promise<string> {
 }
 
 async function refreshModels(host: CommandHost): Promise<string> {
+  const { describeChange } = await import("../models/changes.ts");
   const change = await host.refreshModels();
   const lines = Object.entries(describeChange(change))
     .filter(([, ids]) => ids.length > 0)

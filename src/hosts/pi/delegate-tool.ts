@@ -1,7 +1,6 @@
 // The `cursor_delegate` tool in pi, for any provider's model.
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import type { Caller, Job } from "../../delegation/contract.ts";
-import { describeOutcome, isFailure } from "../../delegation/describe.ts";
 import { TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, toQuestion } from "../../delegation/tool.ts";
 import { DEFAULT_MODEL } from "../../models/catalog.ts";
 import { PROVIDER_ID } from "../provider.ts";
@@ -21,6 +20,7 @@ export function registerDelegateTool(pi: ExtensionAPI, session: Session): void {
 
   const execute: Execute = async (_id, input, signal = new AbortController().signal, update, context) => {
     const { delegate } = await import("../../delegation/delegate.ts");
+    const { describeOutcome, isFailure } = await import("../../delegation/describe.ts");
     const lines: string[] = [];
     let started: Job | undefined;
     const outcome = await delegate(input, {
@@ -79,7 +79,7 @@ async function connectionOf(
     step: (request, signal, options) =>
       bridge.step({ ...request, model: idToSend(request.model), apiKey }, signal, options),
     async cloud() {
-      const cloud = await bridge.cloudFor(apiKey);
+      const cloud = await bridge.cloud(apiKey);
       return { ...cloud, selectModel: (id) => cloud.selectModel(idToSend(id)) };
     },
   };

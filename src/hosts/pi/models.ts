@@ -9,7 +9,16 @@ const API = "anycursor";
 /** pi requires a price for every model. When it is all zeros, pi shows no cost. */
 const UNKNOWN_PRICE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
-export function toModel({ id, name, window, levels, price }: ModelInfo): Model<typeof API> {
+/** pi asks for the whole list many times while it starts. */
+const converted = new WeakMap<ModelInfo, Model<typeof API>>();
+
+export function toModel(info: ModelInfo): Model<typeof API> {
+  const model = converted.get(info) ?? convert(info);
+  converted.set(info, model);
+  return { ...model };
+}
+
+function convert({ id, name, window, levels, price }: ModelInfo): Model<typeof API> {
   return {
     id,
     name: withoutControlCodes(name),

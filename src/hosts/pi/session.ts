@@ -1,5 +1,4 @@
 import type { HostBridge } from "../../bridge.ts";
-import type { Cloud } from "../../contract/cloud.ts";
 import type { Identity } from "../../contract/ports.ts";
 import type { StepEvent, StepRequest } from "../../contract/step.ts";
 import { DEFAULT_MODEL } from "../../models/catalog.ts";
@@ -26,10 +25,6 @@ class PiBridge extends LazyBridge {
 
   async forget(sessionId: string): Promise<void> {
     await (await this.opened())?.forget(sessionId);
-  }
-
-  async cloudFor(apiKey: string | undefined): Promise<Cloud> {
-    return (await this.open()).cloud(apiKey);
   }
 
   protected async load(): Promise<HostBridge> {
@@ -71,8 +66,9 @@ export class Session extends PiBridge {
 
   /** The default model comes first, since pi takes the first when the user has chosen none. */
   models(): ModelInfo[] {
-    const isDefault = ({ id }: ModelInfo): number => Number(id === (this.settings.model ?? DEFAULT_MODEL));
-    return listModels(this.catalog().models, { fast: this.fast }).sort((a, b) => isDefault(b) - isDefault(a));
+    const models = listModels(this.catalog().models, { fast: this.fast });
+    const index = models.findIndex(({ id }) => id === (this.settings.model ?? DEFAULT_MODEL));
+    return index > 0 ? [...models.splice(index, 1), ...models] : models;
   }
 
   /** The id to ask for when this one is selected: its `:fast` form, while the fast tier is on and it has one. */
@@ -99,7 +95,7 @@ export class Session extends PiBridge {
   }
 
   /** The bridge whose environment has these variables. That is nearly always the session's own. */
-  bridgeFor(variables: Variables = {}): PiBridge {
+  bridgeFor(variables: Variables = {}): LazyBridge {
     const changed = Object.entries(variables).filter(([name, value]) => this.env[name] !== value);
     if (changed.length === 0 || this.closing.signal.aborted) return this;
     const key = JSON.stringify(changed.sort(([a], [b]) => a.localeCompare(b)));

@@ -9,9 +9,8 @@ import type {
 } from "@earendil-works/pi-ai";
 import type { EndEvent, StepEvent, ToolCall } from "../../contract/step.ts";
 import type { BridgeError } from "../../contract/errors.ts";
-import { NO_USAGE } from "../../contract/usage.ts";
 import { toErrorMessage } from "./to-error.ts";
-import { toUsage } from "./to-usage.ts";
+import { emptyMessage } from "./to-usage.ts";
 
 /** Grows pi's message from a step's events, and reports each change. Whatever comes after the end is ignored. */
 export class MessageWriter {
@@ -23,16 +22,7 @@ export class MessageWriter {
 
   constructor(model: Model<Api>, emit: (event: AssistantMessageEvent) => void) {
     this.#emit = emit;
-    this.message = {
-      role: "assistant",
-      content: [],
-      api: model.api,
-      provider: model.provider,
-      model: model.id,
-      usage: toUsage(model, NO_USAGE),
-      stopReason: "pending",
-      timestamp: Date.now(),
-    };
+    this.message = emptyMessage(model);
     emit({ type: "start", partial: this.message });
   }
 

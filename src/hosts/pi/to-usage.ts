@@ -1,6 +1,22 @@
-import type { Api, Model, Usage as PiUsage } from "@earendil-works/pi-ai";
+import type { Api, AssistantMessage, Model, Usage as PiUsage } from "@earendil-works/pi-ai";
 import type { Usage } from "../../contract/step.ts";
-import { uncachedInput, usageOf } from "../../contract/usage.ts";
+import { NO_USAGE, uncachedInput, usageOf } from "../../contract/usage.ts";
+
+/** A reply that has no content and has used no tokens yet. */
+export function emptyMessage(model: Model<Api>): AssistantMessage {
+  const { api, provider, id } = model;
+  const usage = toUsage(model, NO_USAGE);
+  return {
+    role: "assistant",
+    content: [],
+    api,
+    provider,
+    model: id,
+    usage,
+    stopReason: "pending",
+    timestamp: Date.now(),
+  };
+}
 
 /** pi's `input` leaves out the cached tokens. */
 export function toUsage({ cost: price }: Model<Api>, usage: Usage): PiUsage {
