@@ -6,11 +6,11 @@ import { attempt, writeInPrivateFolder } from "../system/files.ts";
 import type { Paths } from "../system/paths.ts";
 
 export interface ToolOffer {
-  /** Keeps the host's names apart from Cursor's, and from each other, since it goes in front of every one. */
+  /** Goes in front of each host tool's name, so that none can be mistaken for one of Cursor's own tools. */
   prefix: string;
   /** The host's tools that Cursor has its own form of. */
   hidden: readonly string[];
-  /** The host's tools to be used rather than Cursor's like ones, where they exist. */
+  /** The host's tools that the model is told to prefer to Cursor's own tools for the same job. */
   preferred?: readonly string[];
 }
 
@@ -34,7 +34,7 @@ export async function* offeringTools(
   }
 }
 
-/** The warning that the user is owed, the first time that it is asked for in this host. */
+/** The warning that the host's permissions do not apply. Each host gets it once on this machine, and undefined after that. */
 export function firstUseNotice(host: string, { notices }: Paths): string | undefined {
   const stamp = join(notices, `cursor-tools-in-${host.toLowerCase()}`);
   if (existsSync(stamp)) return undefined;

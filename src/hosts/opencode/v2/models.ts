@@ -1,6 +1,7 @@
 // The provider and its models, in OpenCode 2's picker.
 import type { Model, Plugin, Provider } from "@opencode/plugin";
-import { DEFAULT_MODEL } from "../../../models/catalog.ts";
+import type { ModelEditor } from "@opencode/plugin/promise/model";
+import { type CatalogModel, DEFAULT_MODEL } from "../../../models/catalog.ts";
 import { listModels, type ModelInfo } from "../../../models/select.ts";
 import { withoutControlCodes } from "../../../system/redact.ts";
 import { OUTPUT_LIMIT, PROVIDER_ID } from "../../provider.ts";
@@ -12,17 +13,45 @@ import type { Project } from "../project.ts";
  */
 const NO_THRESHOLD = -1;
 
-export async function addModels(context: Plugin.Context, project: Project, entry: string): Promise<void> {
-  const info = { id: PROVIDER_ID, name: "Cursor", package: `aisdk:${entry}`, activation: "enabled" } as Provider.Info;
-  await context.provider.transform((editor) => {
-    editor.add({ info, models: listModels(project.catalog().models).map(describe) });
-  });
-  // The user's options for the provider are added after the transform above, so whatever depends on them is set here.
-  // The user's settings for single models are added after this one, and override it.
-  await context.model.transform((editor) => {
-    project.applyOptions(context.options, editor.provider.get(PROVIDER_ID)?.provider.settings);
-    const { fast, autoCompaction, model: preferred } = project.settings;
-    for (const model of listModels(project.catalog().models, { fast })) {
+export class Picker {
+  readonly #context: Plugin.Context;
+  readonly #project: Project;
+  /** The catalog that OpenCode was last given. */
+  #listed?: CatalogModel[];
+
+  constructor(context: Plugin.Context, project: Project) {
+    this.#context = context;
+    this.#project = project;
+  }
+
+  /** `entry` is the URL of the module that exports the provider's factory. */
+  async add(entry: string): Promise<void> {
+    const info = { id: PROVIDER_ID, name: "Cursor", package: `aisdk:${entry}`, activation: "enabled" } as Provider.Info;
+    await this.#context.provider.transform((editor) => {
+      this.#listed = this.#project.catalog().models;
+      editor.add({ info, models: listModels(this.#listed).map(describe) });
+    });
+    // The user's options for the provider are added after the transform above, so whatever depends on them is set here.
+    // The user's settings for single models are added after this one, and override it.
+    await this.#context.model.transform((editor) => this.#applySettings(editor));
+  }
+
+  /** Has OpenCode list the models again if they have changed. A reload rebuilds every provider, so it is avoided otherwise. */
+  async update(): Promise<void> {
+    if (this.#listed !== this.#project.catalog().models) await this.#context.provider.reload();
+  }
+
+  /** Lists the signed-in account's models: at once as they were last fetched, and again if that list was stale. */
+  async refresh(): Promise<void> {
+    await this.update();
+    await this.#project.refreshStaleModels();
+    await this.update();
+  }
+
+  #applySettings(editor: ModelEditor): void {
+    this.#project.applyOptions(this.#context.options, editor.provider.get(PROVIDER_ID)?.provider.settings);
+    const { fast, autoCompaction, model: preferred } = this.#project.settings;
+    for (const model of listModels(this.#listed ?? [], { fast })) {
       if (!editor.get(PROVIDER_ID, model.id)) continue;
       editor.update(PROVIDER_ID, model.id, (draft) => {
         Object.assign(draft, { cost: costOf(model) });
@@ -30,18 +59,7 @@ export async function addModels(context: Plugin.Context, project: Project, entry
       });
     }
     if (preferred) editor.default.set(PROVIDER_ID, preferred.replace(`${PROVIDER_ID}/`, ""));
-  });
-  // A failure leaves the list as it is, and the next step reports its cause.
-  project
-    .refreshStaleModels()
-    .then((change) => change && context.provider.reload())
-    .catch(() => {});
-}
-
-/** Lists the models of the account that is signed in now: at once as last fetched, and again if that list was stale. */
-export async function updateModels({ provider }: Plugin.Context, project: Project): Promise<void> {
-  await provider.reload();
-  if (await project.refreshStaleModels()) await provider.reload();
+  }
 }
 
 function describe({ id, name, window, levels }: ModelInfo): Model.Info {

@@ -8,7 +8,7 @@ import { addCursorCommand } from "./command.ts";
 import { addDelegateTool } from "./delegate-tool.ts";
 import { DIALECT } from "./dialect.ts";
 import { prepareHistory } from "./history.ts";
-import { addModels, updateModels } from "./models.ts";
+import { Picker } from "./models.ts";
 import { addSignIn, readSignIn } from "./sign-in.ts";
 
 export type Context = Plugin.Context;
@@ -26,12 +26,14 @@ export async function startInOpenCode2(context: Context, entry: string): Promise
   project.applyOptions(context.options);
   await addSignIn(context, project);
   await readSignIn(context, project);
-  await addModels(context, project, entry);
+  const picker = new Picker(context, project);
+  await picker.add(entry);
   await addRequestHooks(context, project);
   await addDelegateTool(context, project);
   await addCursorCommand(context, project);
+  inBackground(picker.refresh());
   // OpenCode ends the subscription when it unloads the plugin.
-  followEvents(context, project).catch(() => {});
+  inBackground(followEvents(context, project, picker));
   return () => project.close();
 }
 
@@ -63,7 +65,12 @@ async function addRequestHooks({ aisdk, session, ...context }: Context, project:
   for (const request of ["context", "compaction", "generate"] as const) await session.hook(request, prepareHistory);
 }
 
-async function followEvents(context: Context, project: Project): Promise<void> {
+/** A failure of such work has nobody to be shown to. If its cause lasts, the next step reports it. */
+function inBackground(work: Promise<unknown>): void {
+  work.catch(() => {});
+}
+
+async function followEvents(context: Context, project: Project, picker: Picker): Promise<void> {
   const events = context.event.subscribe({
     types: [
       "session.execution.started",
@@ -77,8 +84,6 @@ async function followEvents(context: Context, project: Project): Promise<void> {
       "credential.switched",
     ],
   });
-  // A failure here has nobody to be shown to. If its cause lasts, the next step reports it.
-  const inBackground = (work: Promise<unknown>): void => void work.catch(() => {});
   for await (const event of events) {
     switch (event.type) {
       case "session.execution.started":
@@ -90,13 +95,13 @@ async function followEvents(context: Context, project: Project): Promise<void> {
         break;
       case "credential.updated":
       case "credential.switched":
-        inBackground(readSignIn(context, project).then(() => updateModels(context, project)));
+        inBackground(readSignIn(context, project).then(() => picker.refresh()));
         break;
       default:
         // After a rejected permission or Esc, OpenCode makes no further call. Only the event says that the turn is over.
         inBackground(project.release(event.data.sessionID));
         // The turn may have refreshed the list of models.
-        inBackground(context.provider.reload());
+        inBackground(picker.update());
     }
   }
 }
