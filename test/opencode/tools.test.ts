@@ -261,16 +261,16 @@ inBothOpenCodes((shared) => {
     expect(rebuilt.images).toEqual([image, image]);
   });
 
-  test("an agent's step limit reaches the parked run, and the next turn is a follow-up", async () => {
+  test("an agent's step limit reaches the model, and the next turn is a follow-up", async () => {
     const { session } = await open(configFile({ agent: { build: { steps: 2 } } }));
     shared.standIn.script = async (run) => {
-      shared.standIn.script = promptScript;
-      await run.callTool("glob", { pattern: "*" });
-      await run.waitForSteer();
-      run.text(run.takeSteers()[0].split("\n")[0]);
+      shared.standIn.script = (next) => next.text(next.prompt);
+      run.text((await run.callTool("glob", { pattern: "*" })).text);
     };
     expect((await session.say("Go")).text).toContain("MAXIMUM STEPS");
     await session.say("Next");
-    expect(shared.world.actions(session.id)).toEqual(["start", "continue", "follow-up"]);
+    // OpenCode 2 also takes the tools away, and only a new run can have other tools.
+    const atTheLimit = shared.version === 1 ? "continue" : "catch-up";
+    expect(shared.world.actions(session.id)).toEqual(["start", atTheLimit, "follow-up"]);
   });
 });
