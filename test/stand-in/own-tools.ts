@@ -6,7 +6,7 @@ import type { Conversation } from "./conversation.ts";
 import { requestNative, shellArgs } from "./native.ts";
 
 /** A field of `ToolCall` in schema.ts, which also gives the shapes of its `args` and `result`. */
-export type OwnTool = string;
+type OwnTool = string;
 
 export type Source = { title: string; url: string };
 

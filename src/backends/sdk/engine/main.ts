@@ -40,8 +40,12 @@ function useCompileCache(folder: string): void {
 async function useProxyFromEnvironment(): Promise<boolean> {
   const rules = readProxyRules(process.env);
   if (!rules) return false;
+  // undici cannot load without this function, which Bun 1.3, as in Kilo, lacks. It only matters to workers.
+  const workers = process.getBuiltinModule("worker_threads");
+  const isOldBun = !workers.markAsUncloneable;
+  workers.markAsUncloneable ??= () => {};
   const { routeAllTraffic } = await import("./proxy-routing.ts");
-  routeAllTraffic(rules);
+  routeAllTraffic(rules, { isOldBun });
   const backend = URL.parse(BACKEND_URL);
   return backend !== null && rules(backend) !== undefined;
 }

@@ -1,6 +1,6 @@
 // The SDK has no proxy option, and it reaches the network in three ways: fetch, HTTP/1.1 and HTTP/2. This makes each of
 // them get its connections from `connect`, which tunnels through the proxy.
-import type { ClientRequestArgs } from "node:http";
+import type { ClientRequest, ClientRequestArgs } from "node:http";
 import { syncBuiltinESMExports } from "node:module";
 import { isIPv6, type Socket } from "node:net";
 import { type Duplex, duplexPair } from "node:stream";
@@ -10,10 +10,12 @@ import { Agent, type buildConnector, fetch, type RequestInfo, type RequestInit }
 import type { ProxyRules } from "./network.ts";
 import { connect, ProxyError } from "./proxy-tunnel.ts";
 
-export function routeAllTraffic(rules: ProxyRules): void {
+export function routeAllTraffic(rules: ProxyRules, { isOldBun }: { isOldBun: boolean }): void {
   routeFetch(rules);
-  routeHttp1(rules, "http");
-  routeHttp1(rules, "https");
+  for (const scheme of ["http", "https"] as const) {
+    if (isOldBun) sendBodiesWhole(scheme);
+    else routeHttp1(rules, scheme);
+  }
   routeHttp2(rules);
   syncBuiltinESMExports();
 }
@@ -47,6 +49,34 @@ function routeHttp1(rules: ProxyRules, scheme: "http" | "https"): void {
       return connect(target, rules(target), "http/1.1");
     }),
   });
+}
+
+/**
+ * Bun 1.3 ignores an agent's connections and follows the proxy variables by itself, but through a tunnel it never
+ * finishes a request whose body is streamed. On HTTP/1.1 each body is one finite message, so it can wait for `end`.
+ */
+function sendBodiesWhole(scheme: "http" | "https"): void {
+  const module = process.getBuiltinModule(scheme);
+  const openRequest = module.request as (...args: unknown[]) => ClientRequest;
+  function request(...args: unknown[]): ClientRequest {
+    const opened = openRequest(...args);
+    const sendAll = opened.end.bind(opened);
+    const chunks: Uint8Array[] = [];
+    // The arguments of `write` and `end` are each optional: a chunk, an encoding and a callback.
+    const collect = (...parts: unknown[]): boolean => {
+      const [chunk] = parts;
+      if (typeof chunk === "string" || chunk instanceof Uint8Array) chunks.push(Buffer.from(chunk));
+      const done = parts.find((part) => typeof part === "function");
+      if (done) queueMicrotask(() => done());
+      return true;
+    };
+    const end = (...parts: unknown[]): ClientRequest => {
+      collect(...parts);
+      return sendAll(Buffer.concat(chunks));
+    };
+    return Object.assign(opened, { flushHeaders: () => {}, write: collect, end });
+  }
+  Object.assign(module, { request });
 }
 
 /** Cursor's service can force HTTP/2, whatever the client prefers. */
