@@ -109,6 +109,11 @@ test("a body of no stated length is refused once it passes the limit", async () 
   expect(await raw("/v1/messages", { send })).toMatchObject({ status: 413, error: { type: "request_too_large" } });
 });
 
+test("a body of over a million values is refused before it has ended", async () => {
+  const send = (outgoing) => outgoing.write(`{"messages":[${"0,".repeat(1_000_000)}`);
+  expect(await raw("/v1/messages", { send })).toMatchObject({ status: 413 });
+});
+
 test("brackets in text are not nesting, and a local page is not foreign", async () => {
   const body = ROUTES["/v1/messages"](`\\"${"[".repeat(500)}`);
   const response = await server.post("/v1/messages/count_tokens", body, {

@@ -133,6 +133,11 @@ test("a reminder tag in the midst of a text is the user's own, and a reminder wi
   }
 });
 
+test("a long row of damaged items joins the message after it", () => {
+  const { messages } = parse("chat", { messages: [...Array(30_000).fill(0), { role: "user", content: "Hi" }] }).request;
+  expect(messages.map(({ content }) => content.length)).toEqual([30_001]);
+});
+
 test("text is cut at the same place however it is split", async () => {
   const word = (limits) => fc.string({ unit: fc.constantFrom("a", "b", "é", "🙂"), ...limits });
   const rules = fc.record({

@@ -7,8 +7,10 @@ import { HttpError } from "./errors.ts";
 
 const MAX_MEGABYTES = 64;
 const MAX_DEPTH = 128;
+/** More than fit any model's window. Each value takes time to check, during which the server does nothing else. */
+const MAX_VALUES = 1_000_000;
 const QUOTE = 0x22;
-const [BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from("\\[]{}");
+const [BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from("\\,[]{}");
 
 const DECOMPRESSORS = new Map<string, () => Transform>([
   ["gzip", createGunzip],
@@ -28,11 +30,11 @@ export async function readBody(incoming: IncomingMessage): Promise<unknown> {
   checkSize(Number(incoming.headers["content-length"] ?? 0));
   // The socket must outlive a refusal, to carry it.
   const chunks = incoming.iterator({ destroyOnReturn: false });
-  if (!decompressor) return parse(await collect(chunks, depthChecker(), "The body broke off. Send it again."));
+  if (!decompressor) return parse(await collect(chunks, shapeChecker(), "The body broke off. Send it again."));
 
   const damaged = `The body is not valid ${encoding}. Send it again, or uncompressed.`;
   const compressed = await collect(chunks, () => {}, damaged);
-  return parse(await collect(decompressor().end(compressed), depthChecker(), damaged));
+  return parse(await collect(decompressor().end(compressed), shapeChecker(), damaged));
 }
 
 /** `failure` is the message for a stream that fails. */
@@ -73,9 +75,10 @@ function checkSize(bytes: number): void {
   throw new HttpError("body-too-large", `The body is over ${MAX_MEGABYTES} MB. ${remedy}`);
 }
 
-/** Follows the nesting of JSON from chunk to chunk. Most of a body is strings, and it jumps over those. */
-function depthChecker(): (chunk: Buffer) => void {
+/** Follows the nesting of JSON and counts its values, from chunk to chunk. Most of a body is strings, and it jumps over those. */
+function shapeChecker(): (chunk: Buffer) => void {
   let depth = 0;
+  let values = 0;
   let inString = false;
   let isEscaped = false;
   return (chunk) => {
@@ -91,6 +94,8 @@ function depthChecker(): (chunk: Buffer) => void {
       } else if (byte === CLOSE_LIST || byte === CLOSE_OBJECT) depth--;
       else if ((byte === OPEN_LIST || byte === OPEN_OBJECT) && ++depth > MAX_DEPTH) {
         throw new HttpError("invalid-request", `The body is nested over ${MAX_DEPTH} levels deep. Flatten it.`);
+      } else if (byte === COMMA && ++values >= MAX_VALUES) {
+        throw new HttpError("body-too-large", "The body has over a million JSON values. Compact the conversation.");
       }
     }
   };

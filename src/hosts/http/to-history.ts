@@ -152,14 +152,24 @@ function splitReminders(part: ContentPart): ContentPart[] {
  */
 function join(messages: Message[]): Message[] {
   const joined: Message[] = [];
+  /** Reminders that wait for the message after them, since there is a reply or nothing before them. */
+  const waiting: ContentPart[] = [];
   for (const [index, message] of messages.entries()) {
     const last = joined.at(-1);
     const next = messages[index + 1];
-    if (message.role === "assistant" && last?.role === "assistant") append(last.content, message.content);
-    else if (message.role !== "user" || !message.content.every(isTransient)) joined.push(message);
-    else if (last && last.role !== "assistant") append(last.content, message.content);
-    else if (next && next.role !== "assistant") next.content = [...message.content, ...next.content];
-    else joined.push({ role: "user", content: [textPart(textOf(message.content))] });
+    if (message.role === "assistant") {
+      if (last?.role === "assistant") append(last.content, message.content);
+      else joined.push(message);
+    } else if (message.role === "tool" || !message.content.every(isTransient)) {
+      joined.push({ ...message, content: [...waiting.splice(0), ...message.content] });
+    } else if (last && last.role !== "assistant") {
+      append(last.content, message.content);
+    } else {
+      append(waiting, message.content);
+      // With no neighbour to join, the reminders are the user's message.
+      if (!next || next.role === "assistant")
+        joined.push({ role: "user", content: [textPart(textOf(waiting.splice(0)))] });
+    }
   }
   return joined;
 }
