@@ -145,7 +145,7 @@ test("a compaction trigger streams one item, also when the history has outgrown 
 
 test("an empty summary is a failure", async () => {
   server.play(() => {});
-  await expect(api().compact({ model, input: "Sum up nothing" })).rejects.toMatchObject({ status: 502 });
+  await expect(api().compact({ model, input: "Sum up nothing" })).rejects.toMatchObject({ code: "reply-rejected" });
 });
 
 test("a compaction item of version 1, as clients have stored it, still opens", async () => {

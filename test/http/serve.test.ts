@@ -89,6 +89,50 @@ test("on SIGTERM open streams end with an error and the engine stops; a restart 
   expect(world.standIn.requests.at(-1).prompt).toMatch(/do not run them again.*The result/s);
 });
 
+test("whoever starts the server can add to /health, serve Codex's catalog, and hear of each request", async () => {
+  const world = await worldForTest();
+  const bridge = openBridge(DEFAULT_SETTINGS, world.env);
+  const summaries = [];
+  const extras = { health: { version: "9" }, codexCatalog: async () => ({ models: [] }), client: "claude" };
+  const server = await startServer(0, {
+    bridge,
+    token: TOKEN,
+    log: () => {},
+    ...extras,
+    onRequest: (done) => summaries.push(done),
+  });
+  onTestFinished(() => server.close());
+  const get = async (path) => (await fetch(server.url + path, { headers: { "x-api-key": TOKEN } })).json();
+  const ask = async (text) =>
+    (await poster(server.url)("/v1/messages", ROUTES["/v1/messages"](text, { stream: true }))).text();
+
+  expect(await get("/health")).toEqual({ name: "anycursor", status: "ok", version: "9" });
+  expect(await get("/v1/models?client_version=1")).toEqual({ models: [] });
+  await ask("Hi");
+  await ask("TEXT Half\nFAIL internal oops");
+  await expect.poll(() => summaries.length).toBe(3);
+  expect(summaries).toMatchObject([
+    { method: "GET", path: "/v1/models", status: 200 },
+    { client: "claude", model: "composer-2.5", usage: { input: 100 }, aborted: false },
+    { status: 200, error: "service-failed" },
+  ]);
+});
+
+test("a budget's warning reaches the client outside the answer, and a spent budget is not to be retried", async () => {
+  const world = await worldForTest({ script: (run) => (run.usage({ input: 180_000, output: 0 }), run.text("Fine.")) });
+  const { post } = await launchForTest(world, { ANYCURSOR_BUDGET: "0.1" });
+  const ask = (text, headers) => post("/v1/chat/completions", ROUTES["/v1/chat/completions"](text), { headers });
+  const responses = [await ask("One"), await ask("Two")];
+  const warned = responses.filter(({ headers }) => headers.get("x-anycursor-warning")?.includes("budget"));
+  expect(warned).toHaveLength(1);
+  const { message } = (await warned[0].json()).choices[0];
+  expect(message).toMatchObject({ content: "Fine.", reasoning_content: expect.stringMatching(/^anycursor: .*budget/) });
+
+  const [spent, toCodex] = [await ask("Three"), await ask("Four", { originator: "codex_exec" })];
+  expect([spent.status, spent.headers.get("x-should-retry"), toCodex.status]).toEqual([402, "false", 400]);
+  expect(world.standIn.requests).toHaveLength(2);
+});
+
 test("keep-alives fill a silence before and after output, and every client reads past them", async () => {
   const world = await worldForTest();
   const bridge = openBridge(DEFAULT_SETTINGS, world.env);

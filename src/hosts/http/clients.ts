@@ -39,7 +39,7 @@ const KNOWN_CLIENTS: Record<string, KnownClient> = {
   },
   copilot: {
     recognise: (header) => header("x-interaction-type"),
-    kind: (header) => sideIf(header("x-interaction-type"), ["conversation-compaction", "conversation-background"]),
+    kind: (header) => sideIf(header("x-interaction-type"), ["conversation-compaction"]),
   },
   qwen: { recognise: (header) => header("user-agent")?.startsWith("QwenCode/"), retriesByStatus: true },
   opencode: {

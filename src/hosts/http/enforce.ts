@@ -144,6 +144,8 @@ class CheckedReply {
     const ending = this.#hasCalls ? { reason: "tool-calls" as const } : (this.#cutter.cut ?? { reason: "stop" });
     if (ending.reason === "stop" || ending.reason === "stop-sequence") {
       if (this.#lacksRequiredTool) return { text, problem: "called no tool, although tool_choice requires one" };
+      // The client would replace its history with nothing.
+      if (this.#job.isCompaction && !this.#shownText.trim()) return { text, problem: "wrote no summary" };
       if (this.#job.rules.json) {
         this.#held = FENCED.exec(text.trim())?.[1] ?? text;
         this.wasUnfenced = this.#held !== text;

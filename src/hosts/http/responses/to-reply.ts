@@ -1,7 +1,7 @@
 import type { ToolCall, Usage } from "../../../contract/step.ts";
 import { NO_USAGE } from "../../../contract/usage.ts";
 import type { Client } from "../clients.ts";
-import { HttpError } from "../errors.ts";
+import type { HttpError } from "../errors.ts";
 import { citationsIn, freeformText, toOpenAiError } from "../openai.ts";
 import type { ReplyEnd, ReplyEvent, ReplyWriter, SearchEvent } from "../protocol.ts";
 import { namedEvent, newId, nowInSeconds } from "../wire.ts";
@@ -191,8 +191,6 @@ export class ResponsesReply implements ReplyWriter {
   }
 
   #compaction(): string {
-    // The client would replace its history with nothing.
-    if (!this.#summary.trim()) throw new HttpError("service-failed", "The summary came back empty. Ask for it again.");
     const content = encodeCompaction({ summary: this.#summary, instructions: this.#job.keptInstructions });
     const item = { id: newId("cmp_"), type: "compaction", encrypted_content: content };
     return this.#added(item) + this.#done(item);
