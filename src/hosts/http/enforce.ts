@@ -1,7 +1,7 @@
 // Holds a step's events to the client's rules. A reply that breaks one is a failure, never an answer.
 import { BridgeError } from "../../contract/errors.ts";
 import type { Log } from "../../contract/ports.ts";
-import type { AssistantMessage, Card, Message, StepEvent, StepRequest, ToolCall, Usage } from "../../contract/step.ts";
+import type { AssistantMessage, Message, StepEvent, StepRequest, ToolCall, Usage } from "../../contract/step.ts";
 import { estimateRequest, estimateTokens } from "../../contract/tokens.ts";
 import { NO_USAGE } from "../../contract/usage.ts";
 import { parseJson } from "../../system/files.ts";
@@ -13,7 +13,7 @@ import type { Job, ReplyEvent } from "./protocol.ts";
 import { checkSchema } from "./schema-checker.ts";
 import { TextCutter } from "./text-cutter.ts";
 
-interface Means {
+interface Dependencies {
   step: (request: StepRequest) => AsyncIterable<StepEvent>;
   originals: Originals;
   log: Log;
@@ -29,7 +29,7 @@ interface Outcome {
 const FENCED = /^```(?:json)?[ \t]*\r?\n(.*)\n```$/is;
 
 /** Closes with one `end`, or throws. A bad reply gets one chance to mend itself. Leaving early stops the run. */
-export async function* enforce(job: Job, { step, originals, log }: Means): AsyncGenerator<ReplyEvent> {
+export async function* enforce(job: Job, { step, originals, log }: Dependencies): AsyncGenerator<ReplyEvent> {
   const history = job.request.messages;
   const request = instruct({ ...job, request: { ...job.request, messages: originals.restore(history) } });
   let reply = new CheckedReply(job, log);
@@ -89,10 +89,7 @@ class CheckedReply {
       if (event.type === "text") yield* this.#text(event.delta);
       else if (event.type === "thinking") yield this.#thinking(event.delta);
       else if (event.type === "tool-call") yield* this.#call(event);
-      else if (event.type === "activity" && event.kind === "card") yield* this.#card(event.card);
-      // The reasoning is the one place in these protocols that users see and that is no part of the answer.
-      else if (event.type === "activity" && event.kind === "warning")
-        yield this.#thinking(`anycursor: ${event.text}\n\n`);
+      else if (event.type === "activity") yield* this.#activity(event);
       // A step with calls is read to its end, so that its run is parked.
       if (this.#cutter.cut && !this.#hasCalls) break;
     }
@@ -132,7 +129,11 @@ class CheckedReply {
     return [...this.#release(), { ...call, input: call.input ?? {} }];
   }
 
-  #card({ kind, state, subject, sources = [] }: Card): ReplyEvent[] {
+  #activity(event: Extract<StepEvent, { type: "activity" }>): ReplyEvent[] {
+    // Thinking is the one place in these protocols that users see and that is no part of the answer.
+    if (event.kind === "warning") return [this.#thinking(`anycursor: ${event.text}\n\n`)];
+    if (event.kind !== "card") return [];
+    const { kind, state, subject, sources = [] } = event.card;
     if (kind !== "web-search" || state === "running") return [];
     this.#hasSearched = true;
     return [{ type: "search", query: subject, failed: state === "failed", sources }];

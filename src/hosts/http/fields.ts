@@ -46,7 +46,7 @@ const searchOptions = z
     maxUses: options.max_uses,
   }));
 
-export const isWebSearch = (type: string): boolean => type.startsWith("web_search");
+const isWebSearch = (type: string): boolean => type.startsWith("web_search");
 
 /** Reads a tool with `known` if `isKnown` accepts it, and takes any other for a hosted one. */
 export function toolOrHosted<Tool>(

@@ -22,7 +22,7 @@ export interface Route {
   handle(request: RouteRequest): { json: object } | { job: Job; writer: ReplyWriter };
 }
 
-export interface RouteRequest {
+interface RouteRequest {
   /** The parsed JSON of a POST. */
   body: unknown;
   /** The `:id` in the path. */
