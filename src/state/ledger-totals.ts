@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { attempt } from "../system/files.ts";
+import { attempt, isObject, parseJson } from "../system/files.ts";
 import { parseStored, type StoredFormat } from "./files.ts";
 import { appendLine, dayOf, fileOfDay, LINE_FORMAT, type LedgerLine, linesOf } from "./ledger.ts";
 
@@ -33,8 +33,13 @@ export function sessionTotalsFolder(ledger: string): string {
 
 export function readSessionSpend(ledger: string, session: string): Spend {
   const spend = { dollars: 0, unpricedCalls: 0 };
-  for (const text of linesOf(attempt(() => readFileSync(fileOfSession(ledger, session), "utf8")) ?? "")) {
-    addCost(spend, parseStored(text, SESSION_FORMAT).value);
+  const text = attempt(() => readFileSync(fileOfSession(ledger, session), "utf8")) ?? "";
+  // A long session has thousands of lines, all with one shape. Parsing them in one go is several times quicker.
+  const whole = parseJson(`[${text.trim().replaceAll("\n", ",")}]`);
+  // That fails if a crash has cut a line off, and then each line is parsed by itself.
+  for (const json of Array.isArray(whole) ? whole : linesOf(text).map(parseJson)) {
+    if (isObject(json) && json.version === SESSION_FORMAT.version)
+      addCost(spend, SESSION_FORMAT.parse(json, json.version));
   }
   return spend;
 }

@@ -84,7 +84,11 @@ test("at midnight the budget and its warning start afresh, while a session and a
   expect(formatSpend(spendOfSession(paths, "../s"))).toBe("$1.80");
   expect(latestCall(paths, "../s")).toMatchObject({ input: 7 });
   expect(reportTurns(paths.usage, "", 2).rows.map(({ tally }) => tally.totals.calls)).toEqual([11, 1]);
-  expect(filesUnder(`${paths.usage}-by-session`)).toHaveLength(1);
+
+  const [sessionFile] = filesUnder(`${paths.usage}-by-session`);
+  appendFileSync(sessionFile, '\n{"version":1,"cost":9');
+  recordCall(paths.usage, line);
+  expect(formatSpend(spendOfSession(paths, "../s"))).toBe("$1.90");
 });
 
 test("each client is warned once, also after a restart, and again when the budget has changed", () => {
