@@ -5,8 +5,10 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import type { StepEvent, StepRequest } from "../../src/contract/step.ts";
+import { namesIn } from "../../src/system/files.ts";
+import { findPaths } from "../../src/system/paths.ts";
 import { PACKAGE_ROOT } from "../../test/support/opencode-home.ts";
-import { type Figure, interleave, timed } from "../measure.ts";
+import { type Figure, interleave, SETTLE_MS, timed } from "../measure.ts";
 import { DIST, type Env, type Rig } from "../rig.ts";
 
 const RELEASE = "299e7b4";
@@ -60,12 +62,17 @@ function overhead(title: string, isolate: boolean, rounds: number): Figure {
       const folder = await makeRepository(rig, rig.home());
       const sideOf = async (dist: string): Promise<() => Promise<number>> => {
         const { delegate } = await import(pathToFileURL(join(dist, "delegation/delegate.js")).href);
-        const caller = { env: rig.home(), folder, signal: new AbortController().signal, step, progress: () => {} };
-        return () =>
-          timed(async () => {
+        const env = rig.home();
+        const caller = { env, folder, signal: new AbortController().signal, step, progress: () => {} };
+        return async () => {
+          const ms = await timed(async () => {
             const { files } = await delegate({ task: "Go", isolate }, caller);
             if (files?.length !== CHANGED_FILES) throw new Error(`${dist} found ${files?.length} changed files`);
           });
+          // Our copy is removed after the outcome, and that work must not fall into the other side's time.
+          while (namesIn(findPaths(env).scratch).length > 0) await sleep(SETTLE_MS);
+          return ms;
+        };
       };
       return interleave({ warmUps: 1, rounds }, { ours: await sideOf(DIST), floor: await sideOf(buildRelease(rig)) });
     },
@@ -74,5 +81,5 @@ function overhead(title: string, isolate: boolean, rounds: number): Figure {
 
 export const DELEGATION_FIGURES: Record<string, Figure> = {
   "task-in-place": overhead("A task's overhead in the project", false, 15),
-  "task-isolated": overhead("An isolated task's overhead", true, 7),
+  "task-isolated": overhead("An isolated task's overhead until its outcome", true, 7),
 };

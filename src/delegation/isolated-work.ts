@@ -61,7 +61,7 @@ export class IsolatedWork {
       const remedy = `Cursor's work is kept in ${this.copy.path}.`;
       throw new BridgeError("work-interrupted", `its changes could not be saved (${messageOf(error)})`, { remedy });
     }
-    await this.copy.remove();
+    await this.copy.removeInBackground(this.#context);
   }
 
   /** Merges the changes into the project's files as they are now. */

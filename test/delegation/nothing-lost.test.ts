@@ -151,6 +151,14 @@ test.each([
   expect(sh(outcome.kept[0].folder, recover)).toBe("c\n");
 });
 
+test("work on an older branch is kept, and does not undo the user's commits", async () => {
+  const project = rig.world.project();
+  sh(project.folder, "git branch old; echo 1 > later; git add .; git commit -m Later");
+  const outcome = await isolate(project.folder, `git checkout old; echo c > made; git add .; ${GIT} commit -m C`);
+  expect(describeOutcome(outcome)).toMatch(/no changes to apply.*a branch that lacks your last commit/s);
+  expect(sh(outcome.kept[0].folder, "git show old:made")).toBe("c\n");
+});
+
 test("without git's help, Cursor may take back an uncommitted edit and delete an untracked file", async () => {
   const project = rig.world.project({ f: "1\n" });
   sh(project.folder, "echo debug | tee scratch >> f");

@@ -105,6 +105,9 @@ test("isolated tasks run at once from the current state, and leave every byte of
   expect(contentsOf(project.folder)).toEqual(before);
   expect(changesOf(first)).toEqual(["modified untracked"]);
   expect(readdirSync(homeOf(second))).toEqual(["changes.patch", "objects", "task.json"]);
+  await expect
+    .poll(() => filesUnder(join(world.state, "scratch")).filter((path) => path.endsWith("/unstaged")))
+    .toEqual([]);
   expect(filesUnder(homeOf(second)).filter((path) => statSync(path).mode & 0o077)).toEqual([]);
 
   await apply(first);

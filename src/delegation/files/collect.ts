@@ -40,9 +40,16 @@ export async function collect(copy: Copy, store: VersionStore, context: GitConte
     const repository = new CopyRepository(copy.path, history, context);
     const inGit = await repository.findStrandedWork();
     stranded.push(...inGit);
+    const own = (): Change[] =>
+      [...changes.values()].filter(({ path }) => repositoryOf(path, start) === history.folder);
+    if (await repository.hasLeftStart()) {
+      stranded.push(
+        `all work in ${history.folder || "the project"}, which ended on a branch that lacks your last commit`,
+      );
+      for (const { path } of own()) changes.delete(path);
+    }
     if (inGit.length === 0 && !repository.wasReset() && !copy.mayHaveDiscarded()) continue;
-    for (const change of changes.values()) {
-      if (repositoryOf(change.path, start) !== history.folder) continue;
+    for (const change of own()) {
       const inner = change.path.slice(history.folder ? history.folder.length + 1 : 0);
       const result = await restoreUserWork(change, inner, { repository, store, context, isStranded: inGit.length > 0 });
       if (isSame(result, change.result)) continue;

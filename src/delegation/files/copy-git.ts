@@ -114,6 +114,13 @@ export class CopyRepository {
     return stranded.map((name) => (this.#start.folder ? `${name} in ${this.#start.folder}` : name));
   }
 
+  /** Whether Cursor ended on a branch that lacks the commit at which it started. Its files then undo the user's commits. */
+  async hasLeftStart(): Promise<boolean> {
+    const { head } = this.#start;
+    if (!head || !this.#reflog().includes("\tcheckout: moving from ")) return false;
+    return (await this.#git.run(["merge-base", "--is-ancestor", head, "HEAD"])).code !== 0;
+  }
+
   /** Also true after a stash, and if it was a script that ran git. */
   wasReset(): boolean {
     return this.#reflog().includes("\treset: ");

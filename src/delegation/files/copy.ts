@@ -1,9 +1,12 @@
 // Makes the copy that an isolated task works in, and keeps what each of its files held at the start.
+import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { z } from "zod";
 import { readStored, type StoredFormat, writeStored } from "../../state/files.ts";
+import { startDetached } from "../../system/child.ts";
 import { attempt, errorCode, makePrivateFolder, OWNER_ONLY } from "../../system/files.ts";
+import { findPaths } from "../../system/paths.ts";
 import { changeSchema } from "../task-store.ts";
 import { type LentHistory, lendHistory } from "./copy-git.ts";
 import { decodePath, encodePath, onDisk, pacer, parentOf, pathWithin, readPieces, removeTree } from "./disk.ts";
@@ -121,6 +124,23 @@ export class Copy {
   async remove(): Promise<void> {
     for (const file of [this.#startFile, this.#pack, this.#discardMark]) fs.rmSync(file, { force: true });
     await removeTree(this.path);
+  }
+
+  /**
+   * Removing a large copy takes as long as making it, and nobody should wait for that. So it moves to the scratch folder,
+   * where `rm` removes it. Whatever is left there is pruned once this process has gone.
+   */
+  async removeInBackground({ env }: GitContext): Promise<void> {
+    if (process.platform !== "win32") {
+      const { scratch } = findPaths(env);
+      const trash = join(scratch, `${process.pid}-${randomUUID()}`);
+      attempt(() => {
+        makePrivateFolder(scratch);
+        fs.renameSync(this.path, trash);
+        startDetached("/bin/rm", ["-rf", trash], { cwd: scratch, env: {} });
+      });
+    }
+    await this.remove();
   }
 
   async #copyFiles({ files, placeholders }: Listing, signal?: AbortSignal): Promise<StartFile[]> {
