@@ -1,7 +1,5 @@
 // The floor: Cursor's SDK, called directly, as a child process that carries out orders and times them itself.
-import { Agent, createAgentPlatform, readOnlyFs, type SDKAgent, type SDKCustomTool, tempFs } from "@cursor/sdk";
-import { AgentFiles } from "../src/backends/sdk/engine/agent-files.ts";
-import { createAgentStore, type OpenAgent } from "../src/backends/sdk/engine/agent-store.ts";
+import { Agent, readOnlyFs, type SDKAgent, type SDKCustomTool, tempFs } from "@cursor/sdk";
 import { asRuleFile, composeRule, RULE_PATH } from "../src/backends/shared/rule.ts";
 import { checkDone, INSTRUCTIONS, MODEL, promptFor, RESULT, type Timing, TOOLS, type Turn } from "./work.ts";
 
@@ -16,25 +14,17 @@ export interface Order {
 const model = { id: MODEL, params: [], window: 0 };
 const request = { model, instructions: INSTRUCTIONS, tools: TOOLS, prompt: { text: "", images: [] } };
 const rule = asRuleFile(composeRule(request, { server: "custom-user-tools" }));
-// The SDK's default store is slow enough to hide much of a bridge's cost, so there is the choice of one in memory.
-const inMemory = new Map<string, OpenAgent>();
-const store = process.argv[2] === "memory" ? createAgentStore(inMemory) : undefined;
-const platform = store && (await createAgentPlatform({ localStore: store, workspaceRef: process.cwd() }));
 let agent: SDKAgent | undefined;
 
 /** No agent is ever closed, so the SDK's executor stays warm. */
 function createAgent(): Promise<SDKAgent> {
-  const agentId = `agent-${crypto.randomUUID()}`;
-  inMemory.set(agentId, { files: new AgentFiles(undefined, () => {}), runs: new Map(), cwd: process.cwd() });
   const fs = readOnlyFs(tempFs({ [`/workspace/${RULE_PATH}`]: rule }));
-  const options: Parameters<typeof Agent.create>[0] = {
-    agentId,
+  return Agent.create({
     apiKey: process.env.CURSOR_API_KEY,
     model: { id: MODEL },
     tools: ["mcp"],
-    local: { cwd: process.cwd(), store, fs, reportedWorkspacePath: "/workspace", settingSources: ["project"] },
-  };
-  return platform ? platform.createAgent(options) : Agent.create(options);
+    local: { cwd: process.cwd(), fs, reportedWorkspacePath: "/workspace", settingSources: ["project"] },
+  });
 }
 
 async function carryOut({ turn, followUp, park }: Order): Promise<void> {

@@ -7,19 +7,17 @@ import { type ChatMessage, chat, TOKEN } from "./chat-client.ts";
 import { DIST, type Env, nextMessage, printed, type Rig } from "./rig.ts";
 import { checkDone, INSTRUCTIONS, promptFor, RESULT, type Timing } from "./work.ts";
 
-export type Store = "default" | "memory";
-
 export interface Side {
   child: ChildProcess;
   play(order: Order): Promise<Timing>;
 }
 
-export async function startBareSdk(rig: Rig, store: Store, env = rig.home()): Promise<Side> {
+export async function startBareSdk(rig: Rig, env = rig.home()): Promise<Side> {
   const cwd = join(env.HOME, "workspace");
   prepareWorkspace(cwd);
   const options = { cwd, env, execArgv: ["--no-warnings"] };
   const script = join(import.meta.dirname, "bare-sdk.ts");
-  const child = rig.adopt(fork(script, [store], { ...options, stdio: ["ignore", "ignore", "inherit", "ipc"] }));
+  const child = rig.adopt(fork(script, [], { ...options, stdio: ["ignore", "ignore", "inherit", "ipc"] }));
   await nextMessage(child);
   return {
     child,

@@ -31,7 +31,7 @@ function againstBareSdk(
     unit: "ms",
     target,
     async measure(rig) {
-      const [ours, floor] = await Promise.all([startServer(rig), startBareSdk(rig, "default")]);
+      const [ours, floor] = await Promise.all([startServer(rig), startBareSdk(rig)]);
       return interleave(counts, { ours: () => sample(ours), floor: () => sample(floor) });
     },
   };
@@ -135,7 +135,7 @@ export const SERVER_FIGURES: Record<string, Figure> = {
         { warmUps: 0, rounds: 3 },
         {
           ours: async () => memoryWhenParked(await startServer(rig), (pid) => childrenOf(pid)[0]),
-          floor: async () => memoryWhenParked(await startBareSdk(rig, "default"), (pid) => pid),
+          floor: async () => memoryWhenParked(await startBareSdk(rig), (pid) => pid),
         },
       ),
   },
