@@ -14,7 +14,7 @@ import { reportOutcome } from "./delegate.ts";
 import { INTERRUPTED, print, printJson, printTable } from "./output.ts";
 import { withCaller } from "./task-caller.ts";
 
-export interface TasksOptions {
+interface TasksOptions {
   cwd: string;
   json?: boolean;
   markers?: boolean;

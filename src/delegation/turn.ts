@@ -43,7 +43,7 @@ export async function openTurn(job: Job, caller: Caller): Promise<OpenTurn> {
   }
 }
 
-export interface OpenTurn {
+interface OpenTurn {
   task: HeldTask;
   job: Job;
   /** What the task had before this turn. */

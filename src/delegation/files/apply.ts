@@ -6,7 +6,7 @@ import type { GitContext } from "./git.ts";
 import { merge } from "./merge.ts";
 import { type Change, identify, isSame, type Version, type VersionStore } from "./versions.ts";
 
-export interface Conflict {
+interface Conflict {
   change: Change;
   reason: string;
   /** The write that would put conflict markers in the file, if it is text. */

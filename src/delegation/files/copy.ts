@@ -20,7 +20,7 @@ const UNREADABLE = new Set<unknown>(["ENOENT", "EACCES"]);
 const PACK_BUFFER_BYTES = 1024 ** 2;
 
 /** A file of the copy as we made it, and the place of its content in the pack. */
-export interface StartFile extends Stamp {
+interface StartFile extends Stamp {
   path: string;
   offset: number;
   length: number;

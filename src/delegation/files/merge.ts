@@ -9,13 +9,13 @@ const MAX_TEXT_BYTES = 128 * 1024 ** 2;
 const MAX_CONFLICT_CODE = 127;
 
 /** Each is absent where the file does not exist. */
-export interface Sides {
+interface Sides {
   base?: Version;
   user?: Version;
   cursor?: Version;
 }
 
-export interface Merge {
+interface Merge {
   /** Absent if the file is to be deleted. After a conflict it has markers, if `hasMarkers`, or else is the user's. */
   version?: Version;
   /** Says what the two sides disagree on. */

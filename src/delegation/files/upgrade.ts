@@ -6,7 +6,7 @@ import { removeTree } from "./disk.ts";
 import { Git, type GitContext, makeGitFolder, splitList } from "./git.ts";
 import { type Change, isSame, type Version, VersionStore } from "./versions.ts";
 
-export interface Trees {
+interface Trees {
   base?: string;
   result?: string;
 }

@@ -7,7 +7,7 @@ const NEEDS_REMOTE =
   "A cloud agent works on a clone of a remote. Push the project to one that is connected to Cursor, or run the task without `cloud`.";
 const SCP_FORM = /^(?:[^/]*@)?([^/:@]{2,}):(?!:)(\S+)$/;
 
-export interface Remote extends Omit<CloudSource, "opensPullRequest"> {
+interface Remote extends Omit<CloudSource, "opensPullRequest"> {
   /** Of the work that the agent will not see. */
   warnings: string[];
 }
