@@ -11,7 +11,7 @@ export const NAVIGATION: Record<string, Record<string, string>> = {
   Hosts: {
     "docs/opencode.md": "The plugin: set-up, permissions, attachments",
     "docs/pi.md": "The extension: set-up, sessions, /cursor",
-    "docs/http.md": "Routes, options and guards",
+    "docs/http.md": "Routes, options and who can call it",
     "docs/library.md": "createBridge, in your own program",
   },
   "HTTP clients": {
