@@ -108,7 +108,7 @@ const CODEX: Scene = {
     {
       caption: "Started on Composer, with no offer of another model",
       keys: ENTER,
-      shows: [/Ask Codex/, /Composer 2\.5/],
+      shows: [/Ask Codex/, /Composer 2\.5 .*[\da-f]{8}-[\da-f]{4}/],
     },
     { caption: "The picker has Cursor's models", enters: "/model", shows: PICKER_ROWS },
     {

@@ -40,6 +40,8 @@ features.plugins = false
 features.apps = false
 tui.show_tooltips = false
 tui.animations = false
+# The id appears once Codex has started, which nothing else on its screen shows.
+tui.status_line = ["model-with-reasoning", "session-id"]
 `;
 
 function write(path: string, content: string): void {
@@ -94,6 +96,7 @@ export const HOSTS: Record<Scene["host"], SetUpHost | LaunchedHost> = {
       write(join(home, "project", ".git", "HEAD"), "ref: refs/heads/main\n");
       return {};
     },
+    keyDelayMs: 1000,
     ownConfig: CODEX_CONFIG,
     ownModel: /^model = "gpt-6-sol"$/m,
   },

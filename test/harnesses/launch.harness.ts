@@ -171,39 +171,49 @@ const CLIENTS = [
   },
 ];
 
-test.for(CLIENTS)("$name finishes a tool loop and a follow-up, and its own set-up is untouched", async (client) => {
-  const { world, vendor, project, env, write, launch, headersReceived } = await userForTest(client.programs);
-  const { files = {}, env: ownEnv } = client.own(vendor.url, world);
-  write(files);
-  Object.assign(env, ownEnv);
-  const contents = () => Object.keys(files).map((name) => readFileSync(join(world.home, name), "utf8"));
-  const before = contents();
-  const isTurn = ({ prompt }) => /Log-it|And-now/.test(prompt);
-  world.standIn.script = async (run) => {
-    if (!isTurn(run)) return run.text("Nothing to add.");
-    if (run.prompt.includes("And-now")) return run.text("Still here.");
-    await run.callTool(...client.call);
-    run.text("All done.");
-  };
+// Kilo needs about 20 s of CPU for each start.
+const SLOW = { timeout: 400_000 };
 
-  const start = (args) => launch(client.id, "--model", "grok-4.7", "--", ...args);
-  expect(await start(client.first("Log-it"))).toMatchObject({ code: 0, stdout: expect.stringContaining("All done.") });
-  expect(await start(client.next("And-now"))).toMatchObject({
-    code: 0,
-    stdout: expect.stringContaining("Still here."),
-  });
+test.for(CLIENTS)(
+  "$name finishes a tool loop and a follow-up, and its own set-up is untouched",
+  SLOW,
+  async (client) => {
+    const { world, vendor, project, env, write, launch, headersReceived } = await userForTest(client.programs);
+    const { files = {}, env: ownEnv } = client.own(vendor.url, world);
+    write(files);
+    Object.assign(env, ownEnv);
+    const contents = () => Object.keys(files).map((name) => readFileSync(join(world.home, name), "utf8"));
+    const before = contents();
+    const isTurn = ({ prompt }) => /Log-it|And-now/.test(prompt);
+    world.standIn.script = async (run) => {
+      if (!isTurn(run)) return run.text("Nothing to add.");
+      if (run.prompt.includes("And-now")) return run.text("Still here.");
+      await run.callTool(...client.call);
+      run.text("All done.");
+    };
 
-  expect(project.read("log.txt")).toBe("once\n");
-  const turns = world.standIn.requests.filter(isTurn);
-  expect(turns.map(({ model }) => model.id)).toEqual(["grok-4.7", "grok-4.7"]);
-  expect(turns[1].prompt).not.toContain("Log-it");
-  expect(vendor.requests).toEqual([]);
-  if (!client.isPlugin) expect(headersReceived()).toMatch(/Bearer anycursor-/);
-  expect(headersReceived()).not.toContain(VENDOR_KEY);
-  expect(contents()).toEqual(before);
-  expect(filesUnder(join(world.state, "launches")).filter((path) => !path.endsWith("-version.json"))).toEqual([]);
-  await expect.poll(() => world.engines().filter(isAlive)).toEqual([]);
-});
+    const start = (args) => launch(client.id, "--model", "grok-4.7", "--", ...args);
+    expect(await start(client.first("Log-it"))).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining("All done."),
+    });
+    expect(await start(client.next("And-now"))).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining("Still here."),
+    });
+
+    expect(project.read("log.txt")).toBe("once\n");
+    const turns = world.standIn.requests.filter(isTurn);
+    expect(turns.map(({ model }) => model.id)).toEqual(["grok-4.7", "grok-4.7"]);
+    expect(turns[1].prompt).not.toContain("Log-it");
+    expect(vendor.requests).toEqual([]);
+    if (!client.isPlugin) expect(headersReceived()).toMatch(/Bearer anycursor-/);
+    expect(headersReceived()).not.toContain(VENDOR_KEY);
+    expect(contents()).toEqual(before);
+    expect(filesUnder(join(world.state, "launches")).filter((path) => !path.endsWith("-version.json"))).toEqual([]);
+    await expect.poll(() => world.engines().filter(isAlive)).toEqual([]);
+  },
+);
 
 const PATCH = "*** Begin Patch\n*** Add File: new.txt\n+new\n*** End Patch\n";
 const exec = ["exec", "Patch-it"];
