@@ -1,10 +1,11 @@
 // What must be settled before a client starts: a sign-in, the account's models, and the one to start on.
-import { describeSignIn } from "../backends/registry.ts";
+import { chooseBackend, chooseKey, describeSignIn } from "../backends/registry.ts";
 import type { HostBridge } from "../bridge.ts";
 import { toBridgeError } from "../contract/errors.ts";
-import { DEFAULT_MODEL } from "../models/catalog.ts";
-import { type ModelInfo, resolveModel } from "../models/select.ts";
-import type { Environment } from "../system/paths.ts";
+import { type CatalogModel, DEFAULT_MODEL } from "../models/catalog.ts";
+import { CatalogCache, type KnownCatalog } from "../models/catalog-cache.ts";
+import { listModels, type ModelInfo, resolveModel } from "../models/select.ts";
+import { type Environment, findPaths } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
 import { findModel } from "./models.ts";
 
@@ -13,6 +14,7 @@ export type Tell = (message: string) => void;
 const DAY_MS = 24 * 60 * 60 * 1000;
 const WARNING_MS = 7 * DAY_MS;
 const FETCH_LIMIT_MS = 20_000;
+const NOT_SIGNED_IN = "You are not signed in to Cursor.";
 
 /** A sentence for a login that has expired, or will within a week. */
 export function expiryWarning(expiresAt: number | undefined, loginCommand: string): string | undefined {
@@ -24,57 +26,89 @@ export function expiryWarning(expiresAt: number | undefined, loginCommand: strin
   return `Your Cursor login ${when}. Run \`${loginCommand}\` to renew it.`;
 }
 
-/** Asks Cursor nothing while there is a login and a list of models, so that an ordinary launch does not wait. */
-export async function ensureSignIn(
-  bridge: HostBridge,
-  settings: Settings,
-  env: Environment,
-  tell: Tell,
-): Promise<void> {
-  const { source, expiresAt = Infinity, backend } = describeSignIn(settings, env);
-  const warning = expiryWarning(expiresAt, backend.login.command);
-  if (!source) await signIn(bridge, "You are not signed in to Cursor.", tell);
-  else if (expiresAt <= Date.now()) await signIn(bridge, "Your Cursor login has expired.", tell);
-  else if (warning) tell(warning);
-}
+/** It works from stored files where it can. Only then is a launch quick, since loading the bridge takes 100 ms or so. */
+export class LaunchAccount {
+  readonly #settings: Settings;
+  readonly #env: Environment;
+  readonly #tell: Tell;
+  readonly #hostKey: string | undefined;
+  readonly #cache: CatalogCache;
+  /** The list that this launch fetched. It serves even if it could not be stored. */
+  #fetched?: CatalogModel[];
 
-async function signIn({ account }: HostBridge, reason: string, tell: Tell): Promise<void> {
-  const showUrl = (url: string): void =>
-    tell(`${reason} Sign in with your browser. If none opens, go to:\n\n  ${url}\n\nWaiting…`);
-  const { email } = await account.login(showUrl);
-  tell(`Signed in${email ? ` as ${email}` : ""}.`);
-}
-
-/** A client reads its list once, so the first launch waits for the account's. Later ones refresh it for the next. */
-export async function ensureModels(bridge: HostBridge, tell: Tell): Promise<void> {
-  if (bridge.catalog.read().fetchedAt !== undefined) return;
-  const fetchModels = (): Promise<unknown> => bridge.catalog.refresh(AbortSignal.timeout(FETCH_LIMIT_MS));
-  try {
-    await fetchModels();
-  } catch (thrown) {
-    const { code, problem } = toBridgeError(thrown);
-    if (code === "key-rejected") throw thrown;
-    if (code !== "not-signed-in") return tell(`${problem}. The picker shows the models that ship with anycursor.`);
-    // Whether Cursor's CLI is signed in shows only now.
-    await signIn(bridge, "You are not signed in to Cursor.", tell);
-    await fetchModels();
+  /** `hostKey` is the key in a host's own sign-in, which the plugin would use. */
+  constructor(settings: Settings, env: Environment, tell: Tell, hostKey?: string) {
+    this.#settings = settings;
+    this.#env = env;
+    this.#tell = tell;
+    this.#hostKey = hostKey;
+    this.#cache = new CatalogCache(findPaths(env).catalogs, chooseBackend(settings, env), () => settings.team);
   }
-}
 
-export async function chooseModel(
-  bridge: HostBridge,
-  wanted: string | undefined,
-  settings: Settings,
-): Promise<ModelInfo> {
-  const { models } = bridge.catalog.read();
-  if (wanted === undefined) {
+  async ensureSignIn(): Promise<void> {
+    if (this.#hostKey) return;
+    const { source, expiresAt = Infinity, backend } = describeSignIn(this.#settings, this.#env);
+    const warning = expiryWarning(expiresAt, backend.login.command);
+    if (!source) await this.#signIn(NOT_SIGNED_IN);
+    else if (expiresAt <= Date.now()) await this.#signIn("Your Cursor login has expired.");
+    else if (warning) this.#tell(warning);
+  }
+
+  /** A client reads its list once, so the first launch waits for the account's. Later ones refresh it for the next. */
+  async ensureModels(): Promise<void> {
+    if (this.#stored().fetchedAt !== undefined) return;
+    try {
+      await this.#fetchModels();
+    } catch (thrown) {
+      const { code, problem } = toBridgeError(thrown);
+      if (code === "key-rejected") throw thrown;
+      if (code !== "not-signed-in")
+        return this.#tell(`${problem}. The picker shows the models that ship with anycursor.`);
+      // Whether Cursor's CLI is signed in shows only now.
+      await this.#signIn(NOT_SIGNED_IN);
+      await this.#fetchModels();
+    }
+  }
+
+  models(): ModelInfo[] {
+    return listModels(this.#catalog(), this.#settings);
+  }
+
+  hasModel(id: string): boolean {
+    return findModel(this.#catalog(), id, this.#settings) !== undefined;
+  }
+
+  async chooseModel(wanted = this.#settings.model): Promise<ModelInfo> {
+    // The model may be newer than the stored list. If Cursor cannot be asked, the error below names the nearest.
+    if (wanted !== undefined && !this.hasModel(wanted)) await this.#fetchModels().catch(() => {});
     // A free plan does not have our default.
-    const { id = DEFAULT_MODEL } = models.find((model) => model.id === DEFAULT_MODEL) ?? models[0] ?? {};
-    return resolveModel(models, id, settings);
+    const fallback = this.hasModel(DEFAULT_MODEL) ? DEFAULT_MODEL : this.#catalog()[0]?.id;
+    return resolveModel(this.#catalog(), wanted ?? fallback ?? DEFAULT_MODEL, this.#settings);
   }
-  const known = findModel(models, wanted, settings);
-  if (known) return known;
-  // The model may be newer than the stored list.
-  const { after } = await bridge.catalog.refresh(AbortSignal.timeout(FETCH_LIMIT_MS)).catch(() => ({ after: models }));
-  return resolveModel(after, wanted, settings);
+
+  #stored(): KnownCatalog {
+    return this.#cache.read(chooseKey(this.#env, this.#hostKey));
+  }
+
+  #catalog(): CatalogModel[] {
+    return this.#fetched ?? this.#stored().models;
+  }
+
+  async #fetchModels(): Promise<void> {
+    const { after } = await this.#withBridge(({ catalog }) => catalog.refresh(AbortSignal.timeout(FETCH_LIMIT_MS)));
+    this.#fetched = after;
+  }
+
+  async #signIn(reason: string): Promise<void> {
+    const showUrl = (url: string): void =>
+      this.#tell(`${reason} Sign in with your browser. If none opens, go to:\n\n  ${url}\n\nWaiting…`);
+    const { email } = await this.#withBridge(({ account }) => account.login(showUrl));
+    this.#tell(`Signed in${email ? ` as ${email}` : ""}.`);
+  }
+
+  async #withBridge<Result>(use: (bridge: HostBridge) => Promise<Result>): Promise<Result> {
+    const { openBridge } = await import("../bridge.ts");
+    const bridge = openBridge(this.#settings, this.#env, { apiKey: this.#hostKey });
+    return use(bridge).finally(() => bridge.close());
+  }
 }

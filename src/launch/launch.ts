@@ -1,10 +1,7 @@
 // Runs one client on Cursor's models, from the sign-in to the last file removed. The client's description does the rest.
-import { randomBytes } from "node:crypto";
 import { constants } from "node:os";
 import { isatty } from "node:tty";
-import { type HostBridge, openBridge } from "../bridge.ts";
 import { BridgeError } from "../contract/errors.ts";
-import { type RunningServer, startServer } from "../hosts/http/server.ts";
 import type { Host } from "../setup/host.ts";
 import { HOSTS, versionProblem } from "../setup/hosts.ts";
 import { PluginList } from "../setup/plugin-list.ts";
@@ -13,12 +10,12 @@ import { startInTerminal } from "../system/child.ts";
 import { ConfigError } from "../system/jsonc.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import type { Program } from "../system/programs.ts";
-import { loadSettings, type Settings } from "../system/settings.ts";
-import { chooseModel, ensureModels, ensureSignIn, type Tell } from "./account.ts";
+import { loadSettings } from "../system/settings.ts";
+import { LaunchAccount, type Tell } from "./account.ts";
 import { takeOption } from "./arguments.ts";
 import { type Client, type Invocation, type LaunchContext, proxyExceptions } from "./client.ts";
 import { LaunchFolder } from "./folder.ts";
-import { findModel } from "./models.ts";
+import { type LaunchServer, listenFor } from "./server.ts";
 import { versionOf } from "./version.ts";
 
 export interface LaunchRequest {
@@ -37,53 +34,51 @@ export async function launchClient(request: LaunchRequest, tell: Tell): Promise<
   const env = { ...process.env, ...proxyExceptions(process.env) };
   const settings = loadSettings(env);
   const host = HOSTS.find(({ id }) => id === client.id);
-  const apiKey = host?.storedKey(env);
-  const token = `anycursor-${randomBytes(24).toString("hex")}`;
-  const bridge = openBridge(settings, process.env, { apiKey, client: client.id, secrets: [token] });
-  const folder = new LaunchFolder(findPaths(env).launches, tell);
-  const signals = new SignalRelay();
-  // The client has the screen, so these wait until it has gone.
-  const warnings = new Set<string>();
-  let server: RunningServer | undefined;
-  try {
-    if (!apiKey) await ensureSignIn(bridge, settings, env, tell);
-    await ensureModels(bridge, tell);
-    const { args, model: wanted = settings.model } = withModelFromArguments(request, bridge, settings);
-    const model = await chooseModel(bridge, wanted, settings);
-    const models = bridge.models();
-    const writeJson = folder.writeJson.bind(folder);
-    const context: LaunchContext = { program, args, env, cwd: process.cwd(), models, model, writeJson };
+  const hostVersion =
+    client.kind === "plugin" && client.needsVersion ? await versionOf(client.id, program, env) : undefined;
+  const hostKey = host?.hidesKey?.(hostVersion) ? undefined : host?.storedKey(env);
+  const account = new LaunchAccount(settings, process.env, tell, hostKey);
+  await account.ensureSignIn();
+  await account.ensureModels();
+  const { args, model: wanted } = withModelFromArguments(request, account);
+  const model = await account.chooseModel(wanted);
+  const models = account.models();
 
-    // From here on there are files to remove, so a signal must not end this process at once.
-    signals.listen();
+  const folder = new LaunchFolder(findPaths(env).launches, tell);
+  const writeJson = folder.writeJson.bind(folder);
+  const context: LaunchContext = { program, args, env, cwd: process.cwd(), models, model, writeJson };
+  // From here on there are files to remove, so a signal must not end this process at once.
+  const signals = new SignalRelay();
+  let server: LaunchServer | undefined;
+  try {
     let invocation: Invocation;
     if (client.kind === "http") {
-      server = await serve(bridge, token, client, warnings);
-      invocation = await client.prepare(context, { url: server.url, token });
+      server = await listenFor(client.id, settings);
+      invocation = await client.prepare(context, server);
     } else {
-      // The plugin has a bridge of its own.
-      await bridge.close();
-      const hostVersion = client.needsVersion && (await versionOf(client.id, program, env));
       invocation = client.prepare(context, { hostVersion, folder: host && folderToLoad(host, hostVersion, tell) });
     }
     if (invocation.pickFile) folder.saveDefaults(invocation.pickFile, models);
-    return await signals.run(program, invocation.args, { ...env, ...invocation.env });
+    const exitCode = signals.run(program, invocation.args, { ...env, ...invocation.env });
+    server?.open();
+    return await exitCode;
   } finally {
-    for (const warning of warnings) tell(warning);
+    for (const warning of server?.warnings ?? []) tell(warning);
     const picked = folder.close();
     const again = `anycursor launch ${client.id} --model ${picked}`;
-    if (picked) tell(`Plain \`${client.id}\` keeps its own default model. To start on this one again: ${again}`);
-    await (server ?? bridge).close();
+    if (picked) tell(`Plain \`${client.id}\` keeps its own default model. To start on this one again:\n  ${again}`);
+    await server?.close();
     signals.stop();
   }
 }
 
 /** A Cursor model in the client's own `--model` counts as ours, so that the client is told its window too. */
-function withModelFromArguments(request: LaunchRequest, bridge: HostBridge, settings: Settings): LaunchRequest {
+function withModelFromArguments(request: LaunchRequest, account: LaunchAccount): LaunchRequest {
   const { values, rest } = takeOption(request.args, "--model", "-m");
   const model = values.at(-1);
-  const isOurs = request.client.kind === "http" && model && findModel(bridge.catalog.read().models, model, settings);
-  return isOurs ? { ...request, model, args: rest } : request;
+  return request.client.kind === "http" && model && account.hasModel(model)
+    ? { ...request, model, args: rest }
+    : request;
 }
 
 /** Undefined if the host's own config loads this installation, which must not be loaded twice. */
@@ -93,19 +88,6 @@ function folderToLoad(host: Host, version: string | undefined, tell: Tell): stri
   if (problem) tell(`${problem.detail}. ${problem.remedy}`);
   const surroundings = findSurroundings();
   return new PluginList(host, surroundings, version).check().status === "ok" ? undefined : surroundings.installation;
-}
-
-async function serve(bridge: HostBridge, token: string, { id }: Client, warnings: Set<string>): Promise<RunningServer> {
-  const server = await startServer(0, {
-    bridge,
-    token,
-    log: bridge.log,
-    client: id,
-    onRequest: (request) => request.warnings?.forEach((warning) => warnings.add(warning)),
-  });
-  bridge.log("info", "launching", { client: id, url: server.url });
-  void bridge.catalog.refreshIfStale();
-  return server;
 }
 
 /** Passes our signals on to the client, which decides what they mean. We end when it has ended. */
@@ -120,7 +102,7 @@ class SignalRelay {
     else if (!isFromKeyboard) this.#send(signal);
   };
 
-  listen(): void {
+  constructor() {
     for (const signal of FORWARDED) process.on(signal, this.#onSignal);
   }
 

@@ -18,6 +18,7 @@ export function formatTokens(count: number): string {
 }
 
 export function describeModel({ window, price }: ModelInfo): string {
-  const cost = price ? ` · $${price.input} in, $${price.output} out per 1M tokens` : "";
+  const dollars = (rate: number): string => `$${rate}`.replace(/\.\d$/, "$&0");
+  const cost = price ? ` · ${dollars(price.input)} in, ${dollars(price.output)} out per 1M tokens` : "";
   return `${formatTokens(window)} context${cost}`;
 }

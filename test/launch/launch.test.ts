@@ -180,3 +180,16 @@ test("the defaults that version 1 of the format stored are put back", async () =
   await (await world.start(["claude"])).quit();
   expect(world.read(SETTINGS)).toBe('{"model":"opus"}');
 });
+
+test("the key in OpenCode 1's own sign-in is enough, but OpenCode 2 does not read it", async () => {
+  const world = await worldWithClients("opencode");
+  writeFiles(world.home, {
+    ".local/share/opencode/auth.json": JSON.stringify({ cursor: { type: "api", key: "stored-key" } }),
+  });
+  delete world.env.CURSOR_API_KEY;
+  expect(await (await world.start(["opencode"], { PROBE_VERSION: "1.19.5" })).quit()).toEqual({ code: 0, stderr: "" });
+
+  const child = spawn(process.execPath, [CLI, "launch", "opencode"], { env: { ...world.env, PROBE_VERSION: "2.2.5" } });
+  onTestFinished(() => (child.kill(), once(child, "close")));
+  expect(String(await once(child.stderr, "data"))).toContain("Sign in with your browser");
+});
