@@ -49,7 +49,10 @@ export class Recovery {
     if (!(isRefusal && isFromCheckpoint) && !this.#worksElsewhere) {
       // A breakdown is mostly an outage, and is looked into only once the host has come back with the request.
       const isSuspicious = isRefusal || isFromCheckpoint || this.#retries.hasFailedBefore;
-      if (!isSuspicious || !(await this.#probe())) throw error;
+      const works = isSuspicious && (await this.#probe());
+      // An interrupted step carries out no further plan, and must end as aborted rather than with this error.
+      if (this.#signal.aborted) return again;
+      if (!works) throw error;
       // The outage may have ended just now.
       if (isBreakdown) return again;
     }

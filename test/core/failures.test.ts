@@ -215,3 +215,12 @@ test("a step that was aborted and not read to its end keeps no history in memory
   runInNewContext("gc")();
   expect([history.deref(), rig.run.isCancelled]).toEqual([undefined, true]);
 });
+
+test("an abort while the message is tried on a throw-away agent is an abort, and sends nothing again", async () => {
+  const rig = await afterOneTurn();
+  const step = await rig.begin(user("Second"));
+  await rig.play(...refuses("agent-state"));
+  step.controller.abort();
+  await pass(0);
+  expect([step.outcome, rig.runs.length, rig.run.isCancelled]).toEqual(["aborted", 3, true]);
+});

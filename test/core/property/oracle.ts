@@ -190,7 +190,10 @@ export class Oracle {
   }
 
   #expectCovered(step, has) {
-    const missing = [...step.tokens, ...step.reminders].filter((token) => !has(token));
+    // A nameless twin's opening and its closing note read just like a follow-up to the other twin's empty reply.
+    const { sessionId, traits } = step.chat;
+    const reminders = !sessionId && traits.twin && traits.adds === "note" ? [] : step.reminders;
+    const missing = [...step.tokens, ...reminders].filter((token) => !has(token));
     this.expect(missing.length === 0, `the agent may lack ${missing.join()}`);
   }
 
