@@ -14,10 +14,7 @@ export async function withCaller(options: CallerOptions, use: (caller: Caller) =
   void stopSignal().then(() => stop.abort());
   // The work is still to be saved when the terminal has gone.
   process.stderr.on("error", () => {});
-  // The bridge reads the budget again from the settings file, which does not have one that a host's own options set.
-  const isOwnBudget = options.settings && settings.budget !== loadSettings(env).budget;
-  const layers = isOwnBudget ? [{ source: "the task's host", values: { budget: settings.budget } }] : [];
-  const bridge = openBridge(settings, env, { apiKey, client, layers });
+  const bridge = openBridge(settings, env, { apiKey, client });
   try {
     await use({
       ...options,

@@ -138,7 +138,8 @@ test("a background task gets its caller's key and settings, and one that cannot 
   const caller = {
     env: { ...rig.world.env, CURSOR_API_KEY: "" },
     apiKey: "the-host-key-1",
-    settings: { backend: "sdk", model: "gpt-5.5" },
+    // The budget is as the host read it at its start. The user has lifted it since, and the task must see that.
+    settings: { backend: "sdk", model: "gpt-5.5", budget: 0 },
   };
   const { handle, status } = await rig.run(folder, { task: "OWN write a 1\nTEXT Done.", background: true }, caller);
   const waited = await tasks(folder, ["wait", handle, "--json"]);
