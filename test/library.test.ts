@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { stepRequest } from "../dist/contract/check-request.js";
+import { stepRequest } from "../src/contract/check-request.ts";
 import { ERRORS } from "../dist/contract/errors.js";
-import { SETTING_TYPES } from "../dist/system/settings.js";
+import { SETTING_TYPES } from "../src/system/settings.ts";
 import { captures, read } from "./support/manual.ts";
 import { runNode } from "./support/command.ts";
 import { PACKAGE_ROOT } from "./support/opencode-home.ts";

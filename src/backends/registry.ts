@@ -101,7 +101,7 @@ export function chooseKey(env: Environment, given?: string): string | undefined 
 }
 
 /** Whether `anycursor login` has left its file, which only the SDK reads. */
-export function hasSdkLogin(env: Environment): boolean {
+function hasSdkLogin(env: Environment): boolean {
   return existsSync(join(homeOf(env), ".cursor", "sdk", "auth.json"));
 }
 

@@ -64,7 +64,7 @@ export interface Kept {
   items: string[];
 }
 
-export interface Failure {
+interface Failure {
   code: ErrorCode;
   message: string;
 }

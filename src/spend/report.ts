@@ -4,7 +4,7 @@ import { addCall, daysIn, type LedgerLine, noCalls, type Totals, visitLines } fr
 export type Field = "day" | "model" | "project" | "session" | "client" | "purpose";
 
 /** The label of a line that lacks the field, as all lines of the first release do. */
-export const UNKNOWN = "unknown";
+const UNKNOWN = "unknown";
 
 /** Some lines added up. */
 export class Tally {
@@ -18,7 +18,7 @@ export class Tally {
   }
 }
 
-export interface Row<Labels> {
+interface Row<Labels> {
   labels: Labels;
   tally: Tally;
 }

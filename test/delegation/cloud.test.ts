@@ -4,7 +4,7 @@ import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { openBridge } from "../../dist/bridge.js";
 import { delegate } from "../../dist/delegation/delegate.js";
 import { describeOutcome } from "../../dist/delegation/describe.js";
-import { toWebUrl } from "../../dist/delegation/runners/remote.js";
+import { toWebUrl } from "../../src/delegation/runners/remote.ts";
 import { toQuestion } from "../../dist/delegation/tool.js";
 import { loadSettings } from "../../dist/system/settings.js";
 import { cloudPromptScript } from "../stand-in/cloud-run.ts";
