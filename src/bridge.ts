@@ -11,7 +11,7 @@ import type {
   Billed,
   Identity,
   Log,
-  NativeTools,
+  CursorTools,
   ResolvedRequest,
   RunEvent,
   StepOptions,
@@ -126,12 +126,12 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
 
   async function resolve(unchecked: StepRequest, signal?: AbortSignal): Promise<ResolvedRequest> {
     const { model = settings.model ?? DEFAULT_MODEL, thinking, ...request } = checkRequest(unchecked);
-    const native = nativeToolsFor(request, settings);
+    const cursorTools = cursorToolsFor(request, settings);
     const apiKey = request.apiKey?.trim() || ownKey;
     redactor.add(apiKey);
     const selection = await catalog.select(apiKey, model, { fast: settings.fast, thinking }, signal);
     void catalog.refreshIfStale(apiKey);
-    return { ...request, apiKey, native, model: selection };
+    return { ...request, apiKey, cursorTools, model: selection };
   }
 
   async function* step(request: StepRequest, signal?: AbortSignal, extra?: StepOptions): AsyncGenerator<StepEvent> {
@@ -185,7 +185,7 @@ function asTitle(request: StepRequest): StepRequest {
   return { ...request, purpose: "aside", thinking: "off" };
 }
 
-function nativeToolsFor(request: StepRequest, { sandbox }: Settings): NativeTools | undefined {
+function cursorToolsFor(request: StepRequest, { sandbox }: Settings): CursorTools | undefined {
   const { cursorTools: mode, workspace = "", purpose = "chat" } = request;
   if (!mode || purpose !== "chat") return undefined;
   if (isAbsolute(workspace) && isFolder(workspace)) return { mode, sandbox };

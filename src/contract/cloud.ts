@@ -1,6 +1,6 @@
 // Agents that run on Cursor's machines. A run there goes on, and is billed, whether or not anyone follows it.
 import type { ErrorCode } from "./errors.ts";
-import type { ModelSelection, NativeTools, Origin } from "./ports.ts";
+import type { ModelSelection, CursorTools, Origin } from "./ports.ts";
 import type { Card, Usage } from "./step.ts";
 
 export interface CloudMessage {
@@ -9,14 +9,14 @@ export interface CloudMessage {
   /** Set for the first message, which makes the agent. */
   create?: { name: string; repository: string; ref: string; opensPullRequest: boolean };
   text: string;
-  mode: NativeTools["mode"];
+  mode: CursorTools["mode"];
   model: ModelSelection;
 }
 
 export interface CloudRun {
   agentId: string;
   runId: string;
-  mode: NativeTools["mode"];
+  mode: CursorTools["mode"];
 }
 
 export interface CloudEnd {

@@ -14,7 +14,7 @@ export interface ModelSelection {
 }
 
 /** How Cursor runs its own tools, in the real workspace. */
-export interface NativeTools {
+export interface CursorTools {
   mode: "agent" | "plan";
   sandbox: boolean;
 }
@@ -59,7 +59,7 @@ export interface Origin {
 /** A request whose model has been looked up, and whose settings have been applied. */
 export interface ResolvedRequest extends Omit<StepRequest, "model" | "thinking" | "cursorTools">, StepOptions {
   model: ModelSelection;
-  native?: NativeTools;
+  cursorTools?: CursorTools;
 }
 
 export interface Prompt {
@@ -75,7 +75,7 @@ export interface RunRequest {
   tools: Tool[];
   instructions?: string;
   workspace?: string;
-  native?: NativeTools;
+  cursorTools?: CursorTools;
   webSearch?: boolean;
   apiKey?: string;
   origin?: Origin;
@@ -126,7 +126,7 @@ export interface Constraints {
 
 export interface Backend {
   /** Without this, anything may change between sends. */
-  constraintsOn?(request: Pick<ResolvedRequest, "model" | "tools" | "native" | "apiKey">): Constraints;
+  constraintsOn?(request: Pick<ResolvedRequest, "model" | "tools" | "cursorTools" | "apiKey">): Constraints;
   /**
    * To be called before anything that leads to another model call. It throws a `BridgeError` if that call must not be
    * made, and otherwise returns any warnings that the user is owed.

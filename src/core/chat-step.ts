@@ -167,7 +167,7 @@ export class ChatStep {
       firstUnsent: before ? history.slice(from, this.#sentBefore).length : 0,
       room: roomForHistory(request),
       canReadMore: (request.tools ?? []).length > 0,
-      hadOwnTools: request.native !== undefined,
+      hadCursorTools: request.cursorTools !== undefined,
     });
     const turn = this.#turn ?? this.#context.conversations.create(history, constraints);
     this.#turn = turn;

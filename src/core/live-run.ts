@@ -48,10 +48,19 @@ export class LiveRun {
   #stoppedInTime?: Promise<boolean>;
 
   constructor(context: RunContext, request: ResolvedRequest, start: Pick<RunRequest, "prompt" | "origin" | "agent">) {
-    const { model, tools = [], instructions, workspace, native, webSearch, pauseAtCards = false, apiKey } = request;
+    const {
+      model,
+      tools = [],
+      instructions,
+      workspace,
+      cursorTools,
+      webSearch,
+      pauseAtCards = false,
+      apiKey,
+    } = request;
     this.#context = context;
     this.#instructions = instructions;
-    this.#futileCalls = new FutileCalls(native !== undefined || webSearch === true);
+    this.#futileCalls = new FutileCalls(cursorTools !== undefined || webSearch === true);
     const isThrowAway = !start.agent;
     this.#settings = { modelId: model.id, model: modelOf(request), tools: toolsOf(tools), pauseAtCards, isThrowAway };
     this.#run = context.backend.start(
@@ -62,7 +71,7 @@ export class LiveRun {
         tools: withReadMore(tools),
         instructions,
         workspace,
-        native,
+        cursorTools,
         webSearch,
         apiKey,
       },
@@ -242,8 +251,8 @@ export class LiveRun {
   }
 }
 
-function modelOf({ model, native, webSearch = false }: ResolvedRequest): string {
-  return JSON.stringify([model, native, webSearch]);
+function modelOf({ model, cursorTools, webSearch = false }: ResolvedRequest): string {
+  return JSON.stringify([model, cursorTools, webSearch]);
 }
 
 /** Descriptions are left out, since hosts put lists in them that change by themselves. */

@@ -38,7 +38,7 @@ export interface PromptOptions {
   firstUnsent: number;
   /** Tokens that the transcript may take. New messages are sent whole, whatever their size. */
   room: number;
-  hadOwnTools?: boolean;
+  hadCursorTools?: boolean;
   /** The run has `anycursor_read_more`, so shortened output can say how to read the rest. */
   canReadMore?: boolean;
 }
@@ -46,7 +46,7 @@ export interface PromptOptions {
 const imagesOf = (content: ContentPart[]): ImagePart[] => content.filter((part) => part.type === "image");
 
 export function composePrompt(messages: Message[], options: PromptOptions): Prompt {
-  const { kind, firstUnsent, room, hadOwnTools } = options;
+  const { kind, firstUnsent, room, hadCursorTools } = options;
   const lastTurn = messages.findLastIndex((message) => message.role !== "user") + 1;
   const split = firstUnsent < messages.length ? Math.max(lastTurn, firstUnsent) : lastTurn;
   const fresh = messages.slice(split).flatMap((message) => (message.role === "user" ? message.content : []));
@@ -56,7 +56,7 @@ export function composePrompt(messages: Message[], options: PromptOptions): Prom
   const entries = toEntries(messages.slice(0, split));
   shortenToFit(entries, room, options.canReadMore);
   return {
-    text: `${render(entries, hadOwnTools ? `${LABELS[kind]} ${OWN_TOOLS}` : LABELS[kind])}\n\n${freshText}`,
+    text: `${render(entries, hadCursorTools ? `${LABELS[kind]} ${OWN_TOOLS}` : LABELS[kind])}\n\n${freshText}`,
     images: [...entries.flatMap((entry) => entry.images), ...imagesOf(fresh)],
   };
 }

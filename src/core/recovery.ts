@@ -67,7 +67,7 @@ export class Recovery {
     const { history, request } = this.#step;
     const hasImage = history.messages.some(({ content }) => content.some(({ type }) => type === "image"));
     // One of Cursor's own tools may have read an image that the history does not show.
-    if (!hasImage && !request.native) throw error;
+    if (!hasImage && !request.cursorTools) throw error;
     const hadDropped = this.dropsImages;
     this.dropsImages = true;
     if (hadDropped && failed.action === "rebuild") throw error;

@@ -48,7 +48,7 @@ export async function probe(
   const reason = "a failure may have been caused by the conversation's saved state";
   context.log("info", "tried the last message on a throw-away agent", { session: request.sessionId, reason });
   // The host's tools are kept, since Cursor may be refusing one of them. Its own tools must not act twice.
-  const harmless = { ...request, native: undefined, pauseAtCards: false };
+  const harmless = { ...request, cursorTools: undefined, pauseAtCards: false };
   const run = new LiveRun(context, harmless, {
     prompt,
     origin: originOf(request, { action: "side-call", reason, turn }),

@@ -160,7 +160,7 @@ export class Turn {
     const { record } = this;
     const hasStart = record.checkpoint !== undefined || record.kept === 0;
     if (!constraints.canRewind || record.seen === 0 || isAtRest(record) || !hasStart) return false;
-    return !request.native || record.rewinding === true;
+    return !request.cursorTools || record.rewinding === true;
   }
 
   /** An agent stored before there were checkpoints gets its first one, so that the coming turn can be undone. */

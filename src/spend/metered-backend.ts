@@ -43,7 +43,7 @@ class MeteredRun implements Run {
     this.#meter = parts.meter;
     this.#request = { model: request.model, origin: request.origin };
     this.#listener = listener;
-    this.#hasCursorTools = request.native !== undefined;
+    this.#hasCursorTools = request.cursorTools !== undefined;
     this.#estimate = new RunEstimate(request);
     this.#run = parts.backend.start(request, (event) => {
       parts.observe?.(event);

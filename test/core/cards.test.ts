@@ -1,12 +1,12 @@
 // Cursor's own tools: how they are shown, and that their work is never done twice.
 import { expect, test } from "vitest";
 import { CARD_ID_PREFIX, didNotComplete, NOTE_START, noteOn, noticeCard } from "../../src/contract/cards.ts";
-import { answers, calls, card, ends, fails, finishes, image, NATIVE, says } from "./support/parts.ts";
+import { answers, calls, card, ends, fails, finishes, image, CURSOR_TOOLS, says } from "./support/parts.ts";
 import { starts, thinks, user } from "./support/parts.ts";
 import { Rig } from "./support/rig.ts";
 
 const SHELL = { kind: "shell" };
-const setUp = () => new Rig({ native: NATIVE });
+const setUp = () => new Rig({ cursorTools: CURSOR_TOOLS });
 const play = (...scripts) => setUp().send([user("Go")], ...scripts);
 
 /** Each card as its state and the position at which its id first came. */

@@ -1,6 +1,6 @@
 // Which checkpoint a history starts from, and what is then sent.
 import { expect, test } from "vitest";
-import { answers, assistant, calls, ends, fails, model, NATIVE, result, says, user } from "./support/parts.ts";
+import { answers, assistant, calls, ends, fails, model, CURSOR_TOOLS, result, says, user } from "./support/parts.ts";
 import { readPrompt } from "./support/record.ts";
 import { pass, REWINDING, Rig } from "./support/rig.ts";
 
@@ -138,9 +138,9 @@ test("a move to another folder is the same conversation if the host says where i
 
 test.each([
   ["goes back to the turn's start", undefined, true],
-  ["keeps what Cursor's own tools did", NATIVE, false],
-])("a catch-up %s", async (_name, native, goesBack) => {
-  const rig = await afterThreeTurns({ native });
+  ["keeps what Cursor's own tools did", CURSOR_TOOLS, false],
+])("a catch-up %s", async (_name, cursorTools, goesBack) => {
+  const rig = await afterThreeTurns({ cursorTools });
   const { results } = await rig.send([user("Four")], [ends("a"), calls("b")]);
   await rig.core.release("session");
   await rig.send(results, answers());
@@ -148,7 +148,7 @@ test.each([
 });
 
 test("a rewind that the backend may never have made is made again, also with Cursor's own tools", async () => {
-  const rig = await afterThreeTurns({ native: NATIVE });
+  const rig = await afterThreeTurns({ cursorTools: CURSOR_TOOLS });
   rig.messages = rig.messages.slice(0, 2);
   await rig.send([user("New")], [fails("not-signed-in")]);
   await rig.send([], [says("Half"), fails("stalled")]);

@@ -3,7 +3,7 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { expect, test } from "vitest";
 import { BridgeError } from "../../src/contract/errors.ts";
-import { answers, calls, ends, fails, image, NATIVE, result, says, user, uses } from "./support/parts.ts";
+import { answers, calls, ends, fails, image, CURSOR_TOOLS, result, says, user, uses } from "./support/parts.ts";
 import { pass, REWINDING, Rig } from "./support/rig.ts";
 
 const refuses = (suspect) => [{ type: "failed", error: new BridgeError("request-rejected", "No", { suspect }) }];
@@ -123,7 +123,7 @@ test("a spent budget refuses the next model call, and leaves the parked run to g
     if (!warnings) throw new BridgeError("budget-spent");
     return warnings;
   };
-  const rig = new Rig({ native: NATIVE }, { admit });
+  const rig = new Rig({ cursorTools: CURSOR_TOOLS }, { admit });
   const { results } = await rig.send([user("Go")], [ends("a", { kind: "shell" }), calls("b")]);
   warnings = undefined;
   expect([(await rig.send(results)).outcome, rig.run.told, rig.run.isCancelled]).toEqual(["budget-spent", [], false]);
@@ -137,7 +137,7 @@ test("a spent budget refuses the next model call, and leaves the parked run to g
 });
 
 test("a failure after Cursor's shell ran is retried by nobody, also once the parked run was released", async () => {
-  const rig = new Rig({ native: NATIVE });
+  const rig = new Rig({ cursorTools: CURSOR_TOOLS });
   const { results } = await rig.send([user("Go")], [calls("a")]);
   rig.run.emit(ends("b", { kind: "shell" }));
   await rig.core.release("session");
@@ -154,7 +154,7 @@ test.each([
   ["40 calls, where model calls are not reported", {}, times(40, elsewhere)],
   [
     "8 model calls with Cursor's own tools",
-    { native: NATIVE },
+    { cursorTools: CURSOR_TOOLS },
     times(8, ends("a", { kind: "mcp", state: "failed" }), uses(1)),
   ],
   ["8 bad requests for a page", {}, times(8, calls("a", "anycursor_read_more"), uses(1))],

@@ -1,11 +1,11 @@
 // A host that can show a card only between replies gets the turn in pieces, all from one run.
 import { expect, test } from "vitest";
-import { answers, assistant, calls, ends, fails, finishes, NATIVE, says, starts } from "./support/parts.ts";
+import { answers, assistant, calls, ends, fails, finishes, CURSOR_TOOLS, says, starts } from "./support/parts.ts";
 import { transient, user } from "./support/parts.ts";
 import { readPrompt } from "./support/record.ts";
 import { pass, Rig } from "./support/rig.ts";
 
-const setUp = () => new Rig({ native: NATIVE, pauseAtCards: true });
+const setUp = () => new Rig({ cursorTools: CURSOR_TOOLS, pauseAtCards: true });
 const note = (words = "[a note]") => assistant(transient(words));
 const shown = ({ events, outcome }) => [
   ...events.map((event) => event.delta ?? event.card?.state ?? event.type),

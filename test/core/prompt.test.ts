@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { composePrompt } from "../../src/core/prompt.ts";
 import { estimateRequest, estimateTokens, roomForHistory } from "../../src/contract/tokens.ts";
-import { answers, assistant, image, model, NATIVE, result, says, tool } from "./support/parts.ts";
+import { answers, assistant, image, model, CURSOR_TOOLS, result, says, tool } from "./support/parts.ts";
 import { fails, toolCall, transient, user } from "./support/parts.ts";
 import { readPrompt } from "./support/record.ts";
 import { Rig } from "./support/rig.ts";
@@ -89,14 +89,14 @@ test("a failed turn's message that is sent again is asked again", async () => {
   expect([rig.actions[1], rig.run.prompt.text]).toEqual(["catch-up", "First"]);
 });
 
-test.for([undefined, NATIVE])(
+test.for([undefined, CURSOR_TOOLS])(
   "only with its own tools is Cursor told to check the project first: %o",
-  async (native) => {
-    const rig = new Rig({ native });
+  async (cursorTools) => {
+    const rig = new Rig({ cursorTools });
     await rig.send([user("Go"), assistant("Gone"), user("Again")], answers());
     const { label } = readPrompt(rig.run.prompt);
     expect(label).toMatch(/conversation so far/);
-    expect(/check the state of the project/.test(label)).toBe(native !== undefined);
+    expect(/check the state of the project/.test(label)).toBe(cursorTools !== undefined);
   },
 );
 

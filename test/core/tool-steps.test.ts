@@ -1,6 +1,17 @@
 // Handing out calls, and what may come back with their results.
 import { expect, test } from "vitest";
-import { answers, assistant, calls, fails, finishes, image, model, NATIVE, names, result } from "./support/parts.ts";
+import {
+  answers,
+  assistant,
+  calls,
+  fails,
+  finishes,
+  image,
+  model,
+  CURSOR_TOOLS,
+  names,
+  result,
+} from "./support/parts.ts";
 import { says, text, thinks, tool, toolCall, transient, user, uses } from "./support/parts.ts";
 import { pass, Rig } from "./support/rig.ts";
 
@@ -84,7 +95,7 @@ test.each([
   ["a message and a tool less", { tools: [tool("read")] }, TYPED, "catch-up"],
   ["another tool", { tools: [tool("read"), tool("edit")] }, [], "catch-up"],
   ["another model", { model: model(100_000, "other") }, [], "catch-up"],
-  ["another mode", { native: NATIVE }, [], "catch-up"],
+  ["another mode", { cursorTools: CURSOR_TOOLS }, [], "catch-up"],
   ["an image", {}, [user("See", image("A"))], "catch-up"],
   ["another provider's reply", {}, [assistant("Other"), user("Also")], "catch-up"],
   ["a result of no call", {}, [result("x", "Stray")], "catch-up"],

@@ -73,7 +73,7 @@ describe("a chat is resumed only if nothing that it is bound to has changed", ()
     const { models } = openHostBridge().catalog.read();
     const request = { model: selectModel(models, "claude-opus-5-5"), tools: [{ name: "read", inputSchema: {} }] };
     const bindings = [undefined, { mode: "plan" }].map(
-      (native) => new CliBackend({}).constraintsOn({ ...request, native }).binding,
+      (cursorTools) => new CliBackend({}).constraintsOn({ ...request, cursorTools }).binding,
     );
     expect(bindings).toEqual(["65c1d685d98a0574bad75885d0cbbb53", "4e016b6a26b21a8ec769b3671117e59d"]);
   });

@@ -48,10 +48,14 @@ export class CliBackend implements Backend, Accounts {
    * A chat is resumed only with the same model and tools, descriptions included, since hosts list their subagents
    * there. The digest is stored, so a change to what goes into it would rebuild every stored conversation.
    */
-  constraintsOn({ model, tools = [], native }: Pick<ResolvedRequest, "model" | "tools" | "native">): Constraints {
+  constraintsOn({
+    model,
+    tools = [],
+    cursorTools,
+  }: Pick<ResolvedRequest, "model" | "tools" | "cursorTools">): Constraints {
     const sorted = tools.toSorted((a, b) => a.name.localeCompare(b.name));
     return {
-      binding: digestOf(JSON.stringify([native ? "cli-native" : "cli", model.id, model.params, sorted])),
+      binding: digestOf(JSON.stringify([cursorTools ? "cli-native" : "cli", model.id, model.params, sorted])),
       canSteer: false,
     };
   }

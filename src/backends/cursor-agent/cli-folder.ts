@@ -72,18 +72,18 @@ export class CliFolder {
 
   /** Everything is written afresh for each process, since the CLI edits its config and the instructions change. */
   prepareRun(request: RunRequest): Invocation {
-    const { apiKey, model, native, prompt, workspace } = request;
-    const cwd = (native && workspace) || this.#workspace;
+    const { apiKey, model, cursorTools, prompt, workspace } = request;
+    const cwd = (cursorTools && workspace) || this.#workspace;
     const resumed = this.#chatToResume(request, cwd);
-    this.#chat = { ...resumed, cwd, isPlanning: native?.mode === "plan" };
+    this.#chat = { ...resumed, cwd, isPlanning: cursorTools?.mode === "plan" };
     const config = this.#openConfig(apiKey);
     const policy = toolPolicyFor(request, config.ofUser, homeOf(this.#options.env));
     const args = [NO_UPDATE, ...PRINT_MODE, ...policy.flags, "--workspace", cwd, "--model", listedIdOf(model)];
     if (resumed) args.push("--resume", resumed.id);
-    if (native) args.push("--plugin-dir", join(this.#root, PLUGIN_NAME));
+    if (cursorTools) args.push("--plugin-dir", join(this.#root, PLUGIN_NAME));
     return this.#writing(() => {
       config.write(policy.config, model.maxMode);
-      const instructions = native ? this.#writePlugin(request) : this.#writeWorkspace(request);
+      const instructions = cursorTools ? this.#writePlugin(request) : this.#writeWorkspace(request);
       args.push(...prompt.images.flatMap((image, index) => ["--image", this.#writeImage(image, index)]));
       const input = [instructions, prompt.text].filter(Boolean).join("\n\n");
       return { args, cwd, env: this.#privateFolders(), apiKey, input };
@@ -118,13 +118,13 @@ export class CliFolder {
   }
 
   /** Asked for a chat that it cannot find, the CLI starts an empty one under the same id. So we have to look first. */
-  #chatToResume({ agent, native }: RunRequest, cwd: string): StoredChat | undefined {
+  #chatToResume({ agent, cursorTools }: RunRequest, cwd: string): StoredChat | undefined {
     const chat = this.#readChat();
     let obstacle: string;
     if (!chat) obstacle = "it is missing or damaged";
     else if ((chat.cwd ?? cwd) !== cwd) obstacle = "its folder has moved";
     // A chat keeps its mode when it is resumed, and no flag asks for agent mode.
-    else if (chat.isPlanning && native?.mode !== "plan") obstacle = "the CLI cannot take a chat out of plan mode";
+    else if (chat.isPlanning && cursorTools?.mode !== "plan") obstacle = "the CLI cannot take a chat out of plan mode";
     else return chat;
     if (agent?.hasHistory) throw new BridgeError("agent-lost", obstacle);
     return undefined;

@@ -54,7 +54,7 @@ export class CliRun implements Run {
     this.#request = request;
     this.#listener = listener;
     const withHostTools = request.webSearch ? "web-search" : "none";
-    this.#reader = new StreamReader(request.native ? "all" : withHostTools);
+    this.#reader = new StreamReader(request.cursorTools ? "all" : withHostTools);
     this.#folder = new CliFolder(options, request.agent?.home);
     this.#stderr = new StderrBuffer(options, request.apiKey);
     this.#relay = new RelayListener(request.tools, (message) => this.#onRelay(message));
@@ -136,7 +136,7 @@ export class CliRun implements Run {
         return this.#onRetry(event.isResume);
       case "reworded":
         // A failure lets the host ask again. But Cursor's own tools may have done work that is worth more than tidy text.
-        if (this.#request.native)
+        if (this.#request.cursorTools)
           return this.#warn("Cursor's CLI lost its connection, and the model began its text again.");
         return this.fail(new BridgeError("connection-lost", "the CLI began its reply again"));
       case "cursor-tool":
@@ -182,7 +182,7 @@ export class CliRun implements Run {
     const { redactor } = this.#options;
     this.#hasOutput = true;
     for (const event of toCardEvents(call, redactor)) this.#listener(event);
-    const violation = this.#request.native?.mode === "plan" && planViolation(call, redactor);
+    const violation = this.#request.cursorTools?.mode === "plan" && planViolation(call, redactor);
     if (violation) this.fail(violation);
   }
 

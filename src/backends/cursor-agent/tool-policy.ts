@@ -31,15 +31,15 @@ const toolSettings = z
 
 /** `userConfig` is the user's own `cli-config.json`, and `home` their home folder. */
 export function toolPolicyFor(request: RunRequest, userConfig: unknown, home: string): ToolPolicy {
-  const { native, workspace = "", webSearch = false } = request;
-  if (!native) return hostToolsOnly(webSearch);
+  const { cursorTools, workspace = "", webSearch = false } = request;
+  if (!cursorTools) return hostToolsOnly(webSearch);
   const { permissions, sandbox, attribution } = toolSettings.parse(userConfig);
-  const isPlanning = native.mode === "plan";
-  if (!isPlanning && !native.sandbox) return { flags: ["--force"], config: { permissions, sandbox, attribution } };
+  const isPlanning = cursorTools.mode === "plan";
+  if (!isPlanning && !cursorTools.sandbox) return { flags: ["--force"], config: { permissions, sandbox, attribution } };
 
   // `--force` would approve a switch of mode, and it runs every command outside the sandbox. So does a `Shell` rule on
   // an allow list, be it the user's or the project's. Both are left out, and the project's deny rules are copied.
-  if (native.sandbox) requireSandbox([home, ...foldersUpFrom(workspace)]);
+  if (cursorTools.sandbox) requireSandbox([home, ...foldersUpFrom(workspace)]);
   const projectDenies = foldersUpFrom(workspace).flatMap(
     (folder) => toolSettings.parse(readJson(join(folder, ".cursor", "cli.json"))).permissions.deny,
   );
@@ -49,14 +49,14 @@ export function toolPolicyFor(request: RunRequest, userConfig: unknown, home: st
   return {
     flags: [
       "--disable-project-configs",
-      ...(native.sandbox ? ["--sandbox", "enabled"] : []),
+      ...(cursorTools.sandbox ? ["--sandbox", "enabled"] : []),
       ...(isPlanning ? ["--mode", "plan", "--exclude-tools", [...PLAN_EXCLUDED_TOOLS, "shell_tool_call"].join()] : []),
     ],
     config: {
       approvalMode: "allowlist",
       permissions: { allow, deny },
       autoAcceptWebSearch: true,
-      sandbox: native.sandbox ? { ...sandbox, mode: "enabled" } : sandbox,
+      sandbox: cursorTools.sandbox ? { ...sandbox, mode: "enabled" } : sandbox,
       attribution,
     },
   };

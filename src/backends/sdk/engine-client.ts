@@ -63,7 +63,7 @@ export class EngineClient {
     /** Steers that the engine has not acknowledged. One that crosses the run's end in the pipe was never taken. */
     const unacknowledged: string[] = [];
     // The SDK checks the model and only then builds its executor. In a new engine, this makes the two overlap.
-    if (request.apiKey && !request.native) this.warmUp(request.apiKey);
+    if (request.apiKey && !request.cursorTools) this.warmUp(request.apiKey);
     this.#hasRun = true;
     const ended = this.#open(
       { type: "start", job: id, request },

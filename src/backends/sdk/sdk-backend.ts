@@ -33,8 +33,8 @@ export class SdkBackend implements Backend, Accounts {
   }
 
   /** The SDK cannot move an agent between a virtual tree and a real one. */
-  constraintsOn({ native }: Pick<RunRequest, "native">): Constraints {
-    return native ? { binding: "sdk-native", canRewind: true } : { canRewind: true };
+  constraintsOn({ cursorTools }: Pick<RunRequest, "cursorTools">): Constraints {
+    return cursorTools ? { binding: "sdk-native", canRewind: true } : { canRewind: true };
   }
 
   start(request: RunRequest, listener: (event: RunEvent) => void): Run {

@@ -15,12 +15,12 @@ interface RuleOptions {
 }
 
 export function composeRule(request: RunRequest, { server, placeholder, withDescriptions }: RuleOptions): string {
-  const { instructions, tools, workspace, native } = request;
+  const { instructions, tools, workspace, cursorTools } = request;
   const sections = [
     instructions,
     describeProject(workspace, placeholder),
-    native?.mode === "plan" && `# Plan mode\n${PLAN_RULE}`,
-    `# Tools\n${native ? adviseOnCursorTools(request, server) : adviseOnHostTools(request, server)}`,
+    cursorTools?.mode === "plan" && `# Plan mode\n${PLAN_RULE}`,
+    `# Tools\n${cursorTools ? adviseOnCursorTools(request, server) : adviseOnHostTools(request, server)}`,
     ...tools.map((tool) => describeTool(tool, withDescriptions)),
   ];
   return sections.filter(Boolean).join("\n\n");

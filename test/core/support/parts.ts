@@ -13,7 +13,7 @@ export const user = (...parts) => ({ role: "user", content: toParts(parts) });
 export const assistant = (...parts) => ({ role: "assistant", content: toParts(parts) });
 export const result = (callId, ...parts) => ({ role: "tool", callId, content: toParts(parts) });
 
-export const NATIVE = { mode: "agent", sandbox: false };
+export const CURSOR_TOOLS = { mode: "agent", sandbox: false };
 
 export const says = (delta) => ({ type: "text", delta });
 export const thinks = (delta) => ({ type: "thinking", delta });

@@ -17,14 +17,14 @@ const PLACEHOLDER_PATH = "/workspace";
 const SETTINGS_FILES = ["AGENTS.md", "CLAUDE.md", ".cursor/mcp.json", ".cursor/hooks.json", ".cursor/sandbox.json"];
 
 export function agentOptionsFor(request: RunRequest, scratch: string): AgentOptions {
-  const { apiKey, model, native, tools, webSearch } = request;
+  const { apiKey, model, cursorTools, tools, webSearch } = request;
   const common = { apiKey, model: { id: model.id, params: model.params, maxMode: model.maxMode } };
-  if (!native) {
+  if (!cursorTools) {
     const allowed = [...(tools.length > 0 ? ["mcp"] : []), ...(webSearch ? ["webSearch"] : [])];
     return { ...common, tools: allowed, local: virtualTree(request) };
   }
   // The SDK turns down every question, so asking one would only cost a model call.
-  const disallowedTools = ["askQuestion", ...(native.mode === "plan" ? PLAN_EXCLUDED_TOOLS : [])];
+  const disallowedTools = ["askQuestion", ...(cursorTools.mode === "plan" ? PLAN_EXCLUDED_TOOLS : [])];
   return { ...common, disallowedTools, local: realTree(request, scratch) };
 }
 
@@ -62,9 +62,9 @@ function realTree(request: RunRequest, scratch: string): LocalAgentOptions {
     cwd: request.workspace,
     dirs: [folder],
     settingSources: ["all"],
-    ...(request.native?.sandbox && { sandboxOptions: { enabled: true } }),
+    ...(request.cursorTools?.sandbox && { sandboxOptions: { enabled: true } }),
     // Without this, subagents would get back the tools that plan mode excludes.
-    ...(request.native?.mode === "plan" && { subagentInherit: {} }),
+    ...(request.cursorTools?.mode === "plan" && { subagentInherit: {} }),
   };
 }
 

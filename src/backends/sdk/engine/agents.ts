@@ -61,7 +61,7 @@ export class Agents {
   lease(id: string, request: RunRequest, onDamage: () => void): AgentLease {
     const files = new AgentFiles(request.agent, onDamage);
     // Our platform looks for agents under its own folder. With the browser login, the SDK looks under the run's.
-    const cwd = (!request.apiKey && request.native && request.workspace) || process.cwd();
+    const cwd = (!request.apiKey && request.cursorTools && request.workspace) || process.cwd();
     this.#open.set(id, { files, runs: new Map(), cwd });
     let opened: OpenHandle | undefined;
     const handle = this.#openHandle(id, request, files).then((result) => (opened = result).agent);

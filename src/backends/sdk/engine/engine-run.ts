@@ -122,7 +122,7 @@ export class EngineRun {
             this.#failWith(error);
           }
         },
-        mode: this.#request.native?.mode,
+        mode: this.#request.cursorTools?.mode,
         local: { customTools: this.#customTools() },
       },
     );
@@ -146,14 +146,14 @@ export class EngineRun {
   }
 
   async #lateCards(lease: AgentLease): Promise<Card[] | undefined> {
-    const { native, webSearch, prompt } = this.#request;
-    if (!native && !webSearch) return undefined;
+    const { cursorTools, webSearch, prompt } = this.#request;
+    if (!cursorTools && !webSearch) return undefined;
     // The answer is complete, and must not fail for the sake of a card.
     const history = await lease.readHistory().catch(() => []);
     const cards = unreportedCalls(history, prompt.text, this.#reportedTools).map((call) =>
       toCard(call, this.#redactor),
     );
-    return native ? cards : cards.filter((card) => card.kind === "web-search");
+    return cursorTools ? cards : cards.filter((card) => card.kind === "web-search");
   }
 
   #customTools(): Record<string, SDKCustomTool> {
@@ -174,16 +174,16 @@ export class EngineRun {
 
   #onUpdate(update: InteractionUpdate): void {
     if (this.#isOver) return;
-    const { agent, native, webSearch } = this.#request;
+    const { agent, cursorTools, webSearch } = this.#request;
     // A throw-away agent may go on: the tool cannot reach anything, and a summary must not fail over it.
-    const forbidden = agent && !native && forbiddenToolIn(update, webSearch);
+    const forbidden = agent && !cursorTools && forbiddenToolIn(update, webSearch);
     if (forbidden) return this.#fail("native-tool", forbidden);
     if (update.type === "tool-call-completed" && this.#pendingCalls.has(update.callId)) {
       // The model would go on without the result, while the host believes that it was delivered.
       return this.#fail("service-failed", "it stopped waiting for a tool");
     }
-    if (native || webSearch) this.#showCursorTool(update);
-    if (native?.mode === "plan") this.#holdPlanMode(update);
+    if (cursorTools || webSearch) this.#showCursorTool(update);
+    if (cursorTools?.mode === "plan") this.#holdPlanMode(update);
     const event = readUpdate(update, this.#hostTools);
     if (event?.type === "model-call-ended" || event?.type === "run-totalled") this.#reportUsage(event);
     else if (event) this.#emit(event);
@@ -195,7 +195,7 @@ export class EngineRun {
     const events = toCardEvents(call, this.#redactor);
     // With the host's tools, the one tool of Cursor's that may have been allowed is its web search.
     const isWebSearch = events.some((event) => event.type === "card" && event.card.kind === "web-search");
-    if (!this.#request.native && !isWebSearch) return;
+    if (!this.#request.cursorTools && !isWebSearch) return;
     this.#reportedTools.add(call.tool);
     for (const event of events) this.#emit(event);
   }
