@@ -14,13 +14,13 @@ const wired = (standIn) => homeWith({ "opencode.json": JSON.stringify({ plugin: 
 const storeKey = (home, key) =>
   writeFiles(home.env.XDG_DATA_HOME, { "opencode/auth.json": JSON.stringify({ cursor: { type: "api", key } }) });
 
-/** The exit code, and a line for each result that is not ok. These homes have neither pi nor Kilo. */
+/** The exit code, and a line for each result that is not ok. These homes have no pi, no Kilo and no server. */
 async function troubles(home, env, flags = []) {
   const { code, stdout } = await home.run(["doctor", "--json", ...flags], env);
   const { ok, checks } = JSON.parse(stdout);
   expect(ok).toBe(code === 0);
   const lines = checks
-    .filter(({ check, status }) => status !== "ok" && !["pi", "Kilo"].includes(check))
+    .filter(({ check, status }) => status !== "ok" && !["pi", "Kilo", "Server"].includes(check))
     .map(({ check, status, detail, remedy = "" }) => `${check} ${status}: ${detail} > ${remedy}`);
   return [code, ...lines];
 }
@@ -163,7 +163,7 @@ test("Ctrl+C during the wait stops the run and still gives the report", async ()
   const parked = await home.standIn.waitForRun((run) => run.tools[0]?.name === "run_build");
   await expect.poll(terminal.screen).toMatch(/back for 90 s… [1-9]\d* s/);
   terminal.type("\u0003");
-  await terminal.shows("0 failed, 5 skipped");
+  await terminal.shows("0 failed, 6 skipped");
   await parked.ended;
   expect([await terminal.exited, home.agentFolders()]).toEqual([130, []]);
 });

@@ -1,15 +1,7 @@
 // A scratch home and a stand-in for Cursor, with ways to see what the product did to them.
 import { execFileSync } from "node:child_process";
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  realpathSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
@@ -78,7 +70,8 @@ export async function createWorld(standInOptions = {}) {
     },
     async close() {
       await standIn.close();
-      rmSync(root, { recursive: true, force: true, maxRetries: 5 });
+      // A detached process that is just ending may still add a file, and only this form of rm lists the folder anew when it retries.
+      await rm(root, { recursive: true, force: true, maxRetries: 10 });
     },
   };
 }
