@@ -15,6 +15,8 @@ export interface ErrorKind {
   clearsQuickly?: true;
   /** Set when the cause lies outside the request, so that other requests would fail in the same way. */
   source?: "account" | "installation";
+  /** It never reaches Cursor, so a request that met it is not held back: the user may have put it right at once. */
+  isLocal?: true;
 }
 
 const BRIDGE_ERRORS = {
@@ -23,6 +25,7 @@ const BRIDGE_ERRORS = {
     remedy: "Run `anycursor login`, use your coding tool's own sign-in, or set CURSOR_API_KEY to an API key.",
     status: 401,
     source: "account",
+    isLocal: true,
   },
   "key-rejected": {
     problem: "Cursor did not accept the API key",
@@ -63,6 +66,7 @@ const BRIDGE_ERRORS = {
     status: 402,
     source: "account",
     openAiCode: "insufficient_quota",
+    isLocal: true,
   },
   "rate-limited": {
     problem: "Cursor is throttling requests",
@@ -107,6 +111,7 @@ const BRIDGE_ERRORS = {
     problem: "Cursor cannot be reached",
     remedy: "Then send the message again, after restarting your coding tool if you changed a variable.",
     status: 502,
+    isLocal: true,
   },
   stalled: {
     problem: "Cursor stopped responding",
@@ -138,6 +143,7 @@ const BRIDGE_ERRORS = {
     remedy: "Run `cursor-agent update`, or use the SDK: run `anycursor login` with `backend` set to `auto`.",
     status: 500,
     source: "installation",
+    isLocal: true,
   },
   "agent-lost": {
     problem: "Cursor's saved state of this conversation cannot be used",
@@ -176,12 +182,14 @@ const BRIDGE_ERRORS = {
     remedy: "Free some disk space, or point XDG_STATE_HOME at a folder that you can write to.",
     status: 500,
     source: "installation",
+    isLocal: true,
   },
   closed: {
     problem: "The bridge to Cursor was shut down",
     remedy: "Start it again and resend the message.",
     status: 503,
     source: "installation",
+    isLocal: true,
   },
   bug: {
     problem: "anycursor hit an unexpected fault",

@@ -8,15 +8,6 @@ const PAUSES_MS = [0, 0, 1000, 3000, 8000, 15_000];
 /** A request that has not come again for this long after its pause starts afresh. */
 const REMEMBERED_FOR_MS = 60_000;
 const MAX_REMEMBERED = 1000;
-/** These never reach Cursor, and the user who has put one right expects to go on at once. */
-const LOCAL_FAILURES = new Set<ErrorCode>([
-  "not-signed-in",
-  "budget-spent",
-  "proxy-failed",
-  "cli-unusable",
-  "state-unwritable",
-  "closed",
-]);
 
 /** One request's allowance of retries. It lasts through the client's own retries of that request. */
 export class Retries {
@@ -58,7 +49,7 @@ export class RecentFailures {
   }
 
   remember(request: ResolvedRequest, retries: Retries, error: BridgeError): void {
-    if (retries.failedRuns === 0 || LOCAL_FAILURES.has(error.code)) return;
+    if (retries.failedRuns === 0 || ERRORS[error.code].isLocal) return;
     const key = digestOfRequest(request);
     this.#drop(key);
     retries.hasFailedBefore = true;

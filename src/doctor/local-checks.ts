@@ -1,7 +1,7 @@
 // The checks that need no network.
 import { rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { messageOf } from "../contract/errors.ts";
+import { ERRORS, messageOf } from "../contract/errors.ts";
 import { makePrivateFolder, OWNER_ONLY } from "../system/files.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import { DEFAULT_SETTINGS, loadSettings, type Settings } from "../system/settings.ts";
@@ -48,7 +48,7 @@ export function checkStateFolder(env: Environment): Finding {
     writeFileSync(probe, "probe", { mode: OWNER_ONLY });
     rmSync(probe);
   } catch (error) {
-    const remedy = "Free some disk space, or point XDG_STATE_HOME at a folder that you can write to.";
+    const { remedy } = ERRORS["state-unwritable"];
     return failed(`${folder} cannot be written (${messageOf(error)})`, remedy);
   }
   const isOpen = process.platform !== "win32" && (statSync(folder).mode & OTHERS_BITS) !== 0;
