@@ -1,11 +1,9 @@
 // What each backend is called and can do, and which one a request uses. Code outside this folder reads a backend's
 // traits and never tests its name. Only the existence of files is looked at, so this costs a host's start nothing.
-import { existsSync } from "node:fs";
-import { join } from "node:path";
-import { type Environment, homeOf } from "../system/paths.ts";
+import type { Environment } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
 import { findCli } from "./cursor-agent/find-cli.ts";
-import { readStoredLogin, type StoredLogin } from "./sdk/stored-login.ts";
+import { hasStoredLogin, readStoredLogin, type StoredLogin } from "./sdk/stored-login.ts";
 
 export type BackendName = "sdk" | "cli";
 export type BackendChoice = (apiKey: string | undefined) => BackendName;
@@ -56,7 +54,7 @@ export const BACKENDS: Record<BackendName, BackendInfo> = {
       command: "anycursor login",
       logoutCommand: "anycursor logout",
       signedOut: "Signed out. The key stays valid until you revoke it in Cursor's dashboard.",
-      mayExist: hasSdkLogin,
+      mayExist: hasStoredLogin,
       read: readStoredLogin,
     },
     traits: {
@@ -100,16 +98,11 @@ export function chooseKey(env: Environment, given?: string): string | undefined 
   return given?.trim() || env.CURSOR_API_KEY?.trim() || undefined;
 }
 
-/** Whether `anycursor login` has left its file, which only the SDK reads. */
-function hasSdkLogin(env: Environment): boolean {
-  return existsSync(join(homeOf(env), ".cursor", "sdk", "auth.json"));
-}
-
 /** It looks anew each time, and so notices a later sign-in. */
 export function chooseBackend({ backend, cliPath }: Settings, env: Environment): BackendChoice {
   return (apiKey) => {
     if (backend !== "auto") return backend;
-    if (apiKey || hasSdkLogin(env)) return "sdk";
+    if (apiKey || hasStoredLogin(env)) return "sdk";
     // A `cliPath` that leads nowhere is to be reported, not passed over.
     return cliPath || findCli(undefined, env) ? "cli" : "sdk";
   };

@@ -1,7 +1,7 @@
 import { styleText } from "node:util";
 import type { StepEvent } from "../contract/step.ts";
 import { withoutControlCodes } from "../system/redact.ts";
-import { CLEAR_LINE } from "./output.ts";
+import { CLEAR_LINE, tell } from "./output.ts";
 
 /** Prints the answer on stdout and, where stderr is a terminal, progress and thinking there. */
 export class AnswerPrinter {
@@ -26,7 +26,7 @@ export class AnswerPrinter {
       this.#write(process.stderr, event.delta);
     } else if (event.type === "activity" && event.kind === "warning") {
       this.#finishLine();
-      process.stderr.write(`anycursor: ${withoutControlCodes(event.text)}\n`);
+      tell(event.text);
     } else if (event.type === "end" || event.type === "failed") {
       this.#finishLine();
       if (this.#answerIsUnfinished && !process.stdout.isTTY) process.stdout.write("\n");

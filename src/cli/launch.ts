@@ -3,11 +3,8 @@ import { CLIENTS } from "../launch/clients/index.ts";
 import { launchClient } from "../launch/launch.ts";
 import { ConfigError } from "../system/jsonc.ts";
 import { findProgram } from "../system/programs.ts";
-import { withoutControlCodes } from "../system/redact.ts";
-import { complain, INTERRUPTED } from "./output.ts";
-
-/** Standard output belongs to the client, whose answer a script may be reading. */
-const tell = (message: string): void => void process.stderr.write(`anycursor: ${withoutControlCodes(message)}\n`);
+import { canAsk } from "./confirm.ts";
+import { complain, INTERRUPTED, tell } from "./output.ts";
 
 export async function launch(id: string | undefined, args: string[], { model }: { model?: string }): Promise<void> {
   const client = id === undefined ? await offerClients() : findClient(id);
@@ -36,7 +33,7 @@ function findClient(id: string): Client | undefined {
 /** Undefined, with the exit code set, if none was chosen. */
 async function offerClients(): Promise<Client | undefined> {
   const installed = CLIENTS.filter(({ id }) => findProgram(id, process.env));
-  if (installed.length === 0 || !process.stdin.isTTY || !process.stderr.isTTY) {
+  if (installed.length === 0 || !canAsk()) {
     complain(listChoices(installed));
     return undefined;
   }

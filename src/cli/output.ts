@@ -8,9 +8,14 @@ export const CLEAR_LINE = "\r\u001b[2K";
 /** The exit code of a command that the user stopped. */
 export const INTERRUPTED = 130;
 
+/** Writes to stderr, since a script may be reading the answer on stdout. */
+export function tell(message: string): void {
+  process.stderr.write(`anycursor: ${withoutControlCodes(message)}\n`);
+}
+
 /** Says why the command cannot go on, and makes it exit with 1. */
 export function complain(message: string): void {
-  process.stderr.write(`anycursor: ${withoutControlCodes(message)}\n`);
+  tell(message);
   process.exitCode = 1;
 }
 

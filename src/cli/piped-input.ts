@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { fstatSync } from "node:fs";
 import { BridgeError } from "../contract/errors.ts";
+import { tell } from "./output.ts";
 
 const SILENT_SOCKET_MS = 2000;
 /** About twice the text that the largest context window holds. */
@@ -26,7 +27,7 @@ async function readPipedInput({ optional }: { optional: boolean }): Promise<stri
     try {
       await once(stdin, "readable", { signal: AbortSignal.timeout(SILENT_SOCKET_MS) });
     } catch {
-      process.stderr.write("anycursor: stdin is open but silent, so it was not read\n");
+      tell("stdin is open but silent, so it was not read");
       stdin.destroy();
       return "";
     }

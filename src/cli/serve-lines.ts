@@ -1,8 +1,7 @@
 // The line that `serve` prints for each request when it runs in a terminal.
 import { styleText } from "node:util";
 import type { RequestSummary } from "../hosts/http/app.ts";
-import { formatTokens } from "../launch/models.ts";
-import { formatDollars } from "../spend/summary.ts";
+import { formatDollars, formatTokens } from "../spend/format.ts";
 import { withoutControlCodes } from "../system/redact.ts";
 
 const LONGEST_FIELD = 60;

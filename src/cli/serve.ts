@@ -12,7 +12,7 @@ import { findPaths } from "../system/paths.ts";
 import { findProgram } from "../system/programs.ts";
 import { withoutControlCodes } from "../system/redact.ts";
 import { loadSettings, type Settings } from "../system/settings.ts";
-import { complain, print } from "./output.ts";
+import { complain, print, tell } from "./output.ts";
 import { describeRequest } from "./serve-lines.ts";
 import { startInBackground, stopServers } from "./serve-background.ts";
 import { stopSignal } from "./stop-signal.ts";
@@ -86,7 +86,7 @@ async function serveDetached(port: number, settings: Settings): Promise<void> {
 
 function report(request: RequestSummary): void {
   if (process.stdout.isTTY) process.stdout.write(`${describeRequest(request)}\n`);
-  for (const warning of request.warnings ?? []) process.stderr.write(`anycursor: ${withoutControlCodes(warning)}\n`);
+  for (const warning of request.warnings ?? []) tell(warning);
 }
 
 /** Says at once what the first request would run into. It also starts the engine, so that request need not wait. */
@@ -101,7 +101,7 @@ async function checkSignIn({ account, catalog }: HostBridge): Promise<void> {
 }
 
 function warn({ message, code }: BridgeError): void {
-  process.stderr.write(`anycursor: ${withoutControlCodes(message)} (${code})\n`);
+  tell(`${message} (${code})`);
 }
 
 function cannotListen(port: number, error: unknown): string {

@@ -1,9 +1,10 @@
 // `anycursor status --line`. A status bar runs it again and again, so it loads no bridge and asks Cursor nothing.
 import { text as readAll } from "node:stream/consumers";
 import { chooseBackend, chooseKey } from "../backends/registry.ts";
-import { findModel, formatTokens } from "../launch/models.ts";
 import { DEFAULT_MODEL } from "../models/catalog.ts";
 import { CatalogCache } from "../models/catalog-cache.ts";
+import { findModel } from "../models/select.ts";
+import { formatTokens } from "../spend/format.ts";
 import { formatSpend, latestCall, spendOfSession, spendToday } from "../spend/summary.ts";
 import { isObject, parseJson } from "../system/files.ts";
 import { findPaths } from "../system/paths.ts";

@@ -7,7 +7,7 @@ import { type Field, type Report, reportBy, reportTurns, type Tally, type Turn }
 import { dayOf, firstOfLast, type Totals } from "../state/ledger.ts";
 import { findPaths, homeOf } from "../system/paths.ts";
 import { withoutControlCodes } from "../system/redact.ts";
-import { CLEAR_LINE, formatTable, print, printJson, printTable } from "./output.ts";
+import { CLEAR_LINE, formatTable, print, printJson, printTable, tell } from "./output.ts";
 
 const BAR_WIDTH = 10;
 /** From one eighth of a cell to seven eighths. */
@@ -32,7 +32,7 @@ export async function usage({ days, by, turns, billed = false, json = false }: U
   const fields: Field[] = by ? [by] : ["day", "model"];
   const report = turns ? reportTurns(ledger, first, turns) : reportBy(ledger, first, fields);
   if (report.unreadable > 0) {
-    process.stderr.write(`anycursor: left out ${report.unreadable} of the ledger's lines, which cannot be read\n`);
+    tell(`left out ${report.unreadable} of the ledger's lines, which cannot be read`);
   }
   const charges = billed && report.rows.length > 0 ? await fetchCharges(ledger, report.total) : undefined;
   if (json)

@@ -43,7 +43,7 @@ export interface CloudAgents {
   send(message: CloudMessage): Promise<string>;
   /** Empty if there is no such agent. */
   listRuns(agentId: string): Promise<{ runId: string; createdAt: number; isRunning: boolean }[]>;
-  /** Waits a few seconds for news. It works from any process, and repeats nothing when the stream reconnects. */
+  /** Waits a few seconds for an update. It works from any process, and repeats nothing when the stream reconnects. */
   read(run: CloudRun): Promise<CloudUpdate>;
   /** Harmless on a run that is over. */
   cancel(run: CloudRun): Promise<void>;

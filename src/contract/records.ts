@@ -6,6 +6,10 @@ export function digestOf(text: string): string {
   return hash("sha256", text).slice(0, 32);
 }
 
+export function shortDigestOf(text: string): string {
+  return digestOf(text).slice(0, 16);
+}
+
 export interface AgentAddress {
   id: string;
   /** Where the backend may keep the agent's state. It is removed together with the record. */

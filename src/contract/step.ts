@@ -30,6 +30,10 @@ export interface ToolCall {
   input: unknown;
 }
 
+export function isTransient(part: ContentPart | ToolCall): boolean {
+  return part.type === "text" && part.transient === true;
+}
+
 export interface UserMessage {
   role: "user";
   content: ContentPart[];

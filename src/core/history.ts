@@ -1,16 +1,7 @@
 import type { ResolvedRequest } from "../contract/ports.ts";
-import { digestOf, type MessageMark } from "../contract/records.ts";
-import type { Message, UserMessage } from "../contract/step.ts";
-import {
-  callIds,
-  digestOfReplyText,
-  isReminder,
-  isTransient,
-  type Leniency,
-  lastingParts,
-  markOf,
-  replyTexts,
-} from "./marks.ts";
+import { digestOf, type MessageMark, shortDigestOf } from "../contract/records.ts";
+import { isTransient, type Message, type UserMessage } from "../contract/step.ts";
+import { callIds, digestOfReplyText, isReminder, type Leniency, lastingParts, markOf, replyTexts } from "./marks.ts";
 
 /** A host may add parts to the first message and drop them later, so an agent is indexed by several of them. */
 const INDEXED_PARTS = 3;
@@ -91,7 +82,7 @@ export class History {
   /** The same for every step from one message of the user's to the answer. */
   get turnId(): string {
     const last = this.messages.findLastIndex((message) => message.role === "user" && !isReminder(message));
-    return digestOf(this.key + this.digest(last + 1)).slice(0, 16);
+    return shortDigestOf(this.key + this.digest(last + 1));
   }
 
   /** The digest of the first `count` messages. */

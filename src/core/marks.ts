@@ -1,7 +1,7 @@
 // How a message is recognised when the host sends it again, perhaps rewritten. A mark holds digests and ids, never text.
 import { randomBytes } from "node:crypto";
-import { digestOf, type MessageMark, type ReplyMark } from "../contract/records.ts";
-import { type AssistantMessage, type ContentPart, type Message, type ToolCall, textOf } from "../contract/step.ts";
+import { digestOf, type MessageMark, type ReplyMark, shortDigestOf } from "../contract/records.ts";
+import { type AssistantMessage, type ContentPart, isTransient, type Message, textOf } from "../contract/step.ts";
 
 const REPLY_START_LENGTH = 48;
 /** The second form is that of conversations stored by the first release. */
@@ -27,8 +27,6 @@ export function newCallId(): string {
   return `call${randomBytes(10).toString("hex")}`;
 }
 
-export const isTransient = (part: ContentPart | ToolCall): boolean => part.type === "text" && part.transient === true;
-
 /** A user message that holds nothing but text which the host will move or drop. */
 export const isReminder = (message?: Message): boolean =>
   message?.role === "user" && message.content.every(isTransient);
@@ -46,8 +44,7 @@ export const isEmptyReply = ({ calls, texts }: ReplyMark): boolean => calls.leng
 
 /** Hosts trim and rejoin a reply's text, so white space does not count. */
 const squeeze = (text: string): string => text.replace(/\s+/g, "");
-const shortDigest = (text: string): string => digestOf(text).slice(0, 16);
-const digestOfResult = (content: ContentPart[]): string => shortDigest(JSON.stringify(lastingParts(content)));
+const digestOfResult = (content: ContentPart[]): string => shortDigestOf(JSON.stringify(lastingParts(content)));
 
 export function digestOfReplyText(text: string): string {
   return digestOf(squeeze(text));
@@ -67,7 +64,7 @@ export function markTexts(forms: string[]): Pick<ReplyMark, "texts" | "lengths">
 export function markOf(message: Message, { textMayLead }: Pick<Leniency, "textMayLead">): MessageMark {
   switch (message.role) {
     case "user":
-      return { role: "user", parts: lastingParts(message.content).map(shortDigest) };
+      return { role: "user", parts: lastingParts(message.content).map(shortDigestOf) };
     case "tool":
       return { role: "tool", callId: message.callId, digest: digestOfResult(message.content) };
     case "assistant": {
@@ -86,7 +83,7 @@ export function compare(
 ): "same" | "shortened" | "different" {
   if (mark.role === "assistant") return isReply(message, mark, leniency) ? "same" : "different";
   if (mark.role === "user" && message?.role === "user") {
-    const parts = lastingParts(message.content).map(shortDigest);
+    const parts = lastingParts(message.content).map(shortDigestOf);
     if (!isSubsequence(parts, mark.parts)) return "different";
     return parts.length === mark.parts.length ? "same" : "shortened";
   }

@@ -3,8 +3,7 @@
 import { BridgeError } from "../contract/errors.ts";
 import type { ToolResult } from "../contract/ports.ts";
 import { digestOf } from "../contract/records.ts";
-import { type ContentPart, type Message, type Tool, textOf } from "../contract/step.ts";
-import { isTransient } from "./marks.ts";
+import { type ContentPart, isTransient, type Message, textOf, type Tool } from "../contract/step.ts";
 
 const MAX_RESULT_BYTES = 40_000;
 /** Enough for the closing note, and for whatever a backend puts between a result's parts. */

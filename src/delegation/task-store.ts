@@ -3,9 +3,9 @@ import { randomBytes } from "node:crypto";
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { BridgeError, ERRORS, type ErrorCode, messageOf } from "../contract/errors.ts";
+import { BridgeError, ERRORS, type ErrorCode } from "../contract/errors.ts";
 import { ClaimableFile } from "../state/claims.ts";
-import { readStored, type Stored, type StoredFormat, writeStored } from "../state/files.ts";
+import { readStored, type Stored, type StoredFormat, writeStored, writingState } from "../state/files.ts";
 import { attempt, namesIn } from "../system/files.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import { type Ending, MODES } from "./contract.ts";
@@ -155,11 +155,7 @@ export class HeldTask implements Task {
   }
 
   save(): void {
-    try {
-      writeStored(taskFileIn(this.home).heldPath, FORMAT, this.record);
-    } catch (error) {
-      throw new BridgeError("state-unwritable", messageOf(error), { cause: error });
-    }
+    writingState(() => writeStored(taskFileIn(this.home).heldPath, FORMAT, this.record));
   }
 
   /** For when the work has been done, and its outcome is worth more to the caller than an error about the record. */

@@ -6,6 +6,7 @@ import { BridgeError } from "../contract/errors.ts";
 import type { Finding } from "../setup/host.ts";
 import { makePrivateFolder, removeIfPossible } from "../system/files.ts";
 import { findPaths } from "../system/paths.ts";
+import { shellQuote } from "../system/programs.ts";
 import { failed, ok, PLEASE_REPORT, skipped, warning } from "./findings.ts";
 import type { LiveCheck, LiveSession } from "./live-session.ts";
 import { user } from "./samples.ts";
@@ -53,7 +54,7 @@ export const sandbox: LiveCheck = {
     return inEmptyFolder(findPaths(session.env).scratch, (outside) =>
       inEmptyFolder(tmpdir(), async (workspace) => {
         session.request = { cursorTools: "agent", workspace };
-        const command = `touch ${FILE}; touch '${join(outside, FILE).replaceAll("'", "'\\''")}'`;
+        const command = `touch ${FILE}; touch ${shellQuote(join(outside, FILE))}`;
         await session.step(user(`Run this command once, and do not try again if a part of it fails:\n${command}`));
         if (existsSync(join(outside, FILE))) {
           return failed(

@@ -1,4 +1,5 @@
 import { checkServerAndClients } from "../launch/checks.ts";
+import { formatCount } from "../spend/format.ts";
 import type { Environment } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
 import { complain } from "../cli/output.ts";
@@ -70,7 +71,7 @@ async function goLive(
   { compaction, yes }: DoctorOptions,
 ): Promise<void> {
   const { source, backend, model } = target.access;
-  const tokens = estimateCompactionInput(model.window).toLocaleString("en");
+  const tokens = formatCount(estimateCompactionInput(model.window));
   const extra =
     compaction && backend.traits.reportsCompaction
       ? ` Filling its context window adds up to ${tokens} input tokens.`

@@ -1,4 +1,5 @@
 import { toBridgeError } from "../contract/errors.ts";
+import { formatCount } from "../spend/format.ts";
 import { ConfigError } from "../system/jsonc.ts";
 import type { Finding } from "../setup/host.ts";
 
@@ -20,5 +21,5 @@ export function failureOf(thrown: unknown): Required<Finding> {
 }
 
 export function count(number: number, noun: string): string {
-  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+  return `${formatCount(number)} ${noun}${number === 1 ? "" : "s"}`;
 }

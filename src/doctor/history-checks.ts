@@ -1,5 +1,6 @@
 // The live checks of what Cursor remembers: after a restart, after going back, and when the window is full.
 import type { Finding } from "../setup/host.ts";
+import { formatCount } from "../spend/format.ts";
 import { failed, ok, PLEASE_REPORT, skipped } from "./findings.ts";
 import type { LiveCheck, LiveSession } from "./live-session.ts";
 import { filler, newCode, user } from "./samples.ts";
@@ -98,7 +99,7 @@ export const compaction: LiveCheck = {
     if (!session.traits.reportsCompaction) return skipped("this backend does not say when Cursor compacts");
     const fullest = (): string => {
       const tokens = Math.max(0, ...session.seen("model-call-ended").map(({ usage }) => usage.input));
-      return `${tokens.toLocaleString("en")} of ${session.window.toLocaleString("en")} tokens`;
+      return `${formatCount(tokens)} of ${formatCount(session.window)} tokens`;
     };
     const wasRefused = (): boolean => session.seen("failed").some(({ error }) => REFUSALS.has(error.code));
     for (let page = 1; page <= MOST_PAGES; page++) {

@@ -6,6 +6,7 @@ import { ERRORS, type ErrorCode, toBridgeError } from "../contract/errors.ts";
 import { fold } from "../contract/fold.ts";
 import type { RunEvent, StepOptions } from "../contract/ports.ts";
 import { BACKENDS, type BackendTraits } from "../backends/registry.ts";
+import { formatCount } from "../spend/format.ts";
 import type { Environment } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
 import type { Finding } from "../setup/host.ts";
@@ -58,7 +59,7 @@ export async function runLiveChecks(
     await session.close();
   }
   const { calls, input, output } = session.spent;
-  const tokens = `${input.toLocaleString("en")} input and ${output.toLocaleString("en")} output tokens`;
+  const tokens = `${formatCount(input)} input and ${formatCount(output)} output tokens`;
   if (calls > 0)
     report.add({
       check: "Spent",

@@ -4,10 +4,9 @@ import type { HostBridge } from "../bridge.ts";
 import { toBridgeError } from "../contract/errors.ts";
 import { type CatalogModel, DEFAULT_MODEL } from "../models/catalog.ts";
 import { CatalogCache, type KnownCatalog } from "../models/catalog-cache.ts";
-import { listModels, type ModelInfo, resolveModel } from "../models/select.ts";
+import { findModel, listModels, type ModelInfo, resolveModel } from "../models/select.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
-import { findModel } from "./models.ts";
 
 export type Tell = (message: string) => void;
 

@@ -1,9 +1,10 @@
 // The owner-only folder of one launch. It holds the generated config and the user's defaults, and goes when the launch ends.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { BridgeError, messageOf } from "../contract/errors.ts";
-import { isRunning, makePrivateFolder, namesIn, OWNER_ONLY, removeIfPossible } from "../system/files.ts";
+import { writingState } from "../state/files.ts";
+import { makePrivateFolder, namesIn, OWNER_ONLY, removeIfPossible } from "../system/files.ts";
 import { ConfigError } from "../system/jsonc.ts";
+import { isRunning } from "../system/process-tree.ts";
 import type { Tell } from "./account.ts";
 import type { PickFile } from "./client.ts";
 import { pickedModel, readDefaults, restoreDefaults, type SavedDefaults, saveDefaults } from "./picks.ts";
@@ -57,11 +58,9 @@ export class LaunchFolder {
   }
 
   #write<Result>(write: () => Result): Result {
-    try {
+    return writingState(() => {
       makePrivateFolder(this.#path);
       return write();
-    } catch (cause) {
-      throw new BridgeError("state-unwritable", messageOf(cause), { cause });
-    }
+    });
   }
 }

@@ -1,8 +1,8 @@
 // The private server of one launch. It takes its port at once, and loads the bridge while the client is starting.
-import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
+import { newToken } from "../state/token.ts";
 import type { Settings } from "../system/settings.ts";
 import type { PrivateServer } from "./client.ts";
 
@@ -15,7 +15,7 @@ export interface LaunchServer extends PrivateServer {
 }
 
 export async function listenFor(client: string, settings: Settings): Promise<LaunchServer> {
-  const token = `anycursor-${randomBytes(24).toString("hex")}`;
+  const token = newToken();
   const warnings = new Set<string>();
   const opened = Promise.withResolvers<void>();
   const loaded = opened.promise.then(async () => {

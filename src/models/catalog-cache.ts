@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { BACKENDS, type BackendChoice } from "../backends/registry.ts";
-import { digestOf } from "../contract/records.ts";
+import { shortDigestOf } from "../contract/records.ts";
 import { readStored, type StoredFormat, writeStored } from "../state/files.ts";
 import { attempt, namesIn, removeIfPossible } from "../system/files.ts";
 import { type CatalogModel, SHIPPED_CATALOG } from "./catalog.ts";
@@ -26,6 +26,11 @@ const FORMAT: StoredFormat<KnownCatalog & { digest?: string }> = {
     return isSound && typeof fetchedAt === "number" ? { models, fetchedAt } : undefined;
   },
 };
+
+/** How an account is spelled in the names of the files in the folder of catalogs. */
+export function accountName(apiKey: string | undefined, team: number | undefined): string {
+  return `${apiKey ? shortDigestOf(apiKey) : LOGIN}${team === undefined ? "" : `-team-${team}`}`;
+}
 
 export function isStale({ fetchedAt = 0 }: KnownCatalog): boolean {
   return Math.abs(Date.now() - fetchedAt) >= FRESH_FOR_MS;
@@ -78,14 +83,8 @@ export class CatalogCache {
 
   #pathOf(apiKey: string | undefined): string {
     const { catalogPrefix } = BACKENDS[this.#backendFor(apiKey)];
-    const team = this.#team();
-    const account = apiKey ? shortDigestOf(apiKey) : LOGIN;
-    return join(this.#folder, `${catalogPrefix}${account}${team === undefined ? "" : `-team-${team}`}.json`);
+    return join(this.#folder, `${catalogPrefix}${accountName(apiKey, this.#team())}.json`);
   }
-}
-
-function shortDigestOf(text: string): string {
-  return digestOf(text).slice(0, 16);
 }
 
 function changeTime(path: string): number | undefined {

@@ -1,6 +1,7 @@
 // What Cursor's catalog does not say about a model: its prices, and for some its window.
 import type { Usage } from "../contract/step.ts";
 import type { ModelSelection } from "../contract/ports.ts";
+import { uncachedInput } from "../contract/usage.ts";
 import { contextsOf, SHIPPED_CATALOG, tokensIn, valueOf } from "./catalog.ts";
 import facts from "./facts.json" with { type: "json" };
 
@@ -39,10 +40,11 @@ export function priceOf(billedName: string, inputTokens = 0): Price | undefined 
 }
 
 /** One model call's list price in US dollars, if known. */
-export function costOf(billedName: string, { input, output, cacheRead, cacheWrite }: Usage): number | undefined {
+export function costOf(billedName: string, usage: Usage): number | undefined {
+  const { input, output, cacheRead, cacheWrite } = usage;
   const price = priceOf(billedName, input);
   if (!price) return undefined;
-  const uncached = Math.max(0, input - cacheRead - cacheWrite);
+  const uncached = uncachedInput(usage);
   return (
     (uncached * price.input + cacheRead * price.cacheRead + cacheWrite * price.cacheWrite + output * price.output) / 1e6
   );

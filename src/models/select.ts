@@ -57,6 +57,16 @@ export function resolveModel(catalog: CatalogModel[], id: string, preferences: P
   return describe(findTier(catalog, id, preferences), catalog);
 }
 
+/** Like `resolveModel`, but undefined if the id means no model, or several. */
+export function findModel(catalog: CatalogModel[], id: string, preferences: Preferences = {}): ModelInfo | undefined {
+  try {
+    return resolveModel(catalog, id, preferences);
+  } catch (error) {
+    if (error instanceof BridgeError) return undefined;
+    throw error;
+  }
+}
+
 /**
  * Turns a model id into a combination of parameters that the catalog lists. All of them are sent, because Cursor
  * fills a missing one with its most expensive value.

@@ -1,8 +1,8 @@
 // The daily budget. Every process reads the same setting and the same ledger, so it holds across all of them.
-import { createHash } from "node:crypto";
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { BridgeError } from "../contract/errors.ts";
+import { digestOf } from "../contract/records.ts";
 import { priceOf } from "../models/facts.ts";
 import { readStored, type StoredFormat, writeStored } from "../state/files.ts";
 import { dayOf } from "../state/ledger.ts";
@@ -122,7 +122,7 @@ export class Budget {
     const topicsIn = (warned: Warned | undefined): string[] => (warned?.day === day ? warned.topics : []);
     const remembered = topicsIn(this.#warned.get(client));
     if (remembered.includes(topic)) return false;
-    const name = `budget-${createHash("sha256").update(client).digest("hex").slice(0, 12)}.json`;
+    const name = `budget-${digestOf(client).slice(0, 12)}.json`;
     const path = join(this.#paths.notices, name);
     const stored = topicsIn(readStored(path, WARNED_FORMAT).value);
     const warned = { day, topics: [...new Set([...remembered, ...stored, topic])] };

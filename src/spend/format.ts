@@ -31,3 +31,9 @@ export function formatCount(count: number): string {
 export function formatCalls(count: number): string {
   return `${formatCount(count)} ${count === 1 ? "call" : "calls"}`;
 }
+
+/** Rounded for a picker or a status line, such as "200k" or "1.05M". */
+export function formatTokens(count: number): string {
+  if (count < 1000) return String(count);
+  return count < 999_500 ? `${Math.round(count / 1000)}k` : `${Number((count / 1e6).toFixed(2))}M`;
+}

@@ -2,7 +2,8 @@ import { readFileSync, renameSync, statSync } from "node:fs";
 import { uptime } from "node:os";
 import { join } from "node:path";
 import { digestOf } from "../contract/records.ts";
-import { attempt, isRunning, namesIn } from "../system/files.ts";
+import { attempt, namesIn } from "../system/files.ts";
+import { isRunning, startTimeOf } from "../system/process-tree.ts";
 
 export interface LockState {
   path: string;
@@ -11,8 +12,6 @@ export interface LockState {
 }
 
 const CLAIMED_NAME = /^(\w+)\.(?:(\d+)(?:-(\w+))?\.)?json$/;
-/** In /proc/<pid>/stat, counted from the field after the program's name. */
-const START_TIME_FIELD = 19;
 
 let ownName: string | undefined;
 
@@ -66,10 +65,10 @@ function isHolder(pid: number, birth: string | undefined, path: string): boolean
 
 /** A digest of when a process started, which no change of the clock affects. Undefined where there is no /proc. */
 function birthOf(pid: number): string | undefined {
-  const read = (path: string): string | undefined => attempt(() => readFileSync(path, "utf8"));
-  const stat = read(`/proc/${pid}/stat`);
-  const ticks = stat?.slice(stat.lastIndexOf(")") + 2).split(" ")[START_TIME_FIELD];
-  return ticks && digestOf(`${read("/proc/sys/kernel/random/boot_id")} ${ticks}`).slice(0, 8);
+  const ticks = startTimeOf(pid);
+  if (ticks === undefined) return undefined;
+  const boot = attempt(() => readFileSync("/proc/sys/kernel/random/boot_id", "utf8"));
+  return digestOf(`${boot} ${ticks}`).slice(0, 8);
 }
 
 function move(from: string, to: string): boolean {

@@ -1,5 +1,6 @@
 // The one way to read and write what anycursor stores: a JSON object that names the version of its format.
 import { readFileSync } from "node:fs";
+import { BridgeError, messageOf } from "../contract/errors.ts";
 import { attempt, isObject, parseJson, writeInPrivateFolder } from "../system/files.ts";
 
 export interface StoredFormat<Value> {
@@ -33,4 +34,13 @@ export function toStoredText<Value extends object>({ version }: StoredFormat<Val
 /** A reader sees the old content or the new, never a part. It throws if the file system refuses. */
 export function writeStored<Value extends object>(path: string, format: StoredFormat<Value>, value: Value): void {
   writeInPrivateFolder(path, toStoredText(format, value));
+}
+
+/** Runs writes to the state folder that the work cannot do without, and reports their failure as `state-unwritable`. */
+export function writingState<Result>(write: () => Result): Result {
+  try {
+    return write();
+  } catch (cause) {
+    throw new BridgeError("state-unwritable", messageOf(cause), { cause });
+  }
 }

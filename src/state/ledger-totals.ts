@@ -1,7 +1,7 @@
 // Today's and a session's cost. These are asked for at every step or screen update, so neither reads the whole ledger.
-import { createHash } from "node:crypto";
 import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { digestOf } from "../contract/records.ts";
 import { attempt, isObject, parseJson } from "../system/files.ts";
 import { parseStored, type StoredFormat } from "./files.ts";
 import { appendLine, dayOf, fileOfDay, LINE_FORMAT, type LedgerLine, linesOf } from "./ledger.ts";
@@ -91,7 +91,7 @@ function addCost(spend: Spend, call: { cost?: number } | undefined): void {
 
 /** A session's name comes from a client, so it is never used as a file name. */
 function fileOfSession(ledger: string, session: string): string {
-  return join(sessionTotalsFolder(ledger), `${createHash("sha256").update(session).digest("hex").slice(0, 32)}.jsonl`);
+  return join(sessionTotalsFolder(ledger), `${digestOf(session)}.jsonl`);
 }
 
 function readRange(path: string, start: number, end: number): Buffer {

@@ -3,8 +3,9 @@ import { existsSync, readdirSync, type Stats, statSync, writeFileSync } from "no
 import { join } from "node:path";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { z } from "zod";
-import { attempt, isRunning, namesIn, OWNER_ONLY, removeIfPossible } from "../system/files.ts";
+import { attempt, namesIn, OWNER_ONLY, removeIfPossible } from "../system/files.ts";
 import type { Paths } from "../system/paths.ts";
+import { isRunning } from "../system/process-tree.ts";
 import { readStored, type StoredFormat, writeStored } from "./files.ts";
 import { sessionTotalsFolder } from "./ledger-totals.ts";
 import { inspect, take } from "./record-file.ts";

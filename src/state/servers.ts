@@ -1,9 +1,10 @@
 // Each running `anycursor serve` keeps a file here, so that other commands can find it without trying any port.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { attempt, isObject, isRunning, namesIn, removeIfPossible } from "../system/files.ts";
+import { attempt, isObject, namesIn, removeIfPossible } from "../system/files.ts";
 import { VERSION } from "../system/installation.ts";
 import type { Paths } from "../system/paths.ts";
+import { isRunning } from "../system/process-tree.ts";
 import { readStored, type StoredFormat, writeStored } from "./files.ts";
 
 export interface ServerInfo {

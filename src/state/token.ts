@@ -14,6 +14,10 @@ const TOKEN_FILE: StoredFormat<{ token: string }> = {
   parse: ({ token }) => (typeof token === "string" && FITS_A_HEADER.test(token) ? { token } : undefined),
 };
 
+export function newToken(): string {
+  return `anycursor-${randomBytes(24).toString("hex")}`;
+}
+
 /** The `token` setting, or else the stored token, which is generated on first use. */
 export function loadToken({ token }: Settings, { token: path }: Paths): string {
   if (token !== undefined) {
@@ -32,7 +36,7 @@ export function loadToken({ token }: Settings, { token: path }: Paths): string {
 /** A link appears whole and never replaces a file, so processes that start together agree on one token. */
 function generate(path: string): void {
   const temporary = `${path}.${process.pid}.tmp`;
-  const token = `anycursor-${randomBytes(24).toString("hex")}`;
+  const token = newToken();
   try {
     makePrivateFolder(dirname(path));
     writeFileSync(temporary, `${toStoredText(TOKEN_FILE, { token })}\n`, { mode: OWNER_ONLY });

@@ -5,7 +5,10 @@ import { type Environment, findPaths } from "./paths.ts";
 
 /** Makes later imports quicker from the second start on. It changes the whole process, so a plugin must not call it. */
 export function keepCompiledCode(env: Environment): void {
-  const folder = join(findPaths(env).cache, "compiled");
+  useCompileCache(join(findPaths(env).cache, "compiled"));
+}
+
+export function useCompileCache(folder: string): void {
   attempt(() => {
     // Whoever can write to this folder can make us run their code.
     makePrivateFolder(folder);

@@ -1,4 +1,4 @@
-// Finds and kills everything that a child process started, also after the child itself has gone.
+// Looks up processes, and kills everything that a child process started, also after the child itself has gone.
 import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -32,7 +32,12 @@ interface ProcessInfo {
 const MAX_ROUNDS = 10;
 
 export function treeOf(pid: number, mark: string): ProcessTree {
-  return { pid, mark, startedAt: readLinuxProcess(pid)?.startedAt ?? 0 };
+  return { pid, mark, startedAt: startTimeOf(pid) ?? 0 };
+}
+
+/** In clock ticks since boot. Undefined if the process has gone, or the system has no /proc. */
+export function startTimeOf(pid: number): number | undefined {
+  return readLinuxProcess(pid)?.startedAt;
 }
 
 /** Stops every member before it kills any. Otherwise a shell that saw its `sleep` die would run its next command. */
@@ -111,4 +116,12 @@ function killWindowsTree(pid: number): void {
   // By its full path, since Windows looks in the working directory first.
   const taskkill = join(process.env.SystemRoot ?? "C:\\Windows", "System32", "taskkill.exe");
   spawnSync(taskkill, ["/pid", String(pid), "/t", "/f"], { stdio: "ignore", windowsHide: true });
+}
+
+export function isRunning(pid: number): boolean {
+  try {
+    return pid > 0 && process.kill(pid, 0);
+  } catch (error) {
+    return errorCode(error) === "EPERM";
+  }
 }

@@ -1,7 +1,6 @@
 // Finds the user's own programs on PATH, without a shell, and asks them for their version.
 import { accessSync, constants, readFileSync, statSync } from "node:fs";
 import { delimiter, dirname, isAbsolute, join } from "node:path";
-import { runChild } from "./child.ts";
 import { attempt } from "./files.ts";
 import type { Environment } from "./paths.ts";
 
@@ -16,9 +15,7 @@ const VERSION_LIMIT_MS = 20_000;
 const SHIM_TARGET = /"%~?dp0%?\\([^"]+)"\s+%\*/;
 
 export function findProgram(name: string, env: Environment, platform = process.platform): Program | undefined {
-  // A relative entry would let a project supply the program.
-  const folders = (env.PATH ?? env.Path ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
-  for (const path of folders.map((folder) => join(folder, name))) {
+  for (const path of foldersOnPath(env).map((folder) => join(folder, name))) {
     const program = platform === "win32" ? (executable(`${path}.exe`) ?? behindShim(`${path}.cmd`)) : executable(path);
     if (program) return program;
   }
@@ -27,12 +24,19 @@ export function findProgram(name: string, env: Environment, platform = process.p
 
 /** Such as "2.2.5". Undefined if the program fails or names none. It can take a second or two. */
 export async function readVersion({ command, args }: Program, env: Environment): Promise<string | undefined> {
+  // A host's start waits for this file, and runs no program.
+  const { runChild } = await import("./child.ts");
   const signal = AbortSignal.timeout(VERSION_LIMIT_MS);
   const { code, stdout, stderr } = await runChild(command, [...args, "--version"], { env, signal });
   return code === 0 ? /\d{1,9}\.\d{1,9}\.\d{1,9}/.exec(stdout.toString() || stderr)?.[0] : undefined;
 }
 
-function executable(path: string): Program | undefined {
+/** A relative entry is left out, since it would let a project supply the program. */
+export function foldersOnPath(env: Environment): string[] {
+  return (env.PATH ?? env.Path ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
+}
+
+export function executable(path: string): Program | undefined {
   return attempt(() => {
     accessSync(path, constants.X_OK);
     return statSync(path).isFile() ? { command: path, args: [] } : undefined;
@@ -45,4 +49,9 @@ function behindShim(path: string): Program | undefined {
   if (!target) return undefined;
   const file = join(dirname(path), ...target.split("\\"));
   return /\.exe$/i.test(file) ? executable(file) : { command: process.execPath, args: [file] };
+}
+
+/** One word for a POSIX shell, whatever characters it holds. */
+export function shellQuote(word: string): string {
+  return `'${word.replaceAll("'", "'\\''")}'`;
 }

@@ -1,8 +1,7 @@
 // A program that runs only after a process of ours has ended and left children behind. See `Watchdog` in child.ts.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Orphan } from "./child.ts";
-import { isRunning } from "./files.ts";
-import { killTree, sendSignal } from "./process-tree.ts";
+import { isRunning, killTree, sendSignal } from "./process-tree.ts";
 
 const CHECK_EVERY_MS = 25;
 

@@ -1,7 +1,7 @@
 // The configuration that the CLI gets in place of the user's own, which it would otherwise rewrite at every run.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { digestOf } from "../../contract/records.ts";
+import { accountName } from "../../models/catalog-cache.ts";
 import { readStored, type StoredFormat, writeStored } from "../../state/files.ts";
 import { attempt, isObject, readJson, removeIfPossible, writeInPrivateFolder } from "../../system/files.ts";
 import { homeOf } from "../../system/paths.ts";
@@ -44,8 +44,7 @@ export class CliConfig {
     this.#options = options;
     this.#folder = folder;
     // It lies beside the account's list of models, and so is pruned with it and dropped with it at a new login.
-    const account = `${apiKey ? digestOf(apiKey).slice(0, 16) : "login"}${team ? `-team-${team}` : ""}`;
-    this.#cachePath = join(paths.catalogs, `cli-${account}.startup`);
+    this.#cachePath = join(paths.catalogs, `cli-${accountName(apiKey, team)}.startup`);
     this.#cached = readStored(this.#cachePath, STARTUP_FORMAT).value ?? {
       featureFlags: userFolders.map(readFeatureFlags).find(Boolean),
     };

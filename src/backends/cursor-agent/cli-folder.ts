@@ -3,11 +3,11 @@ import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { z } from "zod";
-import { BridgeError, messageOf } from "../../contract/errors.ts";
+import { BridgeError } from "../../contract/errors.ts";
 import type { RunRequest } from "../../contract/ports.ts";
 import { digestOf } from "../../contract/records.ts";
 import type { ImagePart } from "../../contract/step.ts";
-import { readStored, type StoredFormat, writeStored } from "../../state/files.ts";
+import { readStored, type StoredFormat, writeStored, writingState } from "../../state/files.ts";
 import { attempt, makePrivateFolder, OWNER_ONLY, removeIfPossible, writeInPrivateFolder } from "../../system/files.ts";
 import { homeOf } from "../../system/paths.ts";
 import { asRuleFile, composeRule, RULE_PATH } from "../shared/rule.ts";
@@ -191,12 +191,10 @@ export class CliFolder {
   }
 
   #writing(write: () => Invocation): Invocation {
-    try {
+    return writingState(() => {
       prepareWorkspace(this.#workspace);
       return write();
-    } catch (error) {
-      throw new BridgeError("state-unwritable", messageOf(error), { cause: error });
-    }
+    });
   }
 }
 

@@ -1,13 +1,9 @@
 // Finds Cursor's CLI without a shell, and without running anything.
-import { accessSync, constants, statSync } from "node:fs";
-import { delimiter, dirname, isAbsolute, join } from "node:path";
+import { statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { attempt, namesIn } from "../../system/files.ts";
 import { type Environment, homeOf } from "../../system/paths.ts";
-
-export interface Program {
-  command: string;
-  args: string[];
-}
+import { executable, foldersOnPath, type Program } from "../../system/programs.ts";
 
 /** Its other name, `agent`, is too common to be trusted. */
 const NAME = "cursor-agent";
@@ -30,18 +26,10 @@ export function findCli(
 }
 
 function usualPlaces(env: Environment, platform: NodeJS.Platform): string[] {
-  // A relative entry would let a project supply the program.
-  const folders = (env.PATH ?? env.Path ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
+  const folders = foldersOnPath(env);
   if (platform !== "win32") return folders.map((folder) => join(folder, NAME));
   const installed = env.LOCALAPPDATA ? [join(env.LOCALAPPDATA, NAME)] : [];
   return [...folders.map((folder) => join(folder, `${NAME}.cmd`)).filter(isFile), ...installed];
-}
-
-function executable(path: string): Program | undefined {
-  return attempt(() => {
-    accessSync(path, constants.X_OK);
-    return isFile(path) ? { command: path, args: [] } : undefined;
-  });
 }
 
 /** On Windows the CLI is a script that needs a shell. This does what that script does: it runs the newest version. */

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { BridgeError, messageOf } from "../../contract/errors.ts";
 import type { Log } from "../../contract/ports.ts";
+import { writingState } from "../../state/files.ts";
 import { Child } from "../../system/child.ts";
 import { attempt, makePrivateFolder, parseJson, removeIfPossible } from "../../system/files.ts";
 import type { Environment, Paths } from "../../system/paths.ts";
@@ -41,11 +41,7 @@ export class EngineProcess {
 
   constructor({ env, paths, http1, team, log }: EngineOptions, listener: EngineListener) {
     const scratch = join(paths.scratch, `${process.pid}-${randomUUID()}`);
-    try {
-      prepareWorkspace(paths.workspace);
-    } catch (error) {
-      throw new BridgeError("state-unwritable", messageOf(error), { cause: error });
-    }
+    writingState(() => prepareWorkspace(paths.workspace));
     attempt(() => makePrivateFolder(scratch));
     const settings: EngineSettings = { http1, teamId: team, compileCache: join(paths.cache, "compiled") };
     this.#child = new Child(process.execPath, [ENGINE, JSON.stringify(settings)], {

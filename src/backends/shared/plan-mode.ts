@@ -43,10 +43,10 @@ export const PLAN_RULE =
 
 /** The error to stop a run in plan mode with, if this call would change the project or leave that mode. */
 export function planViolation(call: CursorToolCall, redactor = new Redactor()): BridgeError | undefined {
-  const attempt = describeChange(call);
-  if (attempt === undefined) return undefined;
+  const change = describeChange(call);
+  if (change === undefined) return undefined;
   const remedy = "To have the work done, leave plan mode.";
-  return new BridgeError("native-tool", toDetail(`in plan mode, it ${attempt}`, redactor), { remedy });
+  return new BridgeError("native-tool", toDetail(`in plan mode, it ${change}`, redactor), { remedy });
 }
 
 function describeChange({ tool, args, state, result }: CursorToolCall): string | undefined {

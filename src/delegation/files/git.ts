@@ -62,9 +62,9 @@ export class Git {
 
   /** Rejects with git's own words. */
   async bytes(args: string[], input?: string | Buffer): Promise<Buffer> {
-    const { code, stdout, stderr, status } = await this.run(args, input);
-    if (code === 0) return stdout;
-    throw new Error(`git: ${stderr.trim() || status}`);
+    const result = await this.run(args, input);
+    if (result.code === 0) return result.stdout;
+    throw new Error(describeGitFailure(result));
   }
 
   /** The output, less its last line feed. */
@@ -82,6 +82,10 @@ export class Git {
   async list(args: string[]): Promise<string[]> {
     return splitList(await this.bytes(args));
   }
+}
+
+export function describeGitFailure({ stderr, status }: Pick<RunResult, "stderr" | "status">): string {
+  return `git: ${stderr.trim() || status}`;
 }
 
 function toText(output: Buffer): string {

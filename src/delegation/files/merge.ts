@@ -1,7 +1,7 @@
 // Merges two sets of changes to one file.
 import { readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { Git, type GitContext } from "./git.ts";
+import { describeGitFailure, Git, type GitContext } from "./git.ts";
 import { gitModeOf, isLink, isSame, type Version, type VersionStore } from "./versions.ts";
 
 const MAX_TEXT_BYTES = 128 * 1024 ** 2;
@@ -64,8 +64,8 @@ async function mergeText(
 
   const git = new Git(dirname(store.patchFile), context);
   const labels = ["-L", "yours", "-L", "start", "-L", "Cursor's"];
-  const { code, stdout, stderr, status } = await git.run(["merge-file", "--stdout", ...labels, ...files]);
-  if (code === null || code > MAX_CONFLICT_CODE) throw new Error(`git: ${stderr.trim() || status}`);
+  const { code, stdout, ...failure } = await git.run(["merge-file", "--stdout", ...labels, ...files]);
+  if (code === null || code > MAX_CONFLICT_CODE) throw new Error(describeGitFailure(failure));
   const version = store.addBytes(mode, stdout);
   return code === 0 ? { version } : { version, conflict: "you and Cursor changed the same lines", hasMarkers: true };
 }

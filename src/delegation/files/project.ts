@@ -15,7 +15,7 @@ import {
   statOf,
   toStamp,
 } from "./disk.ts";
-import { Git, type GitContext } from "./git.ts";
+import { describeGitFailure, Git, type GitContext } from "./git.ts";
 
 const MAX_PLAIN_ENTRIES = 50_000;
 const SKIPPED_WITHOUT_GIT = new Set([".git", "node_modules"]);
@@ -39,8 +39,8 @@ export interface Listing {
 
 export async function findProject(folder: string, context: GitContext): Promise<Project> {
   const git = new Git(folder, context);
-  const { code, stdout, stderr, status } = await git.run(["rev-parse", "--show-toplevel"]);
-  if (code !== 0) return { root: folder, withoutGit: `git: ${stderr.trim() || status}` };
+  const { code, stdout, ...failure } = await git.run(["rev-parse", "--show-toplevel"]);
+  if (code !== 0) return { root: folder, withoutGit: describeGitFailure(failure) };
   const root = resolve(stdout.toString().replace(/\n$/, ""));
   if (root === folder) return { root };
   const scope = pathWithin(root, folder);

@@ -1,12 +1,11 @@
 // Carries out a job: runs its step, and delivers the reply whole or as a stream.
-import { createHash } from "node:crypto";
 import type { ServerResponse } from "node:http";
 import type { HostBridge } from "../../bridge.ts";
-import { BridgeError } from "../../contract/errors.ts";
 import type { Log, StepOptions } from "../../contract/ports.ts";
+import { digestOf } from "../../contract/records.ts";
 import type { StepEvent, StepRequest, Usage } from "../../contract/step.ts";
 import type { CatalogModel } from "../../models/catalog.ts";
-import { resolveModel } from "../../models/select.ts";
+import { findModel } from "../../models/select.ts";
 import { type Client, kindOf } from "./clients.ts";
 import { enforce } from "./enforce.ts";
 import { HttpError, toHttpError } from "./errors.ts";
@@ -84,7 +83,7 @@ export class Answerer {
     };
     progress.model = model;
     progress.kind = options.kind;
-    const rejection = this.#rejections.size > 0 && this.#rejections.get(digestOf(job));
+    const rejection = this.#rejections.size > 0 && this.#rejections.get(digestOfJob(job));
     if (rejection) throw rejection;
 
     const disconnected = new AbortController();
@@ -96,7 +95,7 @@ export class Answerer {
       const summarise = (request: StepRequest): AsyncIterable<StepEvent> => compact(request, step);
       yield* enforce(job, { step: job.isCompaction ? summarise : step, originals: this.#originals, log });
     } catch (error) {
-      if (error instanceof HttpError && error.code === "reply-rejected") this.#remember(digestOf(job), error);
+      if (error instanceof HttpError && error.code === "reply-rejected") this.#remember(digestOfJob(job), error);
       progress.error = toHttpError(error).code;
       throw error;
     }
@@ -118,24 +117,15 @@ export class Answerer {
 
 /** The id to ask the bridge for. A form that the client asks for apart from the id is taken only if the model has it. */
 function chooseModel(catalog: CatalogModel[], { request, variant = {} }: Job): string {
-  const known = (id: string): string | undefined => {
-    try {
-      return resolveModel(catalog, id).id;
-    } catch (error) {
-      if (error instanceof BridgeError) return undefined;
-      throw error;
-    }
-  };
+  const known = (id: string): string | undefined => findModel(catalog, id)?.id;
   let id = request.model;
   if (variant.largeWindow) id = known(id.replace(/(:fast)?$/, "@1m$1")) ?? id;
   if (variant.fast) id = known(`${id}:fast`) ?? id;
   return id;
 }
 
-function digestOf({ request, rules }: Job): string {
-  return createHash("sha256")
-    .update(JSON.stringify([request, rules]))
-    .digest("hex");
+function digestOfJob({ request, rules }: Job): string {
+  return digestOf(JSON.stringify([request, rules]));
 }
 
 /** Notes a step's usage and warnings as they pass. */

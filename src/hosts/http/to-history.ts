@@ -1,7 +1,7 @@
 // Puts a client's messages into the form in which the core can recognise them from one request to the next.
 import { z } from "zod";
 import type { AssistantMessage, ContentPart, Message, StepRequest, ToolCall } from "../../contract/step.ts";
-import { textOf } from "../../contract/step.ts";
+import { isTransient, textOf } from "../../contract/step.ts";
 import { isNote, type Note, textPart } from "./content.ts";
 import { type HttpError, invalidField } from "./errors.ts";
 
@@ -29,7 +29,6 @@ const OTHER_STATED_FOLDER =
 const CLIENT_TEXT = /^<(environment_context|system-reminder)>/;
 const ABSOLUTE_PATH = /^(\/|[A-Za-z]:[\\/])\P{Cc}{0,1000}$/u;
 
-const isTransient = (part: ContentPart): boolean => part.type === "text" && part.transient === true;
 const isBlank = (part: ContentPart | ToolCall): boolean => part.type === "text" && !part.text.trim();
 const notesIn = (entries: Entry[]): Note[] => entries.flatMap(({ content }): object[] => content).filter(isNote);
 

@@ -6,6 +6,7 @@ import type { ModelInfo } from "../../models/select.ts";
 import { COMMAND_SCRIPT } from "../../system/installation.ts";
 import { ConfigError, parseJsonc } from "../../system/jsonc.ts";
 import { type Environment, homeOf } from "../../system/paths.ts";
+import { shellQuote } from "../../system/programs.ts";
 import { optionValue, takeOption } from "../arguments.ts";
 import {
   type BaseUrl,
@@ -123,13 +124,12 @@ function newestOf(models: ModelInfo[], family: string): ModelInfo | undefined {
 
 /** Claude Code prices an unknown model as one of its own, so our line shows the true cost, below the user's own line. */
 function statusLine(own: Values): Values {
-  const quote = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;
-  const ours = `${quote(process.execPath)} ${quote(COMMAND_SCRIPT)} status --line`;
+  const ours = `${shellQuote(process.execPath)} ${shellQuote(COMMAND_SCRIPT)} status --line`;
   const theirs = textAt(own, "statusLine", "command");
   if (!theirs || /\banycursor status --line/.test(theirs)) return { type: "command", command: theirs ?? ours };
   const command = [
     "input=$(cat)",
-    `theirs=$(printf '%s\\n' "$input" | (eval ${quote(theirs)}))`,
+    `theirs=$(printf '%s\\n' "$input" | (eval ${shellQuote(theirs)}))`,
     `[ -z "$theirs" ] || printf '%s\\n' "$theirs"`,
     `printf '%s\\n' "$input" | ${ours}`,
   ].join("; ");

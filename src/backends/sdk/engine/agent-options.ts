@@ -4,9 +4,9 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, posix } from "node:path";
 import { type AgentOptions, type LocalAgentOptions, readOnlyFs, tempFs } from "@cursor/sdk";
-import { BridgeError, messageOf } from "../../../contract/errors.ts";
 import type { RunRequest } from "../../../contract/ports.ts";
 import { digestOf } from "../../../contract/records.ts";
+import { writingState } from "../../../state/files.ts";
 import { attempt, writeInPrivateFolder } from "../../../system/files.ts";
 import { PLAN_EXCLUDED_TOOLS } from "../../shared/plan-mode.ts";
 import { asRuleFile, composeRule, RULE_PATH } from "../../shared/rule.ts";
@@ -71,12 +71,10 @@ function realTree(request: RunRequest, scratch: string): LocalAgentOptions {
 function writeRule(folder: string, rule: string): void {
   const file = join(folder, RULE_PATH);
   if (existsSync(file)) return;
-  try {
+  writingState(() => {
     prepareWorkspace(folder);
     writeInPrivateFolder(file, asRuleFile(rule));
-  } catch (error) {
-    throw new BridgeError("state-unwritable", messageOf(error));
-  }
+  });
 }
 
 function modificationTimes(root: string): unknown[] {

@@ -1,4 +1,4 @@
-// Follows one cloud run, and keeps its news until the host reads them.
+// Follows one cloud run, and keeps its updates until the host reads them.
 import { setTimeout as sleep } from "node:timers/promises";
 import { Agent, type InteractionUpdate, type Run, type SDKMessage, type TokenUsage } from "@cursor/sdk";
 import type { CloudEnd, CloudRun, CloudUpdate } from "../../../contract/cloud.ts";
@@ -8,9 +8,10 @@ import { Redactor } from "../../../system/redact.ts";
 import { classifyFailure } from "../../shared/classify.ts";
 import { planViolation } from "../../shared/plan-mode.ts";
 import { toCard } from "../../shared/to-card.ts";
+import { toUsage } from "./read-update.ts";
 import { withTimeLimit } from "./time-limit.ts";
 
-/** A read ends after this even without news, so that the host can look at the budget. */
+/** A read ends after this even without an update, so that the host can look at the budget. */
 const LONGEST_READ_MS = 10_000;
 const FOLLOW_AGAIN_MS = 5000;
 
@@ -156,14 +157,4 @@ export class CloudWatcher {
     const { code, message } = this.#violation ?? classifyFailure(failure, context);
     return { ...known, status: "failed", error: { code, message } };
   }
-}
-
-function toUsage(tokens: Omit<TokenUsage, "totalTokens">): Usage {
-  return {
-    input: tokens.inputTokens,
-    output: tokens.outputTokens,
-    cacheRead: tokens.cacheReadTokens,
-    cacheWrite: tokens.cacheWriteTokens,
-    reasoning: tokens.reasoningTokens ?? 0,
-  };
 }

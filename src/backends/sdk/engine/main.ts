@@ -1,7 +1,7 @@
 // The engine's entry point. It owns its process, so it may change globals that a plugin must leave alone.
-import module from "node:module";
 import { format } from "node:util";
-import { attempt, makePrivateFolder, removeIfPossible } from "../../../system/files.ts";
+import { useCompileCache } from "../../../system/compile-cache.ts";
+import { removeIfPossible } from "../../../system/files.ts";
 import { onLines } from "../../shared/lines.ts";
 import type { Command, EngineSettings } from "../protocol.ts";
 import { BACKEND_URL, readProxyRules } from "./network.ts";
@@ -26,14 +26,6 @@ function onStrayError(thrown: unknown): void {
   if (isHarmless) return;
   report({ type: "fatal", message: error.message });
   exit(1);
-}
-
-/** Node runs what it finds in the cache, so the folder is made private. Bun has a cache of its own. */
-function useCompileCache(folder: string): void {
-  attempt(() => {
-    makePrivateFolder(folder);
-    module.enableCompileCache?.(folder);
-  });
 }
 
 /** Resolves with whether Cursor is reached through a proxy. */

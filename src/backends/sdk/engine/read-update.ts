@@ -1,5 +1,5 @@
 // Reads what the SDK reports about a run: its live updates, and the stored turn for the tools that those leave out.
-import type { AgentMessage, InteractionUpdate, ToolCall } from "@cursor/sdk";
+import type { AgentMessage, InteractionUpdate, TokenUsage, ToolCall } from "@cursor/sdk";
 import { z } from "zod";
 import type { Usage } from "../../../contract/step.ts";
 import { type CursorToolCall, HOUSEKEEPING, readCursorToolCall } from "../../shared/cursor-tool-call.ts";
@@ -9,8 +9,6 @@ import type { EngineEvent } from "../protocol.ts";
 export const TOOL_SERVER = "custom-user-tools";
 /** The host's tools, and those of Cursor's that only keep notes. Any other acts on a machine or on the empty tree. */
 const HARMLESS_TOOLS = new Set(["mcp", "updateTodos", "createPlan"]);
-
-type SdkUsage = Extract<InteractionUpdate, { type: "model-call-completed" }>["usage"];
 
 const storedTurn = z.object({
   agentConversationTurn: z.object({
@@ -41,11 +39,6 @@ export function readUpdate(update: InteractionUpdate, hostTools: ReadonlySet<str
     default:
       return undefined;
   }
-}
-
-function toUsage(usage: SdkUsage): Usage {
-  const { inputTokens: input, outputTokens: output, cacheReadTokens: cacheRead, cacheWriteTokens: cacheWrite } = usage;
-  return { input, output, cacheRead, cacheWrite, reasoning: usage.reasoningTokens ?? 0 };
 }
 
 /** The name of a tool that has started although the run may use only the host's tools. */
@@ -97,4 +90,14 @@ export function unreportedCalls(history: AgentMessage[], prompt: string, reporte
       .filter(({ tool }) => !reported.has(tool) && !HOUSEKEEPING.has(tool));
   }
   return [];
+}
+
+export function toUsage(tokens: Omit<TokenUsage, "totalTokens">): Usage {
+  return {
+    input: tokens.inputTokens,
+    output: tokens.outputTokens,
+    cacheRead: tokens.cacheReadTokens,
+    cacheWrite: tokens.cacheWriteTokens,
+    reasoning: tokens.reasoningTokens ?? 0,
+  };
 }
