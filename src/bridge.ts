@@ -55,11 +55,8 @@ interface Account extends Pick<Accounts, "login" | "loginByKey" | "logout"> {
   identify(signal?: AbortSignal, apiKey?: string): Promise<Identity>;
   /** What Cursor really charged for an agent. Undefined if Cursor or the backend has no figure. */
   billedFor(agentId: string, signal?: AbortSignal): Promise<Billed | undefined>;
-  /** Makes a key for a host to store. */
-  loginByBrowser(
-    onUrl: (url: string) => void,
-    options: { remember: false; signal?: AbortSignal },
-  ): Promise<Identity & { apiKey: string }>;
+  /** Signs in with the browser, and makes a key for a host to store. */
+  createKey(onUrl: (url: string) => void, signal?: AbortSignal): Promise<Identity & { apiKey: string }>;
 }
 
 /** What this package's own hosts and commands have beyond the public bridge. */
@@ -202,7 +199,7 @@ function accountOf(backends: BackendRouter, ownKey: string | undefined, cache: C
     identify: (signal, apiKey = ownKey) => backends.of(apiKey).identify(apiKey, signal),
     billedFor: async (agentId, signal) => backends.of(ownKey).billedFor?.(agentId, ownKey, signal),
     login: (onUrl, signal) => backends.logins.login(onUrl, signal).then(forgetModels),
-    loginByBrowser: (onUrl, { signal }) => backends.createKey(onUrl, signal),
+    createKey: (onUrl, signal) => backends.createKey(onUrl, signal),
     loginByKey: (key, signal) => backends.logins.loginByKey(key, signal).then(forgetModels),
     logout: () => backends.logins.logout().then(forgetModels),
   };

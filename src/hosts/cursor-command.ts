@@ -90,8 +90,9 @@ async function describeStatus(host: CommandHost): Promise<string> {
 
 /** The budget is read anew, as it is for each model call, because the user may have changed it since the host started. */
 async function describeSpend({ bridge, sessionId }: CommandHost): Promise<string[]> {
-  const [{ Budget }, { describeToday, formatSpend, spendOfSession }] = await Promise.all([
+  const [{ Budget }, { formatSpend }, { describeToday, spendOfSession }] = await Promise.all([
     import("../spend/budget.ts"),
+    import("../spend/format.ts"),
     import("../spend/summary.ts"),
   ]);
   const session = sessionId ? [`This session: ${formatSpend(spendOfSession(bridge.paths, sessionId))}`] : [];

@@ -6,8 +6,6 @@ import type { Settings } from "../system/settings.ts";
 import { formatBudget, formatCalls, formatCount, formatDollars, formatShare } from "./format.ts";
 import { reportBy } from "./report.ts";
 
-export { formatSpend } from "./format.ts";
-
 const USAGE_DAYS = 30;
 /** How many of the newest files are searched for the latest call, so that one made before midnight is found. */
 const RECENT_FILES = 2;

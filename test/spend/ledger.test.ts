@@ -3,9 +3,10 @@ import { appendFileSync, cpSync, readFileSync, rmSync, writeFileSync } from "nod
 import { dirname, join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { Budget } from "../../src/spend/budget.ts";
+import { formatSpend } from "../../src/spend/format.ts";
 import { Meter } from "../../src/spend/meter.ts";
 import { reportTurns } from "../../src/spend/report.ts";
-import { describeToday, formatSpend, latestCall, spendOfSession, spendToday } from "../../src/spend/summary.ts";
+import { describeToday, latestCall, spendOfSession, spendToday } from "../../src/spend/summary.ts";
 import { dayOf, fileOfDay } from "../../src/state/ledger.ts";
 import { recordCall, TodaysSpend } from "../../src/state/ledger-totals.ts";
 import { filesUnder, writeFiles } from "../support/world.ts";

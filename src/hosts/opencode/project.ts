@@ -101,8 +101,7 @@ export class Project extends LazyBridge {
   /** Resolves as soon as there is a page to open. The key comes when the user has signed in there. */
   async startBrowserLogin(): Promise<{ url: string; key: Promise<string> }> {
     const url = Promise.withResolvers<string>();
-    const options = { remember: false, signal: this.closing.signal } as const;
-    const login = (await this.open()).account.loginByBrowser(url.resolve, options);
+    const login = (await this.open()).account.createKey(url.resolve, this.closing.signal);
     const key = login.then(({ apiKey }) => apiKey);
     key.catch(url.reject);
     return { url: await url.promise, key };

@@ -112,8 +112,7 @@ export class Session extends PiBridge {
 
   /** Has the user sign in with the browser, and resolves with a new key for pi to store. */
   async createKey(showUrl: (url: string) => void, signal?: AbortSignal): Promise<string> {
-    const options = { remember: false, signal: this.#orClosing(signal) } as const;
-    return (await (await this.open()).account.loginByBrowser(showUrl, options)).apiKey;
+    return (await (await this.open()).account.createKey(showUrl, this.#orClosing(signal))).apiKey;
   }
 
   /** pi also refreshes while another provider's model is selected, so this leaves no engine running. */

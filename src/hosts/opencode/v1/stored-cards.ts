@@ -1,7 +1,7 @@
 // Cards once they are in OpenCode's session.
 import type { Hooks, PluginInput } from "@opencode-ai/plugin";
 import { CARD_ID_PREFIX, didNotComplete, noteOn } from "../../../contract/cards.ts";
-import type { Origin } from "../cards.ts";
+import type { CardOrigin } from "../cards.ts";
 
 type Part = Parameters<NonNullable<Hooks["experimental.chat.messages.transform"]>>[1]["messages"][0]["parts"][0];
 interface RawClient {
@@ -11,9 +11,9 @@ interface RawClient {
 const ABORTED = "Tool execution aborted";
 const INTERRUPTED = "interrupted";
 
-function originOf(part: Part): Origin | undefined {
+function originOf(part: Part): CardOrigin | undefined {
   const isCard = part.type === "tool" && part.callID.startsWith(CARD_ID_PREFIX);
-  return isCard ? (part.state.input.cursor as Origin | undefined) : undefined;
+  return isCard ? (part.state.input.cursor as CardOrigin | undefined) : undefined;
 }
 
 /** What a model gets in a card's place. Other providers refuse a history with a call that they cannot match to a result. */

@@ -3,7 +3,7 @@ import type { Plugin } from "@opencode/plugin";
 import type { SessionRequest } from "@opencode/plugin/promise/session";
 import { CARD_ID_PREFIX, noteOn } from "../../../contract/cards.ts";
 import { PROVIDER_ID } from "../../provider.ts";
-import type { Origin } from "../cards.ts";
+import type { CardOrigin } from "../cards.ts";
 
 type Message = SessionRequest["messages"][number];
 type Part = Message["content"][number];
@@ -51,7 +51,7 @@ function withNotes(message: Message): Message {
   for (const part of message.content) {
     if (part.type !== "tool-call" || !part.providerExecuted) continue;
     const result = results.get(part.id);
-    const input = (part.input ?? {}) as { cursor?: Origin };
+    const input = (part.input ?? {}) as { cursor?: CardOrigin };
     if (part.id.startsWith(CARD_ID_PREFIX) && input.cursor) {
       const state = result?.type === "text" ? "done" : "failed";
       replacements.set(part.id, [{ type: "text", text: noteOn({ ...input.cursor, state, output: outputOf(result) }) }]);
