@@ -82,7 +82,7 @@ describe("models", () => {
   test("prints the shipped list at once, with context, prices and levels", async () => {
     const world = await worldForTest();
     const { stdout } = await runCommand(world, ["models"]);
-    expect(stdout).toMatch(/^gpt-5\.5@1m +1M +\$5 +\$0\.5 +\$30 +off low medium high xhigh$/m);
+    expect(stdout).toMatch(/^gpt-5\.5@1m +1M +\$5 +\$0\.5 +\$30 +off low medium high xhigh +Max Mode$/m);
     expect(stdout).toMatch(/^claude-opus-5:fast +300k +- +- +- +off/m);
     expect([stdout.includes("ships with anycursor"), world.standIn.calls]).toEqual([true, []]);
   });
