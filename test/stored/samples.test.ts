@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { initTheme } from "@earendil-works/pi-coding-agent";
 import { expect, test } from "vitest";
 import { CliFolder } from "../../dist/backends/cursor-agent/cli-folder.js";
-import { asNote } from "../../dist/hosts/opencode/stored-cards.js";
+import { asNote } from "../../dist/hosts/opencode/v1/stored-cards.js";
 import { drawCard } from "../../dist/hosts/pi/card-view.js";
 import { reportBy } from "../../dist/spend/report.js";
 import { assistant, chat, setUp, user } from "../support/bridge.ts";
