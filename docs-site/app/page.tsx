@@ -8,8 +8,8 @@ export default function Home() {
       <div className="identity">
         <h1>Cursor's models, in the tool you prefer.</h1>
         <p>
-          Use your Cursor subscription in Claude Code, Codex, OpenCode, pi and any OpenAI or Anthropic client. Your tool runs the tool
-          calls, under its own permissions, while one Cursor run stays open.
+          Use your Cursor subscription in Claude Code, Codex, OpenCode, pi and any OpenAI or Anthropic client. Your tool
+          runs the tool calls, under its own permissions, while one Cursor run stays open.
         </p>
         <Link className="action" href="/quick-start">
           Quick start

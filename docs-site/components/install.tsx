@@ -20,7 +20,9 @@ export function Install({ tarball }: { tarball: string }) {
       <CodeBlock className="install" viewportProps={{ "aria-label": "Install command" }}>
         <Pre>
           <code>
-            <span className="line">{address ? `curl -fLO ${address} && ` : ""}npm install --global ./{tarball}</span>
+            <span className="line">
+              {address ? `curl -fLO ${address} && ` : ""}npm install --global ./{tarball}
+            </span>
           </code>
         </Pre>
       </CodeBlock>

@@ -95,6 +95,7 @@ test.each([
   "git branch -D old",
   "git -c core.pager=x log",
   "git diff --output=a",
+  "git grep -nOrm word",
   "sort -ro a b",
   "PAGER=x git log",
   "npm test",

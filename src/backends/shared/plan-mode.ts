@@ -103,5 +103,7 @@ function onlyReads(program: string, args: string[]): boolean {
 function gitOnlyReads([first = "", ...rest]: string[]): boolean {
   if (first === "--no-pager") return gitOnlyReads(rest);
   if (first === "-C") return gitOnlyReads(rest.slice(1));
+  // In `git grep`, O opens the matches in another program, also as one of several letters behind a dash.
+  if (first === "grep" && rest.some((arg) => /^-[a-zA-Z0-9]*O/.test(arg))) return false;
   return READ_ONLY_GIT.includes(first) && (first !== "branch" || rest.every((arg) => LISTS_BRANCHES.test(arg)));
 }

@@ -55,9 +55,13 @@ export class World {
     this.#trace.push(words);
   }
 
-  /** Without a session id, a conversation that was forked or cut back may rightly take its twin's agent. */
+  /**
+   * Without a session id, a conversation that was forked or cut back may rightly take its twin's agent. So may one whose
+   * first message a plugin rewrites, since it is then filed with its twin.
+   */
   mayBeMistaken(chat) {
-    return !chat.sessionId && this.isEventful && (chat.traits.twin || chat.wasForked);
+    const isRefiled = this.chats.some(({ traits }) => traits.twin && traits.adds === "part");
+    return !chat.sessionId && (this.isEventful || isRefiled) && (chat.traits.twin || chat.wasForked);
   }
 
   async pass(ms) {
