@@ -158,7 +158,10 @@ describe.concurrent("a step fails with the cause and the remedy, and nothing goe
 
   test("if the certificate in the tunnel is not trusted", async (context) => {
     const { chatWith, proxy, standIn } = await network(context);
-    const { error } = await chatWith({ HTTPS_PROXY: proxy.url, NODE_EXTRA_CA_CERTS: undefined }).step(user("Hello"));
+    // The SDK stops checking certificates if its URL says 127.0.0.1 or localhost, so the same address is spelt otherwise.
+    const CURSOR_BACKEND_URL = standIn.url.replace("127.0.0.1", "127.1");
+    const env = { HTTPS_PROXY: proxy.url, NODE_EXTRA_CA_CERTS: undefined, CURSOR_BACKEND_URL };
+    const { error } = await chatWith(env).step(user("Hello"));
     expect(error.message).toMatch(/self.signed certificate.*NODE_EXTRA_CA_CERTS/);
     expect(standIn.calls).toEqual([]);
   });
