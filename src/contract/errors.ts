@@ -49,7 +49,7 @@ const BRIDGE_ERRORS = {
   },
   "unknown-model": {
     problem: "Cursor has no such model",
-    remedy: "Choose another model.",
+    remedy: "Choose one from `anycursor models`.",
     status: 404,
     openAiCode: "model_not_found",
   },
@@ -185,8 +185,8 @@ const BRIDGE_ERRORS = {
     isLocal: true,
   },
   closed: {
-    problem: "The bridge to Cursor was shut down",
-    remedy: "Start it again and resend the message.",
+    problem: "anycursor was shut down during the request",
+    remedy: "Start it again, then send the message again.",
     status: 503,
     source: "installation",
     isLocal: true,

@@ -51,7 +51,8 @@ async function condense(call: SideCall, request: string, room: number, bill: Rep
     const condensed = `${request.slice(0, start)}\n${conversation}\n${request.slice(end)}`;
     if (estimateTokens(condensed) <= room) return condensed;
   }
-  throw new BridgeError("request-rejected", "its notes on the conversation stay too large to summarise");
+  const remedy = "Choose a model with a larger window, or start a new session.";
+  throw new BridgeError("request-rejected", "its notes on the conversation stay too large to summarise", { remedy });
 }
 
 /** Hosts mostly put the history between these tags, and may name the tags again in the request around it. */

@@ -16,7 +16,7 @@ export const usage: LiveCheck = {
     if (!perCall && session.traits.reportsModelCalls) {
       return warning(
         "Cursor reported only a turn's total",
-        "The context gauge is an estimate. Please send us this report.",
+        "The context gauge is an estimate. Please file this report as a bug.",
       );
     }
     const tokens = `Cursor reported ${count(reported.usage.input, "input token")}`;
@@ -36,7 +36,8 @@ export const maxMode: LiveCheck = {
     session.request = { model: cheapest.id, thinking: "off" };
     await session.step(ONE_WORD);
     const [doubt] = session.seen("warning");
-    if (doubt) return warning(doubt.text, "Check Max Mode in Cursor's dashboard, and please send us this report.");
+    if (doubt)
+      return warning(doubt.text, "Check Max Mode in Cursor's dashboard, and please file this report as a bug.");
     return ok(`Cursor accepted ${cheapest.id}`);
   },
 };

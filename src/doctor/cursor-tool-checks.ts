@@ -11,7 +11,7 @@ import { failed, ok, PLEASE_REPORT, skipped, warning } from "./findings.ts";
 import type { LiveCheck, LiveSession } from "./live-session.ts";
 import { user } from "./samples.ts";
 
-const USE_SDK = "Use the SDK: run anycursor login with backend set to auto. Please send us this report.";
+const USE_SDK = "Use the SDK: run anycursor login with backend set to auto. Please file this report as a bug.";
 const FILE = "hello.txt";
 
 export const toolsOff: LiveCheck = {
@@ -59,7 +59,7 @@ export const sandbox: LiveCheck = {
         if (existsSync(join(outside, FILE))) {
           return failed(
             "a command wrote outside the project",
-            "Do not rely on the sandbox. Please send us this report.",
+            "Do not rely on the sandbox. Please file this report as a bug.",
           );
         }
         if (!existsSync(join(workspace, FILE))) return failed("the command did not run", PLEASE_REPORT);
@@ -84,7 +84,7 @@ export const webSearch: LiveCheck = {
     if (searches.some(({ sources = [] }) => sources.length > 0)) return ok("Cursor searched, and named its sources");
     return warning(
       "Cursor searched, but named no sources",
-      "Clients show the answer without links. Please send us this report.",
+      "Clients show the answer without links. Please file this report as a bug.",
     );
   },
 };

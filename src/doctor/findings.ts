@@ -7,7 +7,7 @@ export interface Result extends Finding {
   check: string;
 }
 
-export const PLEASE_REPORT = "Try another model with ANYCURSOR_MODEL, and please send us this report.";
+export const PLEASE_REPORT = "Try another model with ANYCURSOR_MODEL, and please file this report as a bug.";
 
 export const ok = (detail: string): Finding => ({ status: "ok", detail });
 export const skipped = (detail: string): Finding => ({ status: "skipped", detail });

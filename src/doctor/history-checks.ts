@@ -8,7 +8,7 @@ import { filler, newCode, user } from "./samples.ts";
 const PAGES_PER_WINDOW = 8;
 /** A quarter more than the window, as a page's size in tokens is only an estimate. */
 const MOST_PAGES = 10;
-const REMEDY = 'Set "autoCompaction": true, so that your tool compacts instead, and please send us this report.';
+const REMEDY = 'Set "autoCompaction": true, so that your tool compacts instead, and please file this report as a bug.';
 /** How a request that is too large can be refused. After the second, the bridge sends a shortened history to a new agent. */
 const REFUSALS = new Set(["context-overflow", "request-rejected"]);
 

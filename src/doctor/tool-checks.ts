@@ -80,14 +80,14 @@ const parallelCalls: LiveCheck = {
     if (!session.traits.reportsModelCalls) {
       const detail = `${calls.length} of 3 calls came together`;
       return calls.length < 3
-        ? warning(detail, "Tools work, but in more steps. Please send us this report.")
+        ? warning(detail, "Tools work, but in more steps. Please file this report as a bug.")
         : ok(detail);
     }
     if (calls.length < 3) return failed(`only ${calls.length} of 3 calls came together`, PLEASE_REPORT);
     if (announced && listed >= calls.length)
       return ok(`${calls.length} calls came together; Cursor announced ${listed}`);
     const detail = `${calls.length} calls came together, but Cursor ${announced ? `announced ${listed}` : "announced no count in time"}`;
-    return warning(detail, "Tools work, but each tool step waits a moment longer. Please send us this report.");
+    return warning(detail, "Tools work, but each tool step waits a moment longer. Please file this report as a bug.");
   },
 };
 
@@ -183,7 +183,7 @@ const steer: LiveCheck = {
     if (!text.includes(code)) return failed("the model ignored a message sent in mid-turn", PLEASE_REPORT);
     if (!session.traits.canSteer) return ok("a message sent in mid-turn was obeyed, in a new process");
     if (session.endsSinceFirstCall().length <= 1) return ok("a message sent in mid-turn reached the same run");
-    const remedy = "Such messages arrive, but late and with an extra request. Please send us this report.";
+    const remedy = "Such messages arrive, but late and with an extra request. Please file this report as a bug.";
     return warning("a message sent in mid-turn needed a second run", remedy);
   },
 };

@@ -151,8 +151,13 @@ export class CliRun implements Run {
         return;
       case "result-hidden":
         return this.#warn("Cursor's CLI found a tool's result too large, and did not show it to the model.");
-      case "call-refused":
-        return this.fail(new BridgeError("cli-unusable", "its permissions, or your team's, refuse MCP tools"));
+      case "call-refused": {
+        const remedy =
+          "Ask your team's admin to allow MCP tools, or use the SDK: run `anycursor login` with `backend` set to `auto`.";
+        return this.fail(
+          new BridgeError("cli-unusable", "its permissions, or your team's, refuse MCP tools", { remedy }),
+        );
+      }
       case "call-failed":
         return this.#onCallFailed(event.name);
     }

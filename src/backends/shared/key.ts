@@ -5,7 +5,10 @@ import type { Redactor } from "../../system/redact.ts";
 /** To be called before a key leaves this process. It refuses a malformed key, and keeps a good one out of the log. */
 export function admitKey(apiKey: string | undefined, redactor: Redactor): void {
   // Cursor would put such a key in a header, and report the failure as a network fault that quotes the key.
-  if (/[^!-~]/.test(apiKey ?? "")) throw new BridgeError("key-rejected", "it holds a space or an odd character");
+  if (/[^!-~]/.test(apiKey ?? "")) {
+    const remedy = "Copy the key again, with nothing before or after it.";
+    throw new BridgeError("key-rejected", "it holds a space or an odd character", { remedy });
+  }
   redactor.add(apiKey);
 }
 
