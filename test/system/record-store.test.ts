@@ -105,3 +105,13 @@ test("pruning gives way to a process that exits, and later ones finish the pass"
   for (let exits = 0; exits < 15; exits++) await pruneIfDue(paths, AbortSignal.abort());
   expect([readdirSync(root), existsSync(`${root}.pruning.json`)]).toEqual([[], false]);
 });
+
+test("version 1 of an unfinished pruning pass opens, and its measurements are used", async () => {
+  const { paths, root, createExpired } = setUp();
+  createExpired("key");
+  const [agent] = readdirSync(join(root, "key"));
+  // Measured anew, this agent would be too old to keep.
+  writeFileSync(`${root}.pruning.json`, `{"version":1,"measured":{"key/${agent}":[100,${Date.now()}]}}`);
+  await pruneIfDue(paths);
+  expect([readdirSync(root), existsSync(`${root}.pruning.json`)]).toEqual([["key"], false]);
+});
