@@ -182,7 +182,8 @@ describe.runIf(hasProc).each([
     // The margin is for pooled sockets, counted at both ends. A leak of one a round would add 200.
     expect(count() - settled).toBeLessThan(30);
     expect([world.engines().length, standIn.openRuns().length]).toEqual([1, 0]);
-    expect(world.agentFolders()).toHaveLength(kind === "compactions" ? 1 : 210);
+    // A user can go back to before a compaction, so those agents stay, up to the limit for one session.
+    expect(world.agentFolders()).toHaveLength(kind === "compactions" ? 100 : 210);
     expect(filesUnder(join(world.state, "scratch")).length).toBeLessThan(5);
   });
 });

@@ -56,12 +56,12 @@ export class World {
   }
 
   /**
-   * Without a session id, a conversation that was forked or cut back may rightly take its twin's agent. So may one whose
-   * first message a plugin rewrites, since it is then filed with its twin.
+   * Without a session id, a conversation that was forked or cut back may rightly take its twin's agent. So may one that a
+   * plugin adds to, since its history can then read just like a follow-up to its twin's empty reply.
    */
   mayBeMistaken(chat) {
-    const isRefiled = this.chats.some(({ traits }) => traits.twin && traits.adds === "part");
-    return !chat.sessionId && (this.isEventful || isRefiled) && (chat.traits.twin || chat.wasForked);
+    const hasPlugin = this.chats.some(({ traits }) => traits.twin && traits.adds);
+    return !chat.sessionId && (this.isEventful || hasPlugin) && (chat.traits.twin || chat.wasForked);
   }
 
   async pass(ms) {
