@@ -1,13 +1,36 @@
 import { defineConfig } from "vitest/config";
 
+/** What `npm test` runs, in about two minutes on two cores. Every other test file is slow, and `npm run test:all` adds it. */
+const QUICK = [
+  "test/{core,system,spend,contract,compatibility,stored,smoke}/**/*.test.ts",
+  "test/{bench,docs,host-start,library,models,stand-in}.test.ts",
+  "test/sdk/{backend,checkpoints,classify,plan-mode,refusals,steps}.test.ts",
+  "test/cursor-agent/{chats,reading,runs}.test.ts",
+  "test/http/{behaviour,guards,protocols,responses,sessions,web-search}.test.ts",
+  "test/delegation/turns.test.ts",
+  "test/launch/{picks,programs}.test.ts",
+  "test/setup/*-list.test.ts",
+  // Real turns in OpenCode 2, OpenCode 1 and pi.
+  "test/opencode/history.test.ts",
+  "test/pi/terminal.test.ts",
+];
+
+/** The suites that have a config of their own share these. */
+export const COMMON = {
+  setupFiles: ["test/support/set-up.ts", "test/fake-cli/hide-real-cli.ts"],
+  // Limits for a hang on a busy machine. No test measures time.
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
+  expect: { poll: { timeout: 60_000, interval: 25 } },
+  maxWorkers: 2,
+};
+
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
-    setupFiles: ["test/support/set-up.ts", "test/fake-cli/hide-real-cli.ts"],
-    // Limits for a hang on a busy machine. No test measures time.
-    testTimeout: 120_000,
-    hookTimeout: 120_000,
-    expect: { poll: { timeout: 60_000, interval: 25 } },
-    maxWorkers: 2,
+    maxWorkers: COMMON.maxWorkers,
+    projects: [
+      { test: { ...COMMON, name: "quick", include: QUICK } },
+      { test: { ...COMMON, name: "slow", include: ["test/**/*.test.ts"], exclude: [...QUICK, "**/node_modules/**"] } },
+    ],
   },
 });

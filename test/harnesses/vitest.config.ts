@@ -1,4 +1,4 @@
 import { defineConfig } from "vitest/config";
-import base from "../../vitest.config.ts";
+import { COMMON } from "../../vitest.config.ts";
 
-export default defineConfig({ test: { ...base.test, include: ["test/harnesses/*.harness.ts"] } });
+export default defineConfig({ test: { ...COMMON, include: ["test/harnesses/*.harness.ts"] } });
