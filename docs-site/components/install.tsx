@@ -1,7 +1,9 @@
 "use client";
 import { CodeBlock, Pre } from "fumadocs-ui/components/codeblock";
-import { useEffect, useState } from "react";
+import { useSyncExternalStore } from "react";
 import { withBase } from "../lib/site.ts";
+
+const neverChanges = () => () => {};
 
 /**
  * The command that installs the tarball which this site holds. Only the browser knows the site's address. The file is
@@ -9,8 +11,11 @@ import { withBase } from "../lib/site.ts";
  */
 export function Install({ tarball }: { tarball: string }) {
   const path = withBase(`/${tarball}`);
-  const [address, setAddress] = useState<string>();
-  useEffect(() => setAddress(window.location.origin + path), [path]);
+  const address = useSyncExternalStore(
+    neverChanges,
+    () => window.location.origin + path,
+    () => undefined,
+  );
   return (
     <>
       <p>

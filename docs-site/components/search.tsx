@@ -82,10 +82,10 @@ function usePassages(isOpen: boolean) {
   const [attempt, setAttempt] = useState(0);
   useEffect(() => {
     if (!isOpen || passages) return;
-    setHasFailed(false);
     fetchOk(withBase("/search.json"))
       .then((response) => response.json())
       .then(setPassages, () => setHasFailed(true));
+    return () => setHasFailed(false);
   }, [isOpen, passages, attempt]);
   return { passages, hasFailed, retry: () => setAttempt(attempt + 1) };
 }

@@ -51,7 +51,7 @@ async function startVendor() {
     response.writeHead(400, { "content-type": "application/json" }).end('{"error":{"message":"the own server"}}');
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   return { url: `http://127.0.0.1:${server.address().port}`, requests };
 }
 

@@ -16,7 +16,7 @@ const TOKEN = "made-up-token-0001";
 async function listen(health) {
   const server = createServer((_, response) => response.end(JSON.stringify(health)));
   await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   return { server, port: server.address().port };
 }
 
