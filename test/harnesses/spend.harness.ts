@@ -50,7 +50,7 @@ async function startHosts(world, onFinished) {
     opencode: {
       folder: folders.opencode,
       session: session.id,
-      say: async (text) => (await session.say(text, { model: "gpt-5.5" })).error?.data.message,
+      say: async (text) => (await session.say(text, { model: "gpt-5.5" })).error?.message,
     },
     pi: {
       folder: piSetUp.project.folder,
