@@ -57,7 +57,6 @@ export const COMMANDS: CommandDescription[] = [
       option("--line", "print one short line for a status bar: model, context and cost").conflicts("json"),
     ],
     example: "anycursor status",
-    // A status bar asks for the line again and again, so the line does not wait for what the full report imports.
     load: async () => async (options: { json?: boolean; line?: boolean }) =>
       options.line ? (await import("./status-line.ts")).statusLine() : (await import("./status.ts")).status(options),
   },

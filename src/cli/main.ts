@@ -13,7 +13,7 @@ async function start(): Promise<void> {
   const abandoned = (): void => fail("stopped before its work was done. Please report it.");
   process.once("beforeExit", abandoned);
   (await import("../system/compile-cache.ts")).keepCompiledCode(process.env);
-  const { run } = await import("./program.ts");
+  const { run } = await import("./run.ts");
   await run(process.argv);
   process.off("beforeExit", abandoned);
 }

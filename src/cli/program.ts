@@ -1,11 +1,9 @@
 import { join } from "node:path";
 import { Command } from "commander";
-import { toBridgeError } from "../contract/errors.ts";
 import { PACKAGE_FOLDER, VERSION } from "../system/installation.ts";
 import { type CommandDescription, COMMANDS } from "./commands.ts";
-import { complain } from "./output.ts";
 
-export async function run(argv: string[]): Promise<void> {
+export async function runCommand(argv: string[]): Promise<void> {
   const program = new Command("anycursor")
     .description("Use the models of your Cursor subscription in the tool you prefer.")
     .version(VERSION)
@@ -13,18 +11,8 @@ export async function run(argv: string[]): Promise<void> {
     .showHelpAfterError("Run anycursor --help for usage.");
   for (const description of COMMANDS) addCommand(program, description);
 
-  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-    // A reader such as `head` that has had enough is no failure.
-    if (error.code !== "EPIPE") complain(`cannot write the output: ${error.message}`);
-  });
-
-  try {
-    if (argv.length > 2) await program.parseAsync(argv);
-    else await greet(program);
-  } catch (thrown) {
-    const { code, message } = toBridgeError(thrown);
-    complain(`${message} (${code})`);
-  }
+  if (argv.length > 2) await program.parseAsync(argv);
+  else await greet(program);
 }
 
 function addCommand(program: Command, described: CommandDescription): void {

@@ -1,0 +1,20 @@
+import { toBridgeError } from "../contract/errors.ts";
+import { complain } from "./output.ts";
+
+/** Runs the command that the arguments name, and reports its failure. */
+export async function run(argv: string[]): Promise<void> {
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    // A reader such as `head` that has had enough is no failure.
+    if (error.code !== "EPIPE") complain(`cannot write the output: ${error.message}`);
+  });
+
+  try {
+    // A status bar asks for this line again and again, so it does not wait for the parser of commands to load.
+    const isStatusLine = argv.length === 4 && argv[2] === "status" && argv[3] === "--line";
+    if (isStatusLine) await (await import("./status-line.ts")).statusLine();
+    else await (await import("./program.ts")).runCommand(argv);
+  } catch (thrown) {
+    const { code, message } = toBridgeError(thrown);
+    complain(`${message} (${code})`);
+  }
+}
