@@ -2,12 +2,12 @@ import { defineConfig } from "vitest/config";
 
 /** What `npm test` runs, in about two minutes on two cores. Every other test file is slow, and `npm run test:all` adds it. */
 const QUICK = [
-  "test/{core,system,spend,contract,compatibility,stored,smoke}/**/*.test.ts",
+  "test/{core,system,contract,compatibility,stored,smoke}/**/*.test.ts",
   "test/{bench,docs,host-start,library,models,stand-in}.test.ts",
-  "test/sdk/{backend,checkpoints,classify,plan-mode,refusals,steps}.test.ts",
-  "test/cursor-agent/{chats,reading,runs}.test.ts",
+  "test/sdk/{backend,classify,plan-mode,refusals}.test.ts",
+  "test/cursor-agent/{chats,reading}.test.ts",
   "test/http/{behaviour,guards,protocols,responses,sessions,web-search}.test.ts",
-  "test/delegation/turns.test.ts",
+  "test/spend/{ledger,runs,usage}.test.ts",
   "test/launch/{picks,programs}.test.ts",
   "test/setup/*-list.test.ts",
   // Real turns in OpenCode 2, OpenCode 1 and pi.
