@@ -154,7 +154,7 @@ test("no key, a wrong key and an unknown model name the remedy, and the next req
   });
   expect(await attempt({})).toMatchObject(failure("not-signed-in", "set CURSOR_API_KEY"));
   expect(await attempt({ apiKey: "invalid-key" })).toMatchObject(failure("key-rejected", "Create a new key"));
-  expect(await attempt({ apiKey: "two\nlines“”" })).toMatchObject(failure("key-rejected", "Create a new key"));
+  expect(await attempt({ apiKey: "two\nlines“”" })).toMatchObject(failure("key-rejected", "Copy the key again"));
   expect(await attempt({ apiKey: KEY, model: "composer-25" })).toMatchObject(
     failure("unknown-model", "nearest are composer-2.5"),
   );
