@@ -39,10 +39,17 @@ inBothOpenCodes((shared) => {
       permission: { files_write: "ask" },
     });
     await shared.opencode.toolsConnected(project.folder);
-    const turn = session.say(
-      shared.version === 1 ? "CALL files_write {}" : 'CALL execute {"code":"return await tools.files.write({})"}',
-    );
+    const call =
+      shared.version === 1 ? "CALL files_write {}" : 'CALL execute {"code":"return await tools.files.write({})"}';
+    // OpenCode 2 can report a server as connected before it offers the tools. Such a turn ends unasked, and is tried again.
+    let wasAsked = false;
+    async function sayUntilAsked(triesLeft) {
+      const reply = await session.say(call);
+      return wasAsked || triesLeft === 0 ? reply : sayUntilAsked(triesLeft - 1);
+    }
+    const turn = sayUntilAsked(50);
     const prompt = await session.permission();
+    wasAsked = true;
     expect(prompt.permission).toBe("files_write");
     await prompt.answer("reject", "Not that file");
     expect((await turn).text).toMatch(/Not that file/);
