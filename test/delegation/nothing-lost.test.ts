@@ -3,6 +3,7 @@ import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { describeOutcome } from "../../dist/delegation/describe.js";
+import { ProjectWatch } from "../../dist/delegation/files/watch.js";
 import { filesUnder, isAlive, writeFiles } from "../support/world.ts";
 import { useTasks } from "./rig.ts";
 import { changesOf, contentsOf, GIT, numbered, shell, treeOf } from "./support.ts";
@@ -48,6 +49,16 @@ test("in place, the list has the changes that git cannot see, and no file that w
     ...[".gitignore", "a.nb", "assumed", "crlf"].map((path) => `modified ${path}`),
     ...["deleted d/f", "added e/f", "modified lib/a", "modified skipped"],
   ]);
+});
+
+test("of the files that a task unignores, only those that it wrote count as added, however close the times", async () => {
+  const { folder } = rig.world.project({ ".gitignore": "*.log\n" });
+  const context = { env: rig.world.env };
+  writeFiles(folder, { "before.log": "1\n" });
+  const watch = new ProjectWatch({ root: folder }, join(rig.world.root, "watch"));
+  await watch.start(context);
+  writeFiles(folder, { "after.log": "1\n", ".gitignore": "\n" });
+  expect(changesOf({ files: await watch.listChanges(context) })).toEqual(["modified .gitignore", "added after.log"]);
 });
 
 test("git in the copy says what it says in the project, and has no remote to push to", async () => {

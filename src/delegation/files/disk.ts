@@ -3,7 +3,7 @@ import { isUtf8 } from "node:buffer";
 import { chmodSync, closeSync, lstatSync, openSync, readdirSync, readSync, type Stats, unlinkSync } from "node:fs";
 import { rmdir, unlink } from "node:fs/promises";
 import { isAbsolute, relative, sep } from "node:path";
-import { setImmediate } from "node:timers/promises";
+import { setImmediate, setTimeout } from "node:timers/promises";
 import { attempt, errorCode } from "../../system/files.ts";
 
 export type DiskPath = string | Buffer;
@@ -11,6 +11,8 @@ export type DiskPath = string | Buffer;
 /** In a name that is not UTF-8, each byte above 127 is kept as this plus its value, which no real text contains. */
 const ESCAPED_BYTES = 0xdc00;
 const LONGEST_BLOCK_MS = 20;
+/** The longest that the clock of file times stands still, on a file system that keeps fractions of a second. */
+const TICK_MS = 20;
 const CHUNK_BYTES = 1024 * 1024;
 
 let chunk: Buffer | undefined;
@@ -95,7 +97,13 @@ export function isSameStamp(a: Stamp, b: Stamp): boolean {
  * advance in ticks: a few milliseconds on most file systems, and up to two seconds on those that keep whole seconds.
  */
 export function isRecent({ ctimeMs }: Stamp, time: number): boolean {
-  return ctimeMs > time - (ctimeMs % 1000 === 0 ? 2000 : 20);
+  return ctimeMs > time - (ctimeMs % 1000 === 0 ? 2000 : TICK_MS);
+}
+
+/** Resolves once no file that was written before the call is recent any more, where times have fractions of a second. */
+export async function waitOneTick(): Promise<void> {
+  // `Date.now` rounds down, and a timer may fire a millisecond early.
+  await setTimeout(TICK_MS + 2);
 }
 
 /**

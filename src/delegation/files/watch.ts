@@ -4,7 +4,7 @@ import { copyFileSync, existsSync, readFileSync, readlinkSync, statSync, utimesS
 import { basename, join } from "node:path";
 import { attempt, makePrivateFolder } from "../../system/files.ts";
 import type { ChangedFile } from "../contract.ts";
-import { decodePath, isRecent, isSameStamp, joinPath, onDisk, pacer, type Stamp } from "./disk.ts";
+import { decodePath, isRecent, isSameStamp, joinPath, onDisk, pacer, type Stamp, waitOneTick } from "./disk.ts";
 import { Git, type GitContext } from "./git.ts";
 import { listAll, Lister, type Listing, type Project } from "./project.ts";
 import { gitModeOf, isLink } from "./versions.ts";
@@ -29,7 +29,6 @@ export class ProjectWatch {
   readonly #scratch: string;
   readonly #indexes = new Map<string, WatchedIndex>();
   readonly #ids = new Map<string, string>();
-  readonly #startedAt = Date.now();
   #readyAt = 0;
   #before: Listing["files"] = new Map();
 
@@ -41,6 +40,8 @@ export class ProjectWatch {
 
   async start(context: GitContext): Promise<void> {
     makePrivateFolder(this.#scratch);
+    // A file's time then shows whether it was written before the task or by it.
+    const tick = waitOneTick();
     const lister = new Lister(this.#project, context, (git, folder) => {
       const index = new WatchedIndex(join(this.#project.root, folder), join(this.#scratch, `${this.#indexes.size}`));
       this.#indexes.set(folder, index);
@@ -56,6 +57,7 @@ export class ProjectWatch {
       if (content) this.#ids.set(path, blobId(content));
       bytes += content?.length ?? 0;
     }
+    await tick;
     this.#readyAt = Date.now();
   }
 
@@ -94,7 +96,7 @@ export class ProjectWatch {
     const rulesChanged = changes.some(({ path }) => basename(path) === ".gitignore");
     const departed = new Set(changes.flatMap(({ path, status }) => (status === "deleted" ? basename(path) : [])));
     return [...unknown]
-      .filter(([path, now]) => !rulesChanged || isRecent(now, this.#startedAt) || departed.has(basename(path)))
+      .filter(([path, now]) => !rulesChanged || isRecent(now, this.#readyAt) || departed.has(basename(path)))
       .map(([path]) => ({ path, status: "added" }));
   }
 
