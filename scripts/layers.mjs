@@ -7,8 +7,9 @@ const SOURCE = join(import.meta.dirname, "..", "src");
 const BASE = ["node:*", "zod", "contract", "system", "state"];
 /** Other layers ask the registry about a backend, and reach the backend itself only through the bridge. */
 const REGISTRY = "backends/registry.ts";
+const EARLY_ENGINE = "backends/early-engine.ts";
 const HOST = [...BASE, REGISTRY, "models", "spend", "delegation", "bridge.ts", "hosts"];
-const COMMAND = [...HOST, "cli", "@clack/prompts"];
+const COMMAND = [...HOST, EARLY_ENGINE, "cli", "@clack/prompts"];
 
 /** A file belongs to the longest path here that leads to it. It may import its own layer, and those in the list. */
 const LAYERS = {
@@ -21,13 +22,14 @@ const LAYERS = {
   delegation: [...BASE, REGISTRY, "models", "spend", "diff"],
 
   [REGISTRY]: [...BASE, "backends/sdk", "backends/cursor-agent"],
-  "backends/router.ts": [...BASE, REGISTRY, "backends/sdk", "backends/cursor-agent"],
+  [EARLY_ENGINE]: [...BASE, REGISTRY, "backends/sdk"],
+  "backends/router.ts": [...BASE, REGISTRY, EARLY_ENGINE, "backends/sdk", "backends/cursor-agent"],
   "backends/shared": [...BASE, "diff"],
   "backends/sdk": [...BASE, "backends/shared"],
   "backends/sdk/engine": [...BASE, "backends/shared", "backends/sdk", "@cursor/sdk", "undici*"],
   "backends/cursor-agent": [...BASE, "backends/shared", "models", "@modelcontextprotocol/server*"],
 
-  "bridge.ts": [...BASE, REGISTRY, "backends/router.ts", "core", "models", "spend"],
+  "bridge.ts": [...BASE, REGISTRY, EARLY_ENGINE, "backends/router.ts", "core", "models", "spend"],
   "index.ts": ["contract", "system", "bridge.ts"],
 
   hosts: HOST,

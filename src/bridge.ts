@@ -1,5 +1,6 @@
 // The composition root: the one place where the core, the backends and the stored state meet.
 import { isAbsolute } from "node:path";
+import type { EarlyEngine } from "./backends/early-engine.ts";
 import { type BackendName, chooseKey } from "./backends/registry.ts";
 import { BackendRouter } from "./backends/router.ts";
 import { checkRequest } from "./contract/check-request.ts";
@@ -85,6 +86,8 @@ interface OpenOptions {
   layers?: SettingsLayer[];
   /** Further values to keep out of the log, such as the server's token. */
   secrets?: string[];
+  /** An engine that is already starting. The bridge uses it, and stops it. */
+  earlyEngine?: EarlyEngine;
   /** Sees what the backend reports, before the core does. */
   onRunEvent?: (event: RunEvent) => void;
 }
@@ -107,7 +110,7 @@ function assemble(settings: Settings, env: Environment, options: OpenOptions): P
   const redactor = new Redactor();
   for (const secret of [ownKey, settings.token, ...(options.secrets ?? [])]) redactor.add(secret);
   const log = createLog(paths.log, settings.logLevel, redactor);
-  const backends = new BackendRouter(settings, { env, paths, log, redactor });
+  const backends = new BackendRouter(settings, { env, paths, log, redactor, earlyEngine: options.earlyEngine });
   const records = new FileRecordStore(paths.conversations, log);
   const meter = new Meter(paths.usage, new Budget(settings, env, options.layers), log);
   const core = new Core(withMeter(backends, meter, options.onRunEvent), records, log);

@@ -3,6 +3,7 @@ import type { Environment, Paths } from "../system/paths.ts";
 import type { Redactor } from "../system/redact.ts";
 import type { Settings } from "../system/settings.ts";
 import { CliBackend } from "./cursor-agent/cli-backend.ts";
+import type { EarlyEngine } from "./early-engine.ts";
 import { type BackendChoice, backendForLogin, type BackendName, chooseBackend } from "./registry.ts";
 import { SdkBackend } from "./sdk/sdk-backend.ts";
 
@@ -11,6 +12,7 @@ interface RouterOptions {
   paths: Paths;
   log: Log;
   redactor: Redactor;
+  earlyEngine?: EarlyEngine;
 }
 
 /** Holds every backend, and hands each run or question to the one that its key calls for. */
@@ -24,7 +26,7 @@ export class BackendRouter implements Backend {
   constructor(settings: Settings, surroundings: RouterOptions) {
     const { http1, cliPath, team } = settings;
     const options = { ...surroundings, http1, cliPath, team };
-    this.#sdk = new SdkBackend(options, options.redactor);
+    this.#sdk = new SdkBackend(options, options.redactor, options.earlyEngine);
     this.#all = { sdk: this.#sdk, cli: new CliBackend(options) };
     this.backendFor = chooseBackend(settings, options.env);
     this.logins = this.#all[backendForLogin(settings)];

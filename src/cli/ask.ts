@@ -1,3 +1,4 @@
+import type { HostBridge } from "../bridge.ts";
 import type { StepEvent, ThinkingLevel } from "../contract/step.ts";
 import { fold } from "../contract/fold.ts";
 import { AnswerPrinter } from "./answer-printer.ts";
@@ -17,7 +18,7 @@ export async function ask(argument: string, { model, thinking, json = false }: A
   const stop = abortOnInterrupt();
   process.stdout.on("error", () => stop.abort());
 
-  await withBridge(async (bridge) => {
+  const answer = async (bridge: HostBridge): Promise<void> => {
     const printer = new AnswerPrinter({ showAnswer: !json });
     const events = bridge.step(
       { model, thinking, purpose: "aside", messages: [{ role: "user", content: [{ type: "text", text }] }] },
@@ -26,7 +27,8 @@ export async function ask(argument: string, { model, thinking, json = false }: A
     );
     const result = await fold(printing(events, printer));
     if (json && result.reason === "stop") printJson({ text: result.text, usage: result.spend }, { oneLine: true });
-  });
+  };
+  await withBridge(answer, { callsCursor: true });
 }
 
 async function* printing(events: AsyncIterable<StepEvent>, printer: AnswerPrinter): AsyncGenerator<StepEvent> {

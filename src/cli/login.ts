@@ -1,4 +1,5 @@
 import { isCancel, password } from "@clack/prompts";
+import type { HostBridge } from "../bridge.ts";
 import { BACKENDS, backendForLogin } from "../backends/registry.ts";
 import { BridgeError } from "../contract/errors.ts";
 import { loadSettings } from "../system/settings.ts";
@@ -14,7 +15,7 @@ export async function login({ key: byKey = false }: { key?: boolean }): Promise<
   }
   // Without the variable, which would override the login when the models are fetched.
   const { CURSOR_API_KEY: overriding, ...env } = process.env;
-  await withBridge(async ({ account, catalog }) => {
+  const signIn = async ({ account, catalog }: HostBridge): Promise<void> => {
     const showUrl = (url: string): void =>
       print(`Sign in with your browser. If none opens, go to:\n\n  ${url}\n\nWaiting…`);
     const { email } = await (key === undefined ? account.login(showUrl) : account.loginByKey(key));
@@ -24,7 +25,8 @@ export async function login({ key: byKey = false }: { key?: boolean }): Promise<
       .refresh()
       .catch(() => print("Your models could not be fetched just now; `anycursor sync-models` tries again."));
     print('Try it with: anycursor ask "Hello". To open your coding tool on Cursor\'s models: anycursor launch');
-  }, env);
+  };
+  await withBridge(signIn, { env, callsCursor: true });
 }
 
 export function logout(): Promise<void> {

@@ -109,7 +109,7 @@ function cannotListen(port: number, error: unknown): string {
     return `Cannot listen on port ${port}: ${messageOf(error)}. Choose another with --port.`;
   }
   const remedy = "Stop that program, or choose another port with --port and point your clients at it.";
-  return `Port ${port} is taken, by another program or another "anycursor serve". ${remedy}`;
+  return `Port ${port} is taken, by another program or another \`anycursor serve\`. ${remedy}`;
 }
 
 /** For PowerShell on Windows, and for sh elsewhere. */

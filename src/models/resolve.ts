@@ -44,7 +44,7 @@ export function findInCatalog(catalog: CatalogModel[], name: string): CatalogMod
   const candidates = /\d/.test(name) ? aliased : catalog.filter((model) => families.has(familyOf(model)));
   if (families.size === 1 && !/\d/.test(name)) return candidates.toSorted(byVersion).at(-1);
   const remedy = `Choose one of ${candidates.map(({ id }) => id).join(", ")}.`;
-  throw new BridgeError("unknown-model", `${JSON.stringify(name)} could mean several`, { remedy });
+  throw new BridgeError("unknown-model", `${JSON.stringify(name)} could mean several models`, { remedy });
 }
 
 /** A model's id without its version: `claude-sonnet`, `gemini-flash`, `gpt-codex-max`. */

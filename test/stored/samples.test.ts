@@ -4,6 +4,7 @@ import { initTheme } from "@earendil-works/pi-coding-agent";
 import { expect, test } from "vitest";
 import { CliFolder } from "../../dist/backends/cursor-agent/cli-folder.js";
 import { asNote } from "../../dist/hosts/opencode/v1/stored-cards.js";
+import { prepareHistory } from "../../dist/hosts/opencode/v2/history.js";
 import { drawCard } from "../../dist/hosts/pi/card-view.js";
 import { reportBy } from "../../dist/spend/report.js";
 import { assistant, chat, setUp, user } from "../support/bridge.ts";
@@ -68,4 +69,19 @@ test("version 1 of a card in a host's session opens", () => {
     diff: "--- a.txt\n+++ a.txt\n@@ -0,0 +7,1 @@\n+added\n",
   };
   expect(drawCard(inPi, "/", { expanded: false }).render(80).join("\n")).toMatch(/a\.txt.*\+7 added/s);
+});
+
+test("version 1 of a card and of a notice in a session of OpenCode 2 opens", () => {
+  const cursor = { version: 1, id: "card_1", tool: "shell", subject: "ls" };
+  const call = { type: "tool-call", id: "card_1", name: "shell", providerExecuted: true, input: { cursor } };
+  const result = { type: "tool-result", id: "card_1", name: "shell", result: { type: "text", value: "a.txt" } };
+  const notice = user("[anycursor showed the user a notice here. It needs no reply.]");
+  const messages = [user("List"), { role: "assistant", content: [call, result] }, notice, user("Next")];
+  const request = { model: { providerID: "another" }, messages };
+  prepareHistory(request);
+  expect(request.messages).toEqual([
+    user("List"),
+    assistant(expect.stringMatching(/shell: ls → a\.txt/)),
+    user("Next"),
+  ]);
 });

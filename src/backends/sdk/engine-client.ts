@@ -3,7 +3,7 @@ import type { Run, RunEvent, RunRequest } from "../../contract/ports.ts";
 import type { Redactor } from "../../system/redact.ts";
 import { classifyFailure, toDetail } from "../shared/classify.ts";
 import { remedyForRejectedKey } from "../shared/key.ts";
-import { type EngineOptions, EngineProcess } from "./engine-process.ts";
+import { type EngineOptions, EngineProcess, type SpawnedEngine } from "./engine-process.ts";
 import type { AccountTask, Command, EngineEvent, Failure } from "./protocol.ts";
 
 const IDLE_EXIT_MS = 30 * 60 * 1000;
@@ -41,10 +41,10 @@ export class EngineClient {
   #hasRun = false;
   #isClosing = false;
 
-  constructor(options: EngineOptions, redactor: Redactor, onExit: () => void) {
+  constructor(spawned: SpawnedEngine, options: EngineOptions, redactor: Redactor, onExit: () => void) {
     this.#redactor = redactor;
     this.#options = options;
-    this.#process = new EngineProcess(options, {
+    this.#process = new EngineProcess(spawned, options.log, {
       event: (id, event) => this.#deliver(id, this.#translate(event, this.#jobs.get(id)), LAST_EVENTS.has(event.type)),
       exit: (cause) => {
         this.isRetired = true;

@@ -28,6 +28,28 @@ const EXIT_GRACE_MS = 3000;
 const PING_EVERY_MS = 5000;
 const MAX_UNANSWERED_PINGS = 5;
 
+/** An engine that nobody listens to yet. It does not keep the host alive, and its reports wait in the pipes. */
+export interface SpawnedEngine {
+  child: Child;
+  scratch: string;
+}
+
+export function spawnEngine({ env, paths, http1, team }: Omit<EngineOptions, "log">): SpawnedEngine {
+  const scratch = join(paths.scratch, `${process.pid}-${randomUUID()}`);
+  writingState(() => prepareWorkspace(paths.workspace));
+  attempt(() => makePrivateFolder(scratch));
+  const settings: EngineSettings = { http1, teamId: team, compileCache: join(paths.cache, "compiled") };
+  const child = new Child(process.execPath, [ENGINE, JSON.stringify(settings)], {
+    cwd: paths.workspace,
+    env,
+    // BUN_BE_BUN makes a host that was compiled with Bun, as OpenCode is, act as the plain runtime.
+    extraEnv: { PWD: paths.workspace, CURSOR_DATA_DIR: scratch, BUN_BE_BUN: "1" },
+    orphanGraceMs: EXIT_GRACE_MS,
+  });
+  child.keepHostAlive(false);
+  return { child, scratch };
+}
+
 /** The child process that the SDK runs in, where its stray exceptions, log lines and descriptors cannot hurt the host. */
 export class EngineProcess {
   readonly #child: Child;
@@ -39,20 +61,9 @@ export class EngineProcess {
   #pingTimer?: NodeJS.Timeout;
   #unansweredPings = 0;
 
-  constructor({ env, paths, http1, team, log }: EngineOptions, listener: EngineListener) {
-    const scratch = join(paths.scratch, `${process.pid}-${randomUUID()}`);
-    writingState(() => prepareWorkspace(paths.workspace));
-    attempt(() => makePrivateFolder(scratch));
-    const settings: EngineSettings = { http1, teamId: team, compileCache: join(paths.cache, "compiled") };
-    this.#child = new Child(process.execPath, [ENGINE, JSON.stringify(settings)], {
-      cwd: paths.workspace,
-      env,
-      // BUN_BE_BUN makes a host that was compiled with Bun, as OpenCode is, act as the plain runtime.
-      extraEnv: { PWD: paths.workspace, CURSOR_DATA_DIR: scratch, BUN_BE_BUN: "1" },
-      orphanGraceMs: EXIT_GRACE_MS,
-    });
-    const engine = this.#child.pid;
-    this.#child.keepHostAlive(false);
+  constructor({ child, scratch }: SpawnedEngine, log: Log, listener: EngineListener) {
+    this.#child = child;
+    const engine = child.pid;
     if (engine !== undefined) log("info", "engine started", { engine });
     this.#listen(listener, log);
     this.#exited = this.#child.exited.then(({ status }) => {

@@ -14,7 +14,7 @@ import type { Redactor } from "../../system/redact.ts";
 import { admitKey } from "../shared/key.ts";
 import { cloudAgentsOver } from "./cloud.ts";
 import { EngineClient, type TaskOptions } from "./engine-client.ts";
-import type { EngineOptions } from "./engine-process.ts";
+import { type EngineOptions, type SpawnedEngine, spawnEngine } from "./engine-process.ts";
 import type { AccountTask } from "./protocol.ts";
 
 const NO_RUN: Run = { answer: () => {}, steer: () => {}, cancel: () => Promise.resolve() };
@@ -27,9 +27,10 @@ export class SdkBackend implements Backend, Accounts {
   readonly #engines = new Set<EngineClient>();
   #closed = false;
 
-  constructor(options: EngineOptions, redactor: Redactor) {
+  constructor(options: EngineOptions, redactor: Redactor, earlyEngine?: SpawnedEngine) {
     this.#options = options;
     this.#redactor = redactor;
+    if (earlyEngine) this.#adopt(earlyEngine);
   }
 
   /** The SDK cannot move an agent between a virtual tree and a real one. */
@@ -104,9 +105,12 @@ export class SdkBackend implements Backend, Accounts {
   #engineFor(apiKey = ""): EngineClient {
     if (this.#closed) throw new BridgeError("closed");
     admitKey(apiKey, this.#redactor);
-    const current = [...this.#engines].find((engine) => !engine.isRetired);
-    if (current) return current;
-    const engine: EngineClient = new EngineClient(this.#options, this.#redactor, () => this.#engines.delete(engine));
+    return [...this.#engines].find((engine) => !engine.isRetired) ?? this.#adopt(spawnEngine(this.#options));
+  }
+
+  #adopt(spawned: SpawnedEngine): EngineClient {
+    const onExit = (): void => void this.#engines.delete(engine);
+    const engine = new EngineClient(spawned, this.#options, this.#redactor, onExit);
     this.#engines.add(engine);
     return engine;
   }

@@ -43,7 +43,7 @@ export function requireToken(headers: IncomingHttpHeaders, token: string): void 
   const offered = [bearer, headers["x-api-key"]].filter((value) => typeof value === "string");
   if (offered.some((value) => timingSafeEqual(digest(value), digest(token)))) return;
   const problem = offered.length > 0 ? "The token is wrong" : "The request has no token";
-  const remedy = 'Run "anycursor token" and use what it prints as the API key. It is not your Cursor key.';
+  const remedy = "Run `anycursor token` and use what it prints as the API key. It is not your Cursor key.";
   throw new HttpError("token-rejected", `${problem}. ${remedy}`);
 }
 
