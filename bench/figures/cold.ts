@@ -30,7 +30,7 @@ export const COLD_FIGURES: Record<string, Figure> = {
     measure(rig) {
       const ours = timerOf(rig, [join(DIST, "cli", "main.js"), "ask", "--model", MODEL]);
       const floor = timerOf(rig, [join(import.meta.dirname, "..", "bare-ask.mjs"), MODEL]);
-      return interleave({ warmUps: 2, rounds: 15 }, { ours, floor });
+      return interleave({ warmUps: 2, rounds: 61 }, { ours, floor });
     },
   },
 };

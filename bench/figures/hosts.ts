@@ -68,7 +68,8 @@ function install(rig: Rig): string {
   return folder;
 }
 
-async function piHomes(rig: Rig): Promise<Homes> {
+/** `provider` is the one whose model is selected where anycursor is installed. */
+async function piHomes(rig: Rig, provider: "cursor" | "instant" = "cursor"): Promise<Homes> {
   const baseUrl = await startInstantProvider(rig);
   const instant = { baseUrl, api: "openai-completions", apiKey: "unused", models: [{ id: MODEL }] };
   const prepare = (env: ReturnType<Rig["home"]>, settings: object, providers: object): Env => {
@@ -79,14 +80,14 @@ async function piHomes(rig: Rig): Promise<Homes> {
     return { ...env, PI_OFFLINE: "1", PI_TELEMETRY: "0", TMPDIR: env.HOME };
   };
   return {
-    ours: prepare(await usedHome(rig), { defaultProvider: "cursor", packages: [install(rig)] }, {}),
+    ours: prepare(await usedHome(rig), { defaultProvider: provider, packages: [install(rig)] }, { instant }),
     floor: prepare(rig.home(), { defaultProvider: "instant" }, { instant }),
   };
 }
 
 /** The first round fills the host's own caches. */
-const inBoth = (homes: Homes, sample: (env: Env) => Promise<number>): Promise<Samples> =>
-  interleave({ warmUps: 1, rounds: 7 }, { ours: () => sample(homes.ours), floor: () => sample(homes.floor) });
+const inBoth = (homes: Homes, sample: (env: Env) => Promise<number>, rounds = 7): Promise<Samples> =>
+  interleave({ warmUps: 1, rounds }, { ours: () => sample(homes.ours), floor: () => sample(homes.floor) });
 
 /** Starts an OpenCode's server, and resolves with a function that calls it: with POST if there is a body, else with GET. */
 async function startServer(rig: Rig, program: string, env: Env): Promise<Call> {
@@ -187,6 +188,16 @@ function coldStart(title: string, program: string): Figure {
   };
 }
 
+function piLoad(title: string, provider: "cursor" | "instant"): Figure {
+  return {
+    title,
+    floor: INSTANT,
+    unit: "ms",
+    maxAdded: 50,
+    measure: async (rig) => inBoth(await piHomes(rig, provider), (env) => usePi(rig, env, "ready"), 41),
+  };
+}
+
 export const HOST_FIGURES: Record<string, Figure> = {
   "opencode-2-step": toolStep("Tool step in OpenCode 2", serveOpenCode2),
   "opencode-step": toolStep("Tool step in OpenCode 1", serveOpenCode1),
@@ -207,13 +218,8 @@ export const HOST_FIGURES: Record<string, Figure> = {
   },
   "opencode-2-cold": coldStart("`opencode run` in OpenCode 2, with a private server, start to answer", OPENCODE_2),
   "opencode-cold": coldStart("`opencode run` in OpenCode 1, start to answer", OPENCODE_1),
-  "pi-load": {
-    title: "pi, start to ready",
-    floor: INSTANT,
-    unit: "ms",
-    maxAdded: 50,
-    measure: async (rig) => inBoth(await piHomes(rig), (env) => usePi(rig, env, "ready")),
-  },
+  "pi-load-idle": piLoad("pi, start to ready, on another provider's model", "instant"),
+  "pi-load": piLoad("pi, start to ready, on a Cursor model", "cursor"),
   "pi-cold": {
     title: "`pi -p`, start to answer",
     floor: INSTANT,

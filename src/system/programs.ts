@@ -38,8 +38,10 @@ export function foldersOnPath(env: Environment): string[] {
 
 export function executable(path: string): Program | undefined {
   return attempt(() => {
+    // Most paths that are tried do not exist, and an exception for each would slow a host's start.
+    if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return undefined;
     accessSync(path, constants.X_OK);
-    return statSync(path).isFile() ? { command: path, args: [] } : undefined;
+    return { command: path, args: [] };
   });
 }
 

@@ -9,6 +9,8 @@ import { createProvider } from "./provider.ts";
 import { Session } from "./session.ts";
 
 const FAST_FLAG = "cursor-fast";
+/** Loading the bridge holds pi's thread, so it waits until pi has drawn its screen. An earlier prompt loads it at once. */
+const WARM_UP_DELAY_MS = 150;
 
 export default function anycursor(pi: ExtensionAPI): void {
   const session = new Session(process.env);
@@ -26,7 +28,7 @@ export default function anycursor(pi: ExtensionAPI): void {
 
   function onModel(context: ExtensionContext): void {
     showFooterNote(session, context);
-    if (context.model?.provider === PROVIDER_ID) session.warmUp();
+    if (context.model?.provider === PROVIDER_ID) setTimeout(() => session.warmUp(), WARM_UP_DELAY_MS).unref();
   }
   pi.on("session_start", (_event, context) => {
     session.start(context.sessionManager.getSessionId(), context.cwd, displayIn(context));
