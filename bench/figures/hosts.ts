@@ -173,7 +173,7 @@ function toolStep(title: string, serve: (rig: Rig, env: Env) => Promise<PlayTurn
     async measure(rig) {
       const homes = await openCodeHomes(rig);
       const [ours, floor] = await Promise.all([serve(rig, homes.ours), serve(rig, homes.floor)]);
-      return interleave({ warmUps: 3, rounds: 15 }, { ours: () => step(ours), floor: () => step(floor) });
+      return interleave({ warmUps: 3, rounds: 41 }, { ours: () => step(ours), floor: () => step(floor) });
     },
   };
 }

@@ -51,7 +51,7 @@ const figureOf = (start: Start): Figure => ({
     const { cwd, env } = await prepareHome(rig, start);
     const plain = start.plain(rig.url);
     return interleave(
-      { warmUps: 1, rounds: 11 },
+      { warmUps: 1, rounds: 41 },
       {
         ours: () => timeUntilReady(start.ready, process.execPath, [COMMAND, "launch", start.id], cwd, env),
         floor: () =>

@@ -68,11 +68,11 @@ async function memoryWhenParked(side: Side, holder: (pid: number) => number | un
 export const SERVER_FIGURES: Record<string, Figure> = {
   "tool-step": againstBareSdk(
     "Tool step through the HTTP server",
-    { target: 2, warmUps: 10, rounds: 21 },
+    { target: 2, warmUps: 10, rounds: 41 },
     async (side) => stepNear(await side.play(calling(21)), 10),
   ),
-  "first-token": againstBareSdk("First token, new conversation", { target: 1.3, warmUps: 30, rounds: 41 }, firstToken),
-  "follow-up": againstBareSdk("First token, second turn", { target: 1.3, warmUps: 15, rounds: 31 }, async (side) => {
+  "first-token": againstBareSdk("First token, new conversation", { target: 1.3, warmUps: 30, rounds: 151 }, firstToken),
+  "follow-up": againstBareSdk("First token, second turn", { target: 1.3, warmUps: 15, rounds: 151 }, async (side) => {
     await side.play({ turn: PLAIN });
     await sleep(SETTLE_MS);
     return (await side.play({ turn: PLAIN, followUp: true })).firstToken;

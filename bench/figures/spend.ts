@@ -98,7 +98,7 @@ export const SPEND_FIGURES: Record<string, Figure> = {
         throw new Error(`The status line lacks the session's or today's cost: ${stdout}${stderr}`);
       }
       const bareNode = async (): Promise<unknown> => node("-e", "");
-      return interleave({ warmUps: 2, rounds: 21 }, { ours: () => timed(statusLine), floor: () => timed(bareNode) });
+      return interleave({ warmUps: 2, rounds: 61 }, { ours: () => timed(statusLine), floor: () => timed(bareNode) });
     },
   },
 };
