@@ -105,8 +105,9 @@ test("/login takes a key only if Cursor does, or opens the browser once, and can
 
   await login("browser");
   pi.type(ESCAPE);
-  // The first is the session's own, started ahead of its first prompt.
-  await expect.poll(() => world.engines().filter(isAlive)).toEqual(world.engines().slice(0, 1));
+  // pi would read Esc and a key that follows at once as one key with Alt held, and leave the dialog open.
+  await expect.poll(pi.screen).not.toContain("then come back here");
+  await expect.poll(pages).toHaveLength(1);
   await login("browser");
   await expect.poll(pages).toHaveLength(2);
   await fetch(pages()[1]);
@@ -115,5 +116,6 @@ test("/login takes a key only if Cursor does, or opens the browser once, and can
   await pi.shows("Hello from the stand-in.");
   expect(standIn.requests[0].apiKey).toMatch(/^minted-key/);
   expect(pages()).toHaveLength(2);
+  expect(world.engines()).toHaveLength(1);
   expect(pi.raw() + world.logText()).not.toContain(stored().access);
 });
