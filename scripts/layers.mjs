@@ -29,8 +29,9 @@ const LAYERS = {
   "backends/sdk/engine": [...BASE, "backends/shared", "backends/sdk", "@cursor/sdk", "undici*"],
   "backends/cursor-agent": [...BASE, "backends/shared", "models", "@modelcontextprotocol/server*"],
 
-  "bridge.ts": [...BASE, REGISTRY, EARLY_ENGINE, "backends/router.ts", "core", "models", "spend"],
-  "index.ts": ["contract", "system", "bridge.ts"],
+  "public-bridge.ts": ["contract", "models"],
+  "bridge.ts": [...BASE, REGISTRY, EARLY_ENGINE, "backends/router.ts", "core", "models", "spend", "public-bridge.ts"],
+  "index.ts": ["contract", "system", "bridge.ts", "public-bridge.ts"],
 
   hosts: HOST,
   "hosts/opencode": [...HOST, "@opencode-ai/*", "@opencode/*", "@ai-sdk/provider"],

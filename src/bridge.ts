@@ -6,7 +6,7 @@ import { BackendRouter } from "./backends/router.ts";
 import { checkRequest } from "./contract/check-request.ts";
 import type { Cloud } from "./contract/cloud.ts";
 import { BridgeError, toBridgeError } from "./contract/errors.ts";
-import { fold, type StepResult } from "./contract/fold.ts";
+import { fold } from "./contract/fold.ts";
 import type {
   Accounts,
   Billed,
@@ -22,7 +22,8 @@ import { Core } from "./core/core.ts";
 import { DEFAULT_MODEL } from "./models/catalog.ts";
 import { CatalogCache, type KnownCatalog } from "./models/catalog-cache.ts";
 import { type CatalogChange, LiveCatalog } from "./models/live-catalog.ts";
-import { listModels, type ModelInfo } from "./models/select.ts";
+import { listModels } from "./models/select.ts";
+import type { Bridge } from "./public-bridge.ts";
 import { Budget } from "./spend/budget.ts";
 import { Meter } from "./spend/meter.ts";
 import { withMeter } from "./spend/metered-backend.ts";
@@ -33,23 +34,6 @@ import { createLog } from "./system/log.ts";
 import { type Environment, findPaths, type Paths } from "./system/paths.ts";
 import { Redactor } from "./system/redact.ts";
 import type { Settings, SettingsLayer } from "./system/settings.ts";
-
-export interface Bridge {
-  /** Sends the whole history and streams the reply. Run its tool calls, append the results, and call again. */
-  step(request: StepRequest, signal?: AbortSignal): AsyncIterable<StepEvent>;
-  /** The same step, read to its end. Rejects with a `BridgeError` if it fails. */
-  complete(request: StepRequest, signal?: AbortSignal): Promise<StepResult>;
-  /** Starts the engine ahead of the first step, which then takes about a second less. It keeps no process alive. */
-  warmUp(apiKey?: string): void;
-  /** The account's models as last fetched, else the shipped list. It never waits for the network. */
-  models(): ModelInfo[];
-  /** Says that the session's turn is over, so a run that waits for tool results can stop. The session can go on. */
-  release(sessionId: string): Promise<void>;
-  /** Deletes what is stored for a session. */
-  forget(sessionId: string): Promise<void>;
-  /** Stops every run, and every child process. */
-  close(): Promise<void>;
-}
 
 interface Account extends Pick<Accounts, "login" | "loginByKey" | "logout"> {
   /** Asks Cursor whose the bridge's own sign-in is, or whose another key is. */

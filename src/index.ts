@@ -1,7 +1,8 @@
-import { type Bridge, openBridge } from "./bridge.ts";
+import { openBridge } from "./bridge.ts";
+import type { Bridge } from "./public-bridge.ts";
 import { loadSettings, type Settings } from "./system/settings.ts";
 
-export type { Bridge } from "./bridge.ts";
+export type { Bridge } from "./public-bridge.ts";
 export type { Message, StepEvent, StepRequest, Tool, Usage } from "./contract/step.ts";
 export type { BridgeError, ErrorCode } from "./contract/errors.ts";
 export type { StepResult } from "./contract/fold.ts";
