@@ -108,6 +108,20 @@ test("a larger window is as large as its label, and `models` says that it can co
   expect(stdout).toMatch(/^Max Mode: .*can cost more/m);
 });
 
+test("Grok, Composer and plain Auto are included and come first, and a model that we do not know is paid", () => {
+  const ids = ["gpt-5.5", "auto-smart", "grok-4.7", "grok-99", "default", "composer-2.5"];
+  const models = listModels(readCatalog(ids.map((id) => ({ id }))));
+  expect(models.map(({ id, included }) => `${id} ${included ? "included" : "paid"}`)).toEqual([
+    "grok-4.7 included",
+    "default included",
+    "composer-2.5 included",
+    "gpt-5.5 paid",
+    "auto-smart paid",
+    "grok-99 paid",
+  ]);
+  expect(["composer-2.5:fast", "grok-4.7@500k"].map((id) => infoOf(id).included)).toEqual([true, true]);
+});
+
 test("a variant's warning that data is retained becomes part of the model's name", () => {
   const variants = [{ params: [], displayName: "Nova High (NO ZDR)" }];
   const catalog = readCatalog(["Nova", "Vega (NO ZDR)"].map((displayName) => ({ id: "n", displayName, variants })));

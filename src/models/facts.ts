@@ -1,4 +1,4 @@
-// What Cursor's catalog does not say about a model: its prices, and for some its window.
+// What Cursor's catalog does not say about a model: its prices, whether a plan includes it, and for some its window.
 import type { Usage } from "../contract/step.ts";
 import type { ModelSelection } from "../contract/ports.ts";
 import { uncachedInput } from "../contract/usage.ts";
@@ -15,6 +15,7 @@ export interface Price {
 
 const PRICES = new Map<string, (Partial<Price> & { above?: number })[]>(Object.entries(facts.prices.models));
 const WINDOWS = new Map(Object.entries(facts.windows.models));
+const INCLUDED = new Set(facts.included.models);
 const SHIPPED_CONTEXTS = new Map(SHIPPED_CATALOG.map((model) => [model.id, contextsOf(model)[0]]));
 /** The smallest window that any of Cursor's models is known to have. */
 const SAFE_WINDOW = 200_000;
@@ -29,6 +30,11 @@ export function windowOf(id: string, context?: string): number {
 /** The name under which a model is priced: its id, with `:fast` for that tier. */
 export function billedAs(model: Pick<ModelSelection, "id" | "params">): string {
   return valueOf(model, "fast") === "true" ? `${model.id}:fast` : model.id;
+}
+
+/** Takes Cursor's id for a model, or the name under which it is priced. A model that we do not know counts as paid. */
+export function isIncluded(name: string): boolean {
+  return INCLUDED.has(name.replace(/:fast$/, ""));
 }
 
 /** The price of a call with this much input, if known. With no rate of their own, cached tokens count as input. */

@@ -4,13 +4,15 @@ import { BridgeError } from "../contract/errors.ts";
 import type { ModelSelection } from "../contract/ports.ts";
 import { THINKING_LEVELS, type ThinkingLevel } from "../contract/step.ts";
 import { type CatalogModel, contextsOf, type Variant, valueOf } from "./catalog.ts";
-import { billedAs, type Price, priceOf, windowOf } from "./facts.ts";
+import { billedAs, isIncluded, type Price, priceOf, windowOf } from "./facts.ts";
 import { findInCatalog, MAX_ID_LENGTH, parseModelId } from "./resolve.ts";
 
 export interface ModelInfo {
   /** What a request's `model` takes. */
   id: string;
   name: string;
+  /** True if Cursor's plans include the model. Any other is paid: it costs its list price from the first request. */
+  included: boolean;
   /** The context window, in tokens. */
   window: number;
   /** The thinking levels that it has, cheapest first. */
@@ -43,11 +45,15 @@ interface Tier {
 /** The HTTP server and pi ask for the list at every step. */
 const listed = new WeakMap<CatalogModel[], { fast: boolean; models: ModelInfo[] }>();
 
-/** Every model, followed by the `@context` and `:fast` forms that it has. Each is described as it would be sent. */
+/**
+ * Every model, followed by the `@context` and `:fast` forms that it has. Each is described as it would be sent.
+ * The included models come first.
+ */
 export function listModels(catalog: CatalogModel[], { fast = false }: Preferences = {}): ModelInfo[] {
   const known = listed.get(catalog);
   if (known?.fast === fast) return [...known.models];
   const models = catalog.flatMap((model) => tiersOf(model, { fast })).map((tier) => describe(tier, catalog));
+  models.sort((a, b) => Number(b.included) - Number(a.included));
   listed.set(catalog, { fast, models });
   return [...models];
 }
@@ -116,6 +122,7 @@ function describe({ model, context, isLarge, hasFastSuffix, variants }: Tier, ca
   return {
     id: `${model.id}${isLarge ? `@${context}` : ""}${hasFastSuffix ? ":fast" : ""}`,
     name: notes.length > 0 ? `${model.displayName} (${notes.join(", ")})` : model.displayName,
+    included: isIncluded(model.id),
     window: windowOf(model.id, context),
     levels: [...levelsIn(variants).keys()],
     ...(defaultLevel && { defaultLevel }),
