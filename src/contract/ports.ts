@@ -23,6 +23,8 @@ export interface CursorTools {
 export interface StepOptions {
   /** For a host that can show a card only between replies: a finished card ends the step as `tool-calls`, with no call. */
   pauseAtCards?: boolean;
+  /** The step ends at its first call. If the model made several at once, each of the others is a step of its own. */
+  oneCallAtATime?: boolean;
   /** Who is asking, for the ledger: `opencode`, `pi`, `claude`, `codex`, `ask`, `delegate` and so on. */
   client?: string;
   /** The project's folder, for the ledger, where that is not `workspace`. An isolated task works in a copy. */

@@ -142,6 +142,7 @@ export class LiveRun {
       const output = event ? this.#apply(event, reply) : name === undefined ? undefined : reply.announce(name);
       if (output) yield output;
       else if (!event && !(await this.#awaitMore(reply, signal))) return { type: "parked" };
+      if (request.oneCallAtATime && reply.hasCalls && !signal.aborted) return { type: "parked" };
       const isFinishedCard = event?.type === "card" && event.card.state !== "running";
       if (isFinishedCard && this.#settings.pauseAtCards && !reply.hasCalls && !signal.aborted) {
         this.#isPaused = true;

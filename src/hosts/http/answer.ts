@@ -79,6 +79,8 @@ export class Answerer {
       sessionLabel: client.session,
       kind: kindOf(client, job),
       webSearch: maySearch(job.rules),
+      // Where no call is allowed, any that the model makes are refused together.
+      oneCallAtATime: job.rules.oneCallAtATime && job.rules.toolChoice?.mode !== "none",
       openingWorkspace: job.openingWorkspace,
     };
     progress.model = model;

@@ -1,10 +1,9 @@
 // What OpenAI's two protocols, Chat Completions and Responses, have in common.
 import { ERRORS } from "../../contract/errors.ts";
-import type { Tool } from "../../contract/step.ts";
 import type { ModelInfo } from "../../models/select.ts";
 import { isObject } from "../../system/files.ts";
 import type { HttpError } from "./errors.ts";
-import type { Protocol, SearchEvent } from "./protocol.ts";
+import type { ClientTool, Protocol, SearchEvent } from "./protocol.ts";
 
 interface OpenAiError {
   error: { message: string; type: string; param: string | null; code: string };
@@ -16,12 +15,6 @@ export interface Citation {
   start_index: number;
   end_index: number;
 }
-
-const FREEFORM_SCHEMA = {
-  type: "object",
-  properties: { input: { type: "string", description: "The tool's raw input." } },
-  required: ["input"],
-};
 
 export function toOpenAiError(error: HttpError): OpenAiError {
   const code = ERRORS[error.code].openAiCode ?? error.code;
@@ -48,13 +41,16 @@ export function freeformTool(
   name: string,
   descriptions: (string | null | undefined)[],
   grammar?: { syntax?: string; definition?: string } | null,
-): Tool {
+): ClientTool {
   const notes = [
     ...descriptions,
     "Here, the raw text that this tool takes goes in the string argument `input`.",
     grammar?.definition && `That text must match this ${grammar.syntax ?? ""} grammar:\n${grammar.definition}`,
   ];
-  return { name, description: notes.filter(Boolean).join("\n\n"), inputSchema: FREEFORM_SCHEMA };
+  const pattern = grammar?.syntax === "regex" && grammar.definition ? `^(?:${grammar.definition})$` : undefined;
+  const input = { type: "string", description: "The tool's raw input.", ...(pattern && { pattern }) };
+  const inputSchema = { type: "object", properties: { input }, required: ["input"] };
+  return { name, description: notes.filter(Boolean).join("\n\n"), inputSchema, ...(pattern && { strict: true }) };
 }
 
 /** A freeform call of the wrong shape goes out as it is, and the client tells the model what is wrong. */

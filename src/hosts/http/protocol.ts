@@ -1,6 +1,6 @@
 // What a protocol must provide. It turns a request's body into a Job, and ReplyEvents into its own form of a reply.
 // A new protocol is a folder that exports one Protocol, and one line in app.ts.
-import type { Card, StepRequest, ToolCall, Usage } from "../../contract/step.ts";
+import type { Card, StepRequest, Tool, ToolCall, Usage } from "../../contract/step.ts";
 import type { ModelInfo } from "../../models/select.ts";
 import type { Client } from "./clients.ts";
 import type { HttpError } from "./errors.ts";
@@ -32,6 +32,11 @@ interface RouteRequest {
   header: (name: string) => string | undefined;
 }
 
+export interface ClientTool extends Tool {
+  /** A call reaches the client only if its arguments fit `inputSchema`. */
+  strict?: boolean | null;
+}
+
 export interface ToolChoice {
   mode: "auto" | "none" | "required";
   /** The only tools that may be called. */
@@ -58,7 +63,7 @@ export interface ReplyRules {
 }
 
 export interface Job {
-  request: StepRequest & { model: string };
+  request: Omit<StepRequest, "tools"> & { model: string; tools?: ClientTool[] };
   /** The folder that identifies the history. `request.workspace` is the latest one that the client has named. */
   openingWorkspace: string;
   rules: ReplyRules;

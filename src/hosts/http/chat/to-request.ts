@@ -1,9 +1,8 @@
-import type { Tool } from "../../../contract/step.ts";
 import { isNote } from "../content.ts";
 import { NO_PARAMETERS, parseBody, sortHosted } from "../fields.ts";
 import { checkTools } from "../instruct.ts";
 import { freeformTool, isFastTier } from "../openai.ts";
-import type { Job, ReplyRules, ToolChoice } from "../protocol.ts";
+import type { ClientTool, Job, ReplyRules, ToolChoice } from "../protocol.ts";
 import { type Entry, noteEntry, resultEntry, toHistory } from "../to-history.ts";
 import { type ChatBody, chatBody, type NamedTool } from "./schema.ts";
 
@@ -41,12 +40,12 @@ export function toChatJob(json: unknown): ChatJob {
   };
 }
 
-function toTool(tool: NonNullable<ChatBody["tools"]>[number]): Tool | [] {
+function toTool(tool: NonNullable<ChatBody["tools"]>[number]): ClientTool | [] {
   if (tool.type === "hosted") return [];
   if (tool.type === "custom")
     return freeformTool(tool.custom.name, [tool.custom.description], tool.custom.format?.grammar);
-  const { name, description, parameters } = tool.function;
-  return { name, description: description ?? undefined, inputSchema: parameters ?? NO_PARAMETERS };
+  const { name, description, parameters, strict } = tool.function;
+  return { name, description: description ?? undefined, inputSchema: parameters ?? NO_PARAMETERS, strict };
 }
 
 function toToolChoice(choice: ChatBody["tool_choice"]): ToolChoice {

@@ -1,20 +1,21 @@
 import type { Tool } from "../../../contract/step.ts";
 import type { HostedTool } from "../fields.ts";
-import type { ToolChoice } from "../protocol.ts";
+import type { ClientTool, ToolChoice } from "../protocol.ts";
 import type { ClientMessage, DeclaredTool, MessagesBody } from "./schema.ts";
 
 const MODES = { auto: "auto", any: "required", none: "none" } as const;
 
 /** The tools as they stand at the end of the history, which may load, add and remove some. */
-export function toTools(body: MessagesBody, messages: ClientMessage[]): { tools: Tool[]; hosted: HostedTool[] } {
+export function toTools(body: MessagesBody, messages: ClientMessage[]): { tools: ClientTool[]; hosted: HostedTool[] } {
   const { added, isLoaded } = readChanges(messages);
   const declared = [...(body.tools ?? []).filter((tool) => !added.has(keyOf(tool))), ...added.values()];
   const hosted = declared.filter((tool) => tool.type === "hosted");
   // With the hosted tool search left out, nothing could load a deferred tool.
   const loadAll = hosted.some(({ kind }) => kind.startsWith("tool_search"));
-  const tools = declared.flatMap((tool): Tool[] => {
+  const tools = declared.flatMap((tool): ClientTool[] => {
     if (tool.type === "hosted" || !(isLoaded.get(tool.name) ?? (loadAll || !tool.defer_loading))) return [];
-    return [{ name: tool.name, description: tool.description ?? undefined, inputSchema: tool.input_schema }];
+    const { name, description, input_schema: inputSchema, strict } = tool;
+    return [{ name, description: description ?? undefined, inputSchema, strict }];
   });
   return { tools, hosted };
 }

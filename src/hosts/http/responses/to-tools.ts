@@ -1,13 +1,12 @@
 // Cursor knows one kind of tool, with a flat name and a JSON Schema. This protocol has namespaces and freeform text.
-import type { Tool } from "../../../contract/step.ts";
 import { NO_PARAMETERS } from "../fields.ts";
 import { freeformTool } from "../openai.ts";
-import type { ToolChoice } from "../protocol.ts";
+import type { ClientTool, ToolChoice } from "../protocol.ts";
 import type { DeclaredTool, MemberTool, NamedTool, ResponsesBody } from "./schema.ts";
 
 /** A tool as Cursor gets it, and how the client knows it. */
 export interface CarriedTool {
-  tool: Tool;
+  tool: ClientTool;
   origin: { type: "function" | "custom" | "tool_search"; name: string; namespace?: string };
 }
 
@@ -34,7 +33,7 @@ function carry(tool: MemberTool, namespace?: string, aboutNamespace?: string | n
   const descriptions = [aboutNamespace, tool.description];
   if (tool.type === "custom") return { origin, tool: freeformTool(name, descriptions, tool.format) };
   const description = descriptions.filter(Boolean).join("\n\n");
-  return { origin, tool: { name, description, inputSchema: tool.parameters ?? NO_PARAMETERS } };
+  return { origin, tool: { name, description, inputSchema: tool.parameters ?? NO_PARAMETERS, strict: tool.strict } };
 }
 
 export function toToolChoice({ tool_choice: choice }: ResponsesBody): ToolChoice {
