@@ -112,7 +112,7 @@ describe.each(CLIENTS)("$name", (client) => {
   test("JSON is asked for, taken out of its fence, and checked", async () => {
     saying("```json\n", '{"path":"a"}', "\n```");
     expect((await talk({ schema: SCHEMA }).say("Give")).text).toBe('{"path":"a"}');
-    expect(ruleOf(server.runs()[0])).toMatch(/JSON that fits this schema: .*"required":\["path"]/);
+    expect(server.runs()[0].prompt).toMatch(/JSON that fits this schema: .*"required":\["path"]/);
     saying('{"path":1}');
     await expect(talk({ schema: SCHEMA }).say(`A number, ${client.name}`)).rejects.toThrow(
       /breaks the schema \(path: /,
@@ -138,14 +138,52 @@ describe.each(CLIENTS)("$name", (client) => {
     const second = await conversation.answer([[first.calls[0], "A"]]);
     expect(second.calls).toMatchObject([{ name: "write" }]);
     const last = await conversation.answer([[second.calls[0], "B"]], { choice: "none" });
-    expect(last.text).toMatch(/write returned: B.*call no tool/s);
+    expect(last.text).toMatch(/write returned: B.*Call no tool/s);
     expect(server.runs()).toHaveLength(1);
 
-    await expect(talk().say(`CALL write {} ${client.name}`, { choice: "read" })).rejects.toThrow(
-      /tool_choice rules out/,
-    );
     await expect(talk().say(`TEXT No, ${client.name}`, { choice: "required" })).rejects.toThrow(/called no tool/);
-    await talk().say("Hi", { choice: "none" });
-    expect(server.runs().at(-1).tools).toEqual([]);
+    server.play(async (run) => {
+      for (const path of ["a", "b"]) await run.callTool("write", { path });
+    });
+    await expect(talk().say(`Write, ${client.name}`, { choice: "read" })).rejects.toThrow(/tool_choice rules out/);
+  });
+
+  test("a request's rules hold for its reply alone, in whichever turn they come", async () => {
+    server.play(async (run) => {
+      if (run.prompt.includes("Call no tool")) run.text(`No tool was called for ${client.name}, as the note demands.`);
+      else if (run.prompt.includes('"required":["path"]')) run.text('{"path":"a"}');
+      else await run.callTool("read", { path: "a" });
+    });
+    const conversation = talk();
+    await conversation.say("Rules", { choice: "none" });
+    expect((await conversation.say("As JSON", { schema: SCHEMA })).text).toBe('{"path":"a"}');
+    expect((await conversation.say("Read")).calls).toHaveLength(1);
+    const [first, second, third, ...others] = server.runs();
+    expect([second.prompt, others]).toEqual([expect.stringContaining("for your next reply only"), []]);
+    expect([ruleOf(first), ruleOf(second)]).toEqual([ruleOf(third), ruleOf(third)]);
+  });
+
+  test("calls that the model makes at once come one at a time, from one run", async () => {
+    const conversation = talk({ oneCall: true });
+    const first = await conversation.say('CALL read {"path":"a"}\nCALL read {"path":"b"}');
+    const second = await conversation.answer([[first.calls[0], "A"]]);
+    expect([first.calls, second.calls]).toMatchObject([[{ input: { path: "a" } }], [{ input: { path: "b" } }]]);
+    expect((await conversation.answer([[second.calls[0], "B"]])).text).toMatch(/returned: A.*returned: B/s);
+    expect(server.runs()).toHaveLength(1);
+  });
+
+  test("a strict tool's arguments are mended in the same run, and the client sees no call of the first attempt", async () => {
+    server.play(async (run) => {
+      run.text("Reading.");
+      const [refusal] = await run.callTools(["a", 1].map((path) => ({ name: "read", args: { path } })));
+      const result = await run.callTool("read", { path: /path: must be string/.exec(refusal.text)[0] });
+      run.text(result.text);
+      for (const path of [2, 3]) await run.callTool("write", { path });
+    });
+    const conversation = talk({ strict: true });
+    const { text, calls } = await conversation.say("Strictly");
+    expect([text, calls]).toMatchObject(["Reading.", [{ input: { path: "path: must be string" } }]]);
+    await expect(conversation.answer([[calls[0], "A"]])).rejects.toThrow(/"write.?" with arguments that break/);
+    expect(server.runs()).toHaveLength(1);
   });
 });

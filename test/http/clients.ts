@@ -38,11 +38,16 @@ const chat = {
       : text,
   }),
   results: (results) => results.map(([call, content]) => ({ role: "tool", tool_call_id: call.id, content })),
-  async send(url, history, { stream, signal, model = MODEL, system, effort, stop, maxTokens, choice, schema }) {
+  async send(
+    url,
+    history,
+    { stream, signal, model = MODEL, system, effort, stop, maxTokens, choice, schema, strict, oneCall },
+  ) {
     const body = {
       model,
       messages: [...(system ? [{ role: "system", content: system }] : []), ...history],
-      tools: NAMES.map((name) => ({ type: "function", function: { name, parameters: SCHEMA } })),
+      tools: NAMES.map((name) => ({ type: "function", function: { name, parameters: SCHEMA, strict } })),
+      parallel_tool_calls: oneCall && false,
       tool_choice: isMode(choice) ? choice : { type: "function", function: { name: choice } },
       response_format: schema && { type: "json_schema", json_schema: { name: "answer", schema } },
       reasoning_effort: effort,
@@ -96,12 +101,17 @@ const responses = {
       : text,
   }),
   results: (results) => results.map(([call, output]) => ({ type: "function_call_output", call_id: call.id, output })),
-  async send(url, history, { stream, signal, model = MODEL, system, effort, maxTokens, choice, schema }) {
+  async send(
+    url,
+    history,
+    { stream, signal, model = MODEL, system, effort, maxTokens, choice, schema, strict, oneCall },
+  ) {
     const body = {
       model,
       input: history,
       instructions: system,
-      tools: NAMES.map((name) => ({ type: "function", name, parameters: SCHEMA })),
+      tools: NAMES.map((name) => ({ type: "function", name, parameters: SCHEMA, strict })),
+      parallel_tool_calls: oneCall && false,
       tool_choice: isMode(choice) ? choice : { type: "function", name: choice },
       text: schema && { format: { type: "json_schema", name: "answer", schema } },
       reasoning: { effort },
@@ -151,14 +161,21 @@ const messages = {
       content: results.map(([call, content]) => ({ type: "tool_result", tool_use_id: call.id, content })),
     },
   ],
-  async send(url, history, { stream, signal, model = MODEL, system, effort, stop, maxTokens = 8000, choice, schema }) {
+  async send(
+    url,
+    history,
+    { stream, signal, model = MODEL, system, effort, stop, maxTokens = 8000, choice, schema, strict, oneCall },
+  ) {
     const body = {
       model,
       system,
       messages: history,
-      tools: NAMES.map((name) => ({ name, input_schema: SCHEMA })),
+      tools: NAMES.map((name) => ({ name, input_schema: SCHEMA, strict })),
       tool_choice: isMode(choice)
-        ? choice && { type: choice.replace("required", "any") }
+        ? (choice || oneCall) && {
+            type: choice?.replace("required", "any") ?? "auto",
+            disable_parallel_tool_use: oneCall,
+          }
         : { type: "tool", name: choice },
       thinking: { type: "adaptive" },
       output_config: { effort, format: schema && { type: "json_schema", schema } },
@@ -219,15 +236,19 @@ const aiSdk = {
       })),
     },
   ],
-  async send(url, history, { stream, signal, model = MODEL, system, effort, stop, maxTokens, choice, schema }) {
+  async send(
+    url,
+    history,
+    { stream, signal, model = MODEL, system, effort, stop, maxTokens, choice, schema, strict, oneCall },
+  ) {
     const result = await generate(stream, {
       model: compatible(url)(model),
       instructions: system,
       messages: history,
-      tools: Object.fromEntries(NAMES.map((name) => [name, { inputSchema: jsonSchema(SCHEMA) }])),
+      tools: Object.fromEntries(NAMES.map((name) => [name, { inputSchema: jsonSchema(SCHEMA), strict }])),
       toolChoice: isMode(choice) ? choice : { type: "tool", toolName: choice },
       output: schema && Output.object({ schema: jsonSchema(schema) }),
-      providerOptions: { any: { reasoningEffort: effort } },
+      providerOptions: { any: { reasoningEffort: effort, parallel_tool_calls: oneCall && false } },
       maxOutputTokens: maxTokens,
       stopSequences: stop,
       abortSignal: signal,

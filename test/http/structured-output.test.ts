@@ -34,6 +34,13 @@ test.each([
   [{ $schema: "http://json-schema.org/draft-07/schema#", items: [{ type: "string" }] }, '["a",1]', "[1]"],
   [{ $schema: "https://json-schema.org/draft/2020-12/schema", prefixItems: [{ type: "string" }] }, '["b",1]', "[2]"],
   [{ $defs: { id: { type: "integer" } }, items: { $ref: "#/$defs/id" } }, "[3]", '["3"]'],
+  [{ type: "number", minimum: 0, exclusiveMinimum: true }, "0.5", "0"],
+  [{ definitions: { n: { id: "#n", type: "integer" } }, items: { $ref: "#n" } }, "[5]", '["5"]'],
+  [{ items: [{ type: "string" }], unevaluatedItems: false }, '["c"]', '["c",1]'],
+  [{ items: { nullable: true, allOf: [{ type: "integer" }] } }, "[6,null]", '["6"]'],
+  [{ items: { nullable: true, type: "string", enum: ["d"] } }, '["d",null]', '["e"]'],
+  [{ properties: { nullable: { const: { nullable: true } } } }, '{"nullable":{"nullable":true}}', '{"nullable":null}'],
+  [{ type: "string", format: "date-time" }, '"2026-02-28T10:00:00+01:00"', '"2026-02-30T10:00:00Z"'],
   [TREE, '{"children":[{"children":[]}]}', '{"children":[{}]}'],
 ])("the schema %j takes %s and not %s", async (schema, good, bad) => {
   expect((await (await ask(schema, good)).json()).output[0].content[0].text).toBe(good);
@@ -49,21 +56,36 @@ test("a pattern that would freeze a backtracking engine gets its true verdict, a
   ]);
 });
 
-test("a check that never ends leaves the server free, and is given up with a line in the log", async () => {
+test("a check that never ends leaves the server free, and its reply is an error", async () => {
   let isAnswered = false;
   const answer = ask(string(`(?=.)${WORDS}`), `"${"a".repeat(580)}."`).finally(() => (isAnswered = true));
   await expect.poll(() => server.runs()[0]?.outcome).toBe("finished");
   expect([(await fetch(`${server.url}/health`)).status, isAnswered]).toEqual([200, false]);
-  expect((await answer).status).toBe(200);
-  expect(server.log()).toContainEqual(
-    expect.objectContaining({ level: "warn", why: "it takes too much time or memory" }),
-  );
+  expect((await (await answer).json()).error.message).toMatch(/could not be checked .* too much time/);
+  expect(server.runs()).toHaveLength(1);
   expect((await ask(string("^a$"), '"b"')).status).toBe(502);
 });
 
-test("with a schema that refers to another document, any JSON passes and the log says so", async () => {
-  expect((await ask({ $ref: "other.json" }, "[4]")).status).toBe(200);
-  expect(server.log()).toContainEqual(expect.objectContaining({ why: expect.stringContaining("another document") }));
+test.each([
+  [{ properties: { age: { type: "int" } } }, "properties.age.type: must be equal to one of"],
+  [{ properties: { age: "integer" } }, "properties.age: must be object"],
+  [{ items: { $ref: "#/$defs/gone" } }, "#/$defs/gone"],
+  [{ $ref: "other.json" }, "other.json"],
+  [{ $ref: "#" }, "call stack"],
+  [string("("), "regular expression"],
+])("the schema %j is refused before any run", async (schema, cause) => {
+  const response = await ask(schema, "[4]", { stream: true });
+  expect([response.status, (await response.json()).error.message]).toEqual([400, expect.stringContaining(cause)]);
+  expect(server.runs()).toEqual([]);
+});
+
+test("a custom tool's text is held to its regular expression", async () => {
+  server.play(async (run) => {
+    for (const input of ["12 or so", "12"]) await run.callTool("count", { input });
+  });
+  const tools = [{ type: "custom", name: "count", format: { type: "grammar", syntax: "regex", definition: "\\d+" } }];
+  const { output } = await (await server.post(RESPONSES, ROUTES[RESPONSES]("Count", { tools }))).json();
+  expect(output).toMatchObject([{ type: "custom_tool_call", input: "12" }]);
 });
 
 test("however often a client retries a rejected reply, it is paid for twice at most", async () => {

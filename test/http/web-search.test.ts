@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { ruleOf } from "../support/world.ts";
 import { anthropic, openAi } from "./clients.ts";
 import { checkReplyTypes } from "./reply-types.ts";
 import { ROUTES, useServer } from "./server.ts";
@@ -18,7 +17,7 @@ const searching = () =>
 
 test.each([false, true])("Messages gives a forced search, then the text (streaming: %s)", async (stream) => {
   searching();
-  const tools = [{ ...ANTHROPIC_TOOL, allowed_domains: ["a.test"], max_uses: 8 }];
+  const tools = [{ ...ANTHROPIC_TOOL, allowed_domains: [], max_uses: 8 }];
   const body = { model, max_tokens: 100, messages, tools, tool_choice: { type: "tool", name: "web_search" } };
   const api = anthropic(server.url).messages;
   const { content, usage, stop_reason } = await (stream ? api.stream(body).finalMessage() : api.create(body));
@@ -28,11 +27,12 @@ test.each([false, true])("Messages gives a forced search, then the text (streami
     { type: "text", text: ANSWER },
   ]);
   expect([usage.server_tool_use.web_search_requests, stop_reason]).toEqual([1, "end_turn"]);
-  expect(server.runs()[0].prompt).toMatch(/you must search the web\.$/);
-  expect(ruleOf(server.runs()[0])).toContain("only these sites: a.test. Search the web at most 8 times.");
+  expect(server.runs()[0].prompt).toMatch(
+    /next reply only:\nSearch the web at most 8 times.\nYou must search the web\.$/,
+  );
 
   const history = [...messages, { role: "assistant", content }, { role: "user", content: "Thanks" }];
-  await api.create({ ...body, messages: history, tool_choice: undefined });
+  await api.create({ ...body, messages: history, tools: [ANTHROPIC_TOOL], tool_choice: undefined });
   expect(server.runs()[1].prompt).toBe("Thanks");
 });
 
@@ -72,6 +72,15 @@ test.each([
 ])("%s with %j does not let Cursor search", async (path, more) => {
   searching();
   expect(await (await server.post(path, ROUTES[path]("Search", more))).text()).toContain('"Not allowed"');
+});
+
+test.each([
+  ["/v1/responses", { type: "web_search", filters: { allowed_domains: ["a.test"] } }],
+  ["/v1/messages", { ...ANTHROPIC_TOOL, blocked_domains: ["b.test"] }],
+])("%s refuses %j before any run", async (path, tool) => {
+  const response = await server.post(path, ROUTES[path]("Search", { tools: [tool] }));
+  expect([response.status, (await response.json()).error.message]).toEqual([400, expect.stringContaining("domains")]);
+  expect(server.runs()).toEqual([]);
 });
 
 test("an answer from memory is not passed off as a search that was required", async () => {

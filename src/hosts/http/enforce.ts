@@ -7,7 +7,7 @@ import { NO_USAGE } from "../../contract/usage.ts";
 import { parseJson } from "../../system/files.ts";
 import { textPart } from "./content.ts";
 import { HttpError } from "./errors.ts";
-import { instruct } from "./instruct.ts";
+import { checkSchemas, instruct } from "./instruct.ts";
 import type { Originals } from "./originals.ts";
 import type { Job, ReplyEvent } from "./protocol.ts";
 import { checkSchema } from "./schema-checker.ts";
@@ -19,10 +19,11 @@ interface Dependencies {
   log: Log;
 }
 
-interface Outcome {
-  /** The closing text as the model wrote it, if it was held back to be checked. */
+interface Attempt {
+  /** The reply as the model wrote it. */
   text: string;
-  /** Set if the reply broke a rule, in which case the client has seen none of it. It continues "The model …". */
+  calls: ToolCall[];
+  /** Set if the reply broke a rule, in which case the client has seen none of its calls. It continues "The model …". */
   problem?: string;
 }
 
@@ -30,26 +31,29 @@ const FENCED = /^```(?:json)?[ \t]*\r?\n(.*)\n```$/is;
 
 /** Closes with one `end`, or throws. A bad reply gets one chance to mend itself. Leaving early stops the run. */
 export async function* enforce(job: Job, { step, originals, log }: Dependencies): AsyncGenerator<ReplyEvent> {
+  await checkSchemas(job);
   const history = job.request.messages;
   const request = instruct({ ...job, request: { ...job.request, messages: originals.restore(history) } });
-  let reply = new CheckedReply(job, log);
-  let outcome = yield* reply.read(step(request));
-  const hidden = outcome.problem ? correctionOf(outcome) : [];
-  if (outcome.problem) {
+  const reply = new CheckedReply(job);
+  let attempt = yield* reply.read(step(request));
+  const hidden = attempt.problem ? correctionOf(attempt) : [];
+  if (attempt.problem) {
     log("info", "the reply broke the client's rules, so the model is asked to correct it");
-    reply = new CheckedReply(job, log);
-    outcome = yield* reply.read(step({ ...request, messages: [...request.messages, ...hidden] }));
+    attempt = yield* reply.read(step({ ...request, messages: [...request.messages, ...hidden] }));
   }
-  if (outcome.problem) throw rejected(outcome.problem);
-  originals.note(history, reply.shown, { hidden, text: reply.wasUnfenced ? outcome.text : undefined });
+  if (attempt.problem) throw rejected(attempt.problem);
+  const isAltered = attempt.calls.length === 0 && attempt.text !== reply.shownText;
+  originals.note(history, reply.shown, { hidden, text: isAltered ? attempt.text : undefined });
 }
 
-function correctionOf({ text, problem }: Outcome): Message[] {
-  const correction = `Your reply could not be used: you ${problem}. Give the corrected reply in full, and nothing else.`;
-  return [
-    { role: "assistant", content: [textPart(text)] },
-    { role: "user", content: [textPart(correction)] },
-  ];
+/** Refused calls are answered with the correction, so that their run goes on. */
+function correctionOf({ text, calls, problem }: Attempt): Message[] {
+  const remedy =
+    calls.length > 0 ? "None of its calls was run. Try again" : "Give the corrected reply in full, and nothing else";
+  const content = [textPart(`Your reply could not be used: you ${problem}. ${remedy}. The same rules hold.`)];
+  const reply: Message = { role: "assistant", content: [textPart(text), ...calls] };
+  if (calls.length === 0) return [reply, { role: "user", content }];
+  return [reply, ...calls.map(({ id }): Message => ({ role: "tool", callId: id, content, isError: true }))];
 }
 
 /** It is not retryable, since each attempt costs quota and some clients would make many without telling the user. */
@@ -58,26 +62,38 @@ function rejected(problem: string): HttpError {
   return new HttpError("reply-rejected", `The model ${problem}. ${remedy}`);
 }
 
-class CheckedReply {
-  /** Its JSON was taken out of a code fence. */
-  wasUnfenced = false;
-  readonly #job: Job;
-  readonly #log: Log;
-  readonly #cutter: TextCutter;
-  readonly #calls: ToolCall[] = [];
-  #hasSearched = false;
-  /** Text that is shown only once the reply has passed its check. */
-  #held = "";
-  #shownText = "";
-  #shownThinking = "";
+/** Throws if there is no verdict. The model could not mend that, so it gets no second attempt. */
+async function violationOf(schema: object, json: string): Promise<string | undefined> {
+  const { violation, unchecked } = await checkSchema(schema, json);
+  if (!unchecked) return violation;
+  const remedy = "Simplify the schema, starting with any pattern that has a look-around or a back-reference.";
+  throw new HttpError("reply-rejected", `The reply could not be checked against its schema: ${unchecked}. ${remedy}`);
+}
 
-  constructor(job: Job, log: Log) {
+/** What the client is shown, over one attempt or two. */
+class CheckedReply {
+  shownText = "";
+  readonly #job: Job;
+  /** A call that has reached the client cannot be taken back, so where one may be refused, all wait for the step's end. */
+  readonly #holdsCalls: boolean;
+  #cutter: TextCutter;
+  #calls: ToolCall[] = [];
+  #hasSearched = false;
+  /** The present attempt's text, and the part of it that is shown only once the attempt has passed its check. */
+  #written = "";
+  #held = "";
+  #shownThinking = "";
+  /** Parts a second attempt's text from what the client has of the first. */
+  #separator = "";
+
+  constructor(job: Job) {
+    const { mode, names } = job.rules.toolChoice ?? {};
     this.#job = job;
-    this.#log = log;
+    this.#holdsCalls = mode === "none" || names !== undefined || (job.request.tools ?? []).some(({ strict }) => strict);
     this.#cutter = new TextCutter(job.rules);
   }
 
-  async *read(events: AsyncIterable<StepEvent>): AsyncGenerator<ReplyEvent, Outcome> {
+  async *read(events: AsyncIterable<StepEvent>): AsyncGenerator<ReplyEvent, Attempt> {
     let usage: Usage | undefined;
     for await (const event of events) {
       if (event.type === "failed") throw event.error;
@@ -98,7 +114,7 @@ class CheckedReply {
 
   /** The reply as the client has it. */
   get shown(): AssistantMessage {
-    return { role: "assistant", content: [textPart(this.#shownText), ...this.#calls] };
+    return { role: "assistant", content: [textPart(this.shownText), ...this.#calls] };
   }
 
   get #hasCalls(): boolean {
@@ -110,8 +126,14 @@ class CheckedReply {
   }
 
   #text(delta: string): ReplyEvent[] {
-    this.#held += this.#cutter.push(delta);
-    return this.#lacksRequiredTool || (this.#job.rules.json && !this.#hasCalls) ? [] : this.#release();
+    this.#hold(this.#cutter.push(delta));
+    const waits = this.#hasCalls ? this.#holdsCalls : this.#lacksRequiredTool || this.#job.rules.json;
+    return waits ? [] : this.#release();
+  }
+
+  #hold(text: string): void {
+    this.#written += text;
+    this.#held += text;
   }
 
   #thinking(delta: string): ReplyEvent {
@@ -119,14 +141,11 @@ class CheckedReply {
     return { type: "thinking", delta };
   }
 
-  #call(call: ToolCall): ReplyEvent[] {
-    const { mode, names } = this.#job.rules.toolChoice ?? {};
-    if (mode === "none" || (names && !names.includes(call.name))) {
-      throw rejected(`called the tool ${JSON.stringify(call.name)}, which tool_choice rules out`);
-    }
+  #call(made: ToolCall): ReplyEvent[] {
+    const call = { ...made, input: made.input ?? {} };
     this.#calls.push(call);
-    this.#held += this.#cutter.flush();
-    return [...this.#release(), { ...call, input: call.input ?? {} }];
+    this.#hold(this.#cutter.flush());
+    return this.#holdsCalls ? [] : [...this.#release(), call];
   }
 
   #activity(event: Extract<StepEvent, { type: "activity" }>): ReplyEvent[] {
@@ -139,38 +158,61 @@ class CheckedReply {
     return [{ type: "search", query: subject, failed: state === "failed", sources }];
   }
 
-  async *#end(reported?: Usage): AsyncGenerator<ReplyEvent, Outcome> {
-    this.#held += this.#cutter.flush();
-    const text = this.#held;
+  async *#end(reported?: Usage): AsyncGenerator<ReplyEvent, Attempt> {
+    this.#hold(this.#cutter.flush());
+    const attempt = { text: this.#written, calls: this.#calls };
     const ending = this.#hasCalls ? { reason: "tool-calls" as const } : (this.#cutter.cut ?? { reason: "stop" });
-    if (ending.reason === "stop" || ending.reason === "stop-sequence") {
-      if (this.#lacksRequiredTool) return { text, problem: "called no tool, although tool_choice requires one" };
-      // The client would replace its history with nothing.
-      if (this.#job.isCompaction && !this.#shownText.trim()) return { text, problem: "wrote no summary" };
-      if (this.#job.rules.json) {
-        this.#held = FENCED.exec(text.trim())?.[1] ?? text;
-        this.wasUnfenced = this.#held !== text;
-        const problem = await this.#checkJson(this.#held, this.#job.rules.json.schema);
-        if (problem) return { text, problem };
-      }
+    const isAnswer = ending.reason === "stop" || ending.reason === "stop-sequence";
+    const problem = await (isAnswer ? this.#checkAnswer() : this.#checkCalls());
+    if (problem) {
+      this.#dropAttempt();
+      return { ...attempt, problem };
     }
     yield* this.#release();
+    if (this.#holdsCalls) yield* this.#calls;
     yield { type: "end", ...ending, usage: reported ?? this.#estimateUsage() };
-    return { text };
+    return attempt;
   }
 
-  async #checkJson(json: string, schema: object = { type: "object" }): Promise<string | undefined> {
-    if (parseJson(json) === undefined) return "did not answer in JSON";
-    const { violation, unchecked } = await checkSchema(schema, json);
-    if (unchecked) this.#log("warn", "the reply is JSON, but its schema could not be applied", { why: unchecked });
+  #dropAttempt(): void {
+    this.#cutter = new TextCutter(this.#job.rules);
+    this.#calls = [];
+    this.#written = "";
+    this.#held = "";
+    this.#separator = this.shownText && "\n\n";
+  }
+
+  async #checkAnswer(): Promise<string | undefined> {
+    const { isCompaction, rules } = this.#job;
+    if (this.#lacksRequiredTool) return "called no tool, although tool_choice requires one";
+    // The client would replace its history with nothing.
+    if (isCompaction && !this.#written.trim()) return "wrote no summary";
+    if (!rules.json) return undefined;
+    this.#held = FENCED.exec(this.#held.trim())?.[1] ?? this.#held;
+    if (parseJson(this.#held) === undefined) return "did not answer in JSON";
+    const violation = await violationOf(rules.json.schema ?? { type: "object" }, this.#held);
     return violation && `wrote JSON that breaks the schema (${violation})`;
   }
 
+  async #checkCalls(): Promise<string | undefined> {
+    const { mode, names } = this.#job.rules.toolChoice ?? {};
+    for (const { name, input } of this.#calls) {
+      const called = `called the tool ${JSON.stringify(name)}`;
+      if (mode === "none" || (names && !names.includes(name))) return `${called}, which tool_choice rules out`;
+      const tool = this.#job.request.tools?.find((each) => each.name === name);
+      const violation = tool?.strict && (await violationOf(tool.inputSchema, JSON.stringify(input)));
+      if (violation) return `${called} with arguments that break its schema (${violation})`;
+    }
+    return undefined;
+  }
+
   #release(): ReplyEvent[] {
-    const delta = this.#held;
+    if (!this.#held) return [];
+    const delta = this.#separator + this.#held;
+    this.#separator = "";
     this.#held = "";
-    this.#shownText += delta;
-    return delta ? [{ type: "text", delta }] : [];
+    this.shownText += delta;
+    return [{ type: "text", delta }];
   }
 
   /** Cursor reports a model call only once it is over. Clients read usage as the context's size, so zero misleads. */

@@ -2,10 +2,13 @@
 import type { Message, StepRequest, Tool } from "../../contract/step.ts";
 import { textPart } from "./content.ts";
 import { invalidField } from "./errors.ts";
-import type { Job, ReplyRules, WebSearch } from "./protocol.ts";
+import type { Job, ReplyRules } from "./protocol.ts";
+import { faultOfSchema } from "./schema-checker.ts";
 import { toReminder } from "./to-history.ts";
 
-/** Refuses tools and choices that no reply could satisfy. */
+const FOR_ONE_REPLY = "These rules hold for your next reply only:";
+
+/** Refuses tools and choices that no reply could satisfy, or that no reply could be held to. */
 export function checkTools(tools: Tool[], { toolChoice, webSearch }: ReplyRules): void {
   const names = new Set<string>();
   for (const { name } of tools) {
@@ -19,6 +22,14 @@ export function checkTools(tools: Tool[], { toolChoice, webSearch }: ReplyRules)
   if (toolChoice?.mode === "required" && names.size === 0 && !webSearch) {
     throw invalidField("tool_choice", `It requires a tool, and there is none. ${remedy}`);
   }
+  // The model has read a search's pages before we learn where they are from.
+  if (
+    maySearch({ webSearch, toolChoice }) &&
+    (webSearch?.allowedDomains?.length || webSearch?.blockedDomains?.length)
+  ) {
+    const advice = "Leave out allowed_domains and blocked_domains, and name the sites in the question instead.";
+    throw invalidField("tools", `Cursor's web search cannot be held to a list of domains. ${advice}`);
+  }
 }
 
 /** Whether the client offers a web search, and its tool choice leaves that open. */
@@ -27,24 +38,33 @@ export function maySearch({ webSearch, toolChoice }: ReplyRules): boolean {
   return !toolChoice?.names || toolChoice.webSearch === true;
 }
 
+/** Refuses a schema that no reply could be checked against, before a run is paid for. */
+export async function checkSchemas({ request, rules }: Job): Promise<void> {
+  const remedy = "Send valid JSON Schema, of draft 4 or later, that refers to no other document.";
+  const fault = rules.json?.schema && (await faultOfSchema(rules.json.schema));
+  if (fault) throw invalidField("schema", `A reply cannot be checked against it (${fault}). ${remedy}`);
+  for (const { name, inputSchema, strict } of request.tools ?? []) {
+    const toolFault = strict && (await faultOfSchema(inputSchema));
+    if (!toolFault) continue;
+    throw invalidField("tools", `A call of ${JSON.stringify(name)} cannot be checked (${toolFault}). ${remedy}`);
+  }
+}
+
+/**
+ * Cursor's model reads the instructions and the list of tools only in an agent's first turn, and these rules hold for
+ * one request. So they travel with the newest message, and the instructions and tools stay as they are.
+ */
 export function instruct({ request, rules }: Job): StepRequest {
-  // A run keeps its tools and instructions for the whole turn, while a tool choice holds for one step. So in mid-turn
-  // the tools stay as they are, and the choice travels with the newest message.
-  const isMidTurn = request.messages.findLast((message) => message.role !== "user")?.role === "tool";
-  const tools = rules.toolChoice?.mode === "none" && !isMidTurn ? [] : request.tools;
-  const instructions = [
-    request.instructions,
-    rules.oneCallAtATime && tools?.length ? "Call one tool at a time, and wait for its result." : "",
-    rules.webSearch && searchLimits(rules.webSearch),
+  const mayCall = Boolean(request.tools?.length) && rules.toolChoice?.mode !== "none";
+  const maxSearches = maySearch(rules) && rules.webSearch?.maxUses;
+  const demands = [
+    maxSearches && `Search the web at most ${maxSearches} times.`,
+    rules.oneCallAtATime && mayCall && "Call at most one tool, and wait for its result.",
+    choiceInstruction(rules, Boolean(request.tools?.length)),
     rules.json && jsonInstruction(rules.json.schema),
-  ];
-  const choice = choiceInstruction(rules, isMidTurn);
-  return {
-    ...request,
-    tools,
-    instructions: instructions.filter(Boolean).join("\n\n"),
-    messages: choice ? withNote(request.messages, choice) : request.messages,
-  };
+  ].filter(Boolean);
+  if (demands.length === 0) return request;
+  return { ...request, messages: withNote(request.messages, [FOR_ONE_REPLY, ...demands].join("\n")) };
 }
 
 /** Inside a tool's result, a note is sure to reach the model. As a message it might come after the answer. */
@@ -60,23 +80,14 @@ function jsonInstruction(schema?: object): string {
   return `Write your answer with no code fence and no other text, as ${shape}`;
 }
 
-function searchLimits({ allowedDomains, blockedDomains, maxUses }: WebSearch): string {
-  const limits = [
-    allowedDomains?.length && `When you search the web, use only these sites: ${allowedDomains.join(", ")}.`,
-    blockedDomains?.length && `When you search the web, do not use these sites: ${blockedDomains.join(", ")}.`,
-    maxUses && `Search the web at most ${maxUses} times.`,
-  ];
-  return limits.filter(Boolean).join(" ");
-}
-
-function choiceInstruction(rules: ReplyRules, isMidTurn: boolean): string | undefined {
+function choiceInstruction(rules: ReplyRules, hasTools: boolean): string | undefined {
   const { mode, names } = rules.toolChoice ?? {};
-  if (mode === "none") return isMidTurn ? "In your next reply, call no tool: answer in text." : undefined;
+  if (mode === "none") return hasTools || rules.webSearch ? "Call no tool: answer in text." : undefined;
   if (mode !== "required" && !names) return undefined;
   const actions = [
     mode !== "required" && "answer in text",
     maySearch(rules) && "search the web",
     names ? names.length > 0 && `call one of these tools: ${names.join(", ")}` : "call a tool",
   ];
-  return `In your next reply, you must ${actions.filter(Boolean).join(" or ")}.`;
+  return `You must ${actions.filter(Boolean).join(" or ")}.`;
 }
