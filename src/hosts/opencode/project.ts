@@ -8,6 +8,7 @@ import { DEFAULT_SETTINGS, type Settings } from "../../system/settings.ts";
 import { firstUseNotice, offeringTools } from "../cursor-tools.ts";
 import { LazyBridge } from "../lazy-bridge.ts";
 import { PROVIDER_ID } from "../provider.ts";
+import { environmentFor } from "./environment.ts";
 import type { Labels } from "./labels.ts";
 
 /** The program that loaded the plugin. */
@@ -34,7 +35,7 @@ export class Project extends LazyBridge {
   readonly #bridgeSettings = { ...DEFAULT_SETTINGS };
 
   constructor(directory: string, host: Host, storedKey?: string) {
-    super(process.env, storedKey);
+    super(environmentFor(directory, process), storedKey);
     this.workspace = directory;
     this.host = host;
   }
@@ -49,6 +50,8 @@ export class Project extends LazyBridge {
         values: Object.fromEntries(OPTION_KEYS.map((key) => [key, providerOptions[key]])),
       },
     ]);
+    // A setting without a default, such as `model`, is absent once it has been removed, and would not be overwritten.
+    for (const key of Object.keys(this.#bridgeSettings)) Reflect.deleteProperty(this.#bridgeSettings, key);
     Object.assign(this.#bridgeSettings, this.settings);
   }
 
