@@ -8,7 +8,7 @@ const BASE = ["node:*", "zod", "contract", "system", "state"];
 /** Other layers ask the registry about a backend, and reach the backend itself only through the bridge. */
 const REGISTRY = "backends/registry.ts";
 const EARLY_ENGINE = "backends/early-engine.ts";
-const HOST = [...BASE, REGISTRY, "models", "spend", "delegation", "bridge.ts", "hosts"];
+const HOST = [...BASE, REGISTRY, "models", "spend", "trust", "delegation", "bridge.ts", "hosts"];
 const COMMAND = [...HOST, EARLY_ENGINE, "cli", "@clack/prompts"];
 
 /** A file belongs to the longest path here that leads to it. It may import its own layer, and those in the list. */
@@ -19,15 +19,16 @@ const LAYERS = {
   state: BASE,
   models: [...BASE, REGISTRY, "fastest-levenshtein"],
   spend: [...BASE, REGISTRY, "models"],
-  delegation: [...BASE, REGISTRY, "models", "spend", "diff"],
+  trust: [...BASE, "jsonc-parser"],
+  delegation: [...BASE, REGISTRY, "models", "spend", "trust", "diff"],
 
   [REGISTRY]: [...BASE, "backends/sdk", "backends/cursor-agent"],
   [EARLY_ENGINE]: [...BASE, REGISTRY, "backends/sdk"],
   "backends/router.ts": [...BASE, REGISTRY, EARLY_ENGINE, "backends/sdk", "backends/cursor-agent"],
-  "backends/shared": [...BASE, "diff"],
-  "backends/sdk": [...BASE, "backends/shared"],
-  "backends/sdk/engine": [...BASE, "backends/shared", "backends/sdk", "@cursor/sdk", "undici*"],
-  "backends/cursor-agent": [...BASE, "backends/shared", "models", "@modelcontextprotocol/server*"],
+  "backends/shared": [...BASE, "trust", "diff"],
+  "backends/sdk": [...BASE, "trust", "backends/shared"],
+  "backends/sdk/engine": [...BASE, "trust", "backends/shared", "backends/sdk", "@cursor/sdk", "undici*"],
+  "backends/cursor-agent": [...BASE, "trust", "backends/shared", "models", "@modelcontextprotocol/server*"],
 
   "public-bridge.ts": ["contract", "models"],
   "bridge.ts": [...BASE, REGISTRY, EARLY_ENGINE, "backends/router.ts", "core", "models", "spend", "public-bridge.ts"],

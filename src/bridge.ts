@@ -108,9 +108,9 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
   const closing = new AbortController();
   let pruning: Promise<void> | undefined;
 
-  async function resolve(unchecked: StepRequest, signal?: AbortSignal): Promise<ResolvedRequest> {
+  async function resolve(unchecked: StepRequest, signal?: AbortSignal, project?: string): Promise<ResolvedRequest> {
     const { model = settings.model ?? DEFAULT_MODEL, thinking, ...request } = checkRequest(unchecked);
-    const cursorTools = cursorToolsFor(request, settings);
+    const cursorTools = cursorToolsFor(request, settings, project);
     const apiKey = request.apiKey?.trim() || ownKey;
     redactor.add(apiKey);
     const selection = await catalog.select(apiKey, model, { fast: settings.fast, thinking }, signal);
@@ -121,7 +121,7 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
   async function* step(request: StepRequest, signal?: AbortSignal, extra?: StepOptions): AsyncGenerator<StepEvent> {
     let resolved: ResolvedRequest;
     try {
-      resolved = await resolve(extra?.kind === "title" ? asTitle(request) : request, signal);
+      resolved = await resolve(extra?.kind === "title" ? asTitle(request) : request, signal, extra?.project);
     } catch (error) {
       return yield signal?.aborted
         ? { type: "end", reason: "aborted" }
@@ -169,10 +169,10 @@ function asTitle(request: StepRequest): StepRequest {
   return { ...request, purpose: "aside", thinking: "off" };
 }
 
-function cursorToolsFor(request: StepRequest, { sandbox }: Settings): CursorTools | undefined {
+function cursorToolsFor(request: StepRequest, { sandbox }: Settings, project?: string): CursorTools | undefined {
   const { cursorTools: mode, workspace = "", purpose = "chat" } = request;
   if (!mode || purpose !== "chat") return undefined;
-  if (isAbsolute(workspace) && isFolder(workspace)) return { mode, sandbox };
+  if (isAbsolute(workspace) && isFolder(workspace)) return { mode, sandbox, project };
   throw new BridgeError("invalid-request", "Cursor's own tools need the absolute path of a folder as `workspace`");
 }
 

@@ -20,6 +20,8 @@ export interface BackendTraits {
   waitsForSlowTools: boolean;
   /** Cursor's own tools are removed, rather than held back by rules. */
   removesCursorTools: boolean;
+  /** It can work in a project without starting the commands that the project names. */
+  holdsBackCommands: boolean;
   /** An agent can go back to the end of an earlier turn. */
   hasCheckpoints: boolean;
   /** It takes only the model ids on its own list, so the list that we ship is good for showing only. */
@@ -64,6 +66,7 @@ export const BACKENDS: Record<BackendName, BackendInfo> = {
       canSteer: true,
       waitsForSlowTools: true,
       removesCursorTools: true,
+      holdsBackCommands: true,
       hasCheckpoints: true,
       hasOwnModelIds: false,
     },
@@ -86,6 +89,7 @@ export const BACKENDS: Record<BackendName, BackendInfo> = {
       canSteer: false,
       waitsForSlowTools: false,
       removesCursorTools: false,
+      holdsBackCommands: false,
       hasCheckpoints: false,
       hasOwnModelIds: true,
     },

@@ -117,6 +117,13 @@ export const COMMANDS: CommandDescription[] = [
     load: async () => (await import("./tasks.ts")).tasks,
   },
   {
+    usage: "trust",
+    description: "show the hooks and MCP servers that a project names, and let Cursor start them",
+    options: [cwd(), option("-y, --yes", "agree without being asked"), option("--remove", "take the trust back")],
+    example: "anycursor trust --cwd ~/shop",
+    load: async () => (await import("./trust.ts")).trust,
+  },
+  {
     usage: "mcp",
     description: "offer the cursor_delegate tool to an MCP client, over stdio",
     options: [cwd()],

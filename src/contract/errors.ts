@@ -167,6 +167,12 @@ const BRIDGE_ERRORS = {
     remedy: "Turn the `sandbox` setting off to run without it, or set `tools` to `host`.",
     status: 500,
   },
+  "untrusted-project": {
+    problem: "Cursor's CLI would start commands of this project that you have not trusted, so nothing was run",
+    remedy: "Run `anycursor trust` in the project, in a terminal of your own.",
+    status: 403,
+    isLocal: true,
+  },
   "invalid-request": {
     problem: "The request is not valid",
     remedy: "Correct it and send it again.",

@@ -17,6 +17,8 @@ export interface ModelSelection {
 export interface CursorTools {
   mode: "agent" | "plan";
   sandbox: boolean;
+  /** The folder of which the workspace is a copy. What the user has trusted or disabled there holds in the copy too. */
+  project?: string;
 }
 
 /** What this package's own hosts can say about a step, beyond the public request. */

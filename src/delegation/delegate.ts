@@ -1,7 +1,9 @@
 // The one entry for hosts and commands. They load it on first use.
 import { realpathSync } from "node:fs";
+import { BACKENDS, chooseBackend, chooseKey } from "../backends/registry.ts";
 import { isFolder } from "../system/files.ts";
 import { withoutControlCodes } from "../system/redact.ts";
+import { refusalOf, reviewProject, warningOn } from "../trust/trust.ts";
 import { startWorker } from "./background.ts";
 import type { Caller, Job, Outcome } from "./contract.ts";
 import { checkInput, type StartInput } from "./input.ts";
@@ -49,15 +51,25 @@ async function toJob(input: StartInput, earlier: Task | undefined, caller: Calle
     checkSamePlace(input, earlier);
     const { isolation, cloud } = earlier.record;
     if (cloud) await openCloud(caller);
-    return { ...job, isolate: isolation !== undefined, cloud, warnings: [] };
+    return { ...job, isolate: isolation !== undefined, cloud, warnings: cloud ? [] : checkTrust(caller) };
   }
   if (input.pr && !input.cloud)
     throw refusal("only a cloud task can open a pull request", "Add `cloud`, or leave `pr` out.");
-  if (!input.cloud) return { ...job, isolate: input.isolate === true, warnings: [] };
+  if (!input.cloud) return { ...job, isolate: input.isolate === true, warnings: checkTrust(caller) };
   // A cloud task leaves the project alone anyway, so `isolate` asks for nothing more.
   await openCloud(caller);
   const { warnings, ...source } = await findRemote(caller.folder, caller);
   return { ...job, isolate: false, cloud: { ...source, opensPullRequest: input.pr === true }, warnings };
+}
+
+/** Before the permission question, so that it names the waiting commands, and so that a refusal leaves no task. */
+function checkTrust({ folder, settings, env, apiKey }: Caller): string[] {
+  const place = { workspace: folder };
+  const { waiting } = reviewProject(place, env);
+  if (waiting.length === 0) return [];
+  const backend = BACKENDS[chooseBackend(settings, env)(chooseKey(env, apiKey))];
+  if (!backend.traits.holdsBackCommands) throw refusalOf(waiting, place);
+  return [warningOn(waiting, place)];
 }
 
 /** A task stays where it began. */

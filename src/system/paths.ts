@@ -22,6 +22,8 @@ export interface Paths {
   scratch: string;
   /** An empty file for each notice that has been shown. */
   notices: string;
+  /** A file for each folder whose commands the user has trusted. */
+  trust: string;
   /** A file for each running `anycursor serve`. */
   servers: string;
   /** A folder for each running `anycursor launch`. */
@@ -56,6 +58,7 @@ export function findPaths(env: Environment): Paths {
     usage: join(state, "usage"),
     scratch: join(state, "scratch"),
     notices: join(state, "notices"),
+    trust: join(state, "trust"),
     servers: join(state, "servers"),
     launches: join(state, "launches"),
     workspace: join(state, "workspace"),

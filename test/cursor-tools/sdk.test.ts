@@ -46,6 +46,7 @@ test("Cursor works in the project with its own rules and MCP servers, and gets e
     ...rule("Project rule A."),
     ".cursor/mcp.json": JSON.stringify({ mcpServers: { theirs: server } }),
   });
+  await runCommand(world, ["trust", "--yes", "--cwd", project.folder]);
   talk.request.instructions = "Be brief.";
   const reply = await talk.step(user(`OWN shell pwd; env; touch made\nNATIVE mcpState`));
   const { output } = endedCards(reply)[0];

@@ -10,6 +10,9 @@ import type { ImagePart } from "../../contract/step.ts";
 import { readStored, type StoredFormat, writeStored, writingState } from "../../state/files.ts";
 import { attempt, makePrivateFolder, OWNER_ONLY, removeIfPossible, writeInPrivateFolder } from "../../system/files.ts";
 import { homeOf } from "../../system/paths.ts";
+import type { Place } from "../../trust/project-commands.ts";
+import { refusalOf, reviewProject } from "../../trust/trust.ts";
+import { DISABLED_SERVERS_FILE, findDisabledServers, serversIn, writeProjectList } from "../shared/mcp-servers.ts";
 import { asRuleFile, composeRule, RULE_PATH } from "../shared/rule.ts";
 import { prepareWorkspace } from "../shared/workspace.ts";
 import { CliConfig } from "./cli-config.ts";
@@ -74,6 +77,10 @@ export class CliFolder {
   prepareRun(request: RunRequest): Invocation {
     const { apiKey, model, cursorTools, prompt, workspace } = request;
     const cwd = (cursorTools && workspace) || this.#workspace;
+    const place = { workspace: cwd, project: cursorTools?.project };
+    const waiting = cursorTools ? reviewProject(place, this.#options.env).waiting : [];
+    // The CLI has no switch for a project's hooks.
+    if (waiting.length > 0) throw refusalOf(waiting, place);
     const resumed = this.#chatToResume(request, cwd);
     this.#chat = { ...resumed, cwd, isPlanning: cursorTools?.mode === "plan" };
     const config = this.#openConfig(apiKey);
@@ -82,6 +89,7 @@ export class CliFolder {
     if (resumed) args.push("--resume", resumed.id);
     if (cursorTools) args.push("--plugin-dir", join(this.#root, PLUGIN_NAME));
     return this.#writing(() => {
+      this.#disableServers(place, cursorTools !== undefined);
       config.write(policy.config, model.maxMode);
       const instructions = cursorTools ? this.#writePlugin(request) : this.#writeWorkspace(request);
       args.push(...prompt.images.flatMap((image, index) => ["--image", this.#writeImage(image, index)]));
@@ -170,6 +178,15 @@ export class CliFolder {
     this.#chat.rule = undefined;
     this.#sentRule = digestOf(rule);
     return `<instructions>\nThese replace any earlier ones in this tag.\n\n${rule}\n</instructions>`;
+  }
+
+  /** With the host's tools, the user's own servers are switched off too. The CLI would start them unasked. */
+  #disableServers(place: Place, hasCursorTools: boolean): void {
+    const { env } = this.#options;
+    const names = hasCursorTools
+      ? findDisabledServers(place, env)
+      : serversIn(homeOf(env)).flatMap(([name]) => (name === SERVER_NAME ? [] : name));
+    writeProjectList(join(this.#root, "data"), place.workspace, DISABLED_SERVERS_FILE, names);
   }
 
   #writeImage({ mediaType, data }: ImagePart, index: number): string {

@@ -30,10 +30,21 @@ export type AccountTask =
   | { kind: "key-login"; apiKey: string }
   | { kind: "logout" };
 
+/** Which of the commands in a real project, and of the user's MCP servers, a run may start. */
+export interface ProjectSettings {
+  /** By the real path of each folder whose settings the SDK reads, digests of the trusted files there. */
+  trustedTexts: Record<string, string[]>;
+  disabledServers: string[];
+}
+
+export interface EngineRequest extends RunRequest {
+  projectSettings?: ProjectSettings;
+}
+
 /** A job is a run or an account task. */
 export type Command =
   | { type: "account"; job: number; task: AccountTask }
-  | { type: "start"; job: number; request: RunRequest }
+  | { type: "start"; job: number; request: EngineRequest }
   | { type: "answer"; job: number; callId: string; result: ToolResult }
   | { type: "steer"; job: number; text: string }
   | { type: "cancel"; job: number }

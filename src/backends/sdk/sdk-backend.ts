@@ -15,7 +15,8 @@ import { admitKey } from "../shared/key.ts";
 import { cloudAgentsOver } from "./cloud.ts";
 import { EngineClient, type TaskOptions } from "./engine-client.ts";
 import { type EngineOptions, type SpawnedEngine, spawnEngine } from "./engine-process.ts";
-import type { AccountTask } from "./protocol.ts";
+import { readProjectSettings } from "./project-settings.ts";
+import type { AccountTask, EngineRequest } from "./protocol.ts";
 
 const NO_RUN: Run = { answer: () => {}, steer: () => {}, cancel: () => Promise.resolve() };
 
@@ -25,6 +26,8 @@ export class SdkBackend implements Backend, Accounts {
   readonly #redactor: Redactor;
   /** At most one of them takes new work. The others are finishing theirs. */
   readonly #engines = new Set<EngineClient>();
+  /** A conversation hears once of the commands that are left out, and not at every turn. */
+  readonly #warned = new Set<string>();
   #closed = false;
 
   constructor(options: EngineOptions, redactor: Redactor, earlyEngine?: SpawnedEngine) {
@@ -40,7 +43,14 @@ export class SdkBackend implements Backend, Accounts {
 
   start(request: RunRequest, listener: (event: RunEvent) => void): Run {
     try {
-      return this.#engineFor(request.apiKey).start(request, listener);
+      const { settings, warning } = readProjectSettings(request, this.#options.env);
+      const key = `${request.agent?.id} ${warning}`;
+      if (warning && !this.#warned.has(key)) {
+        this.#warned.add(key);
+        listener({ type: "warning", text: warning });
+      }
+      const withSettings: EngineRequest = { ...request, projectSettings: settings };
+      return this.#engineFor(request.apiKey).start(withSettings, listener);
     } catch (error) {
       listener({ type: "failed", error: toBridgeError(error) });
       return NO_RUN;

@@ -153,7 +153,7 @@ async function readStep(task: HeldTask, caller: Caller, place: Workplace): Promi
     instructions: [INSTRUCTIONS, place.advice].filter(Boolean).join("\n\n"),
   };
   const options = { kind: "task", client: caller.client, project: record.folder } as const;
-  const shown = new Set<string>();
+  const shown = new Set(turn.warnings);
   try {
     turn.wasSent = true;
     // Before Cursor hears of the turn, so that a follow-up after a kill matches what Cursor was sent.
@@ -163,7 +163,7 @@ async function readStep(task: HeldTask, caller: Caller, place: Workplace): Promi
       if (event.type === "activity") {
         if (event.kind === "card") place.onCard?.(event.card);
         // A card comes at its start and at its end, mostly with the same words.
-        const id = `${event.kind === "card" ? event.card.id : ""} ${event.text}`;
+        const id = event.kind === "card" ? `${event.card.id} ${event.text}` : event.text;
         if (!shown.has(id)) caller.progress(event.text);
         shown.add(id);
       }

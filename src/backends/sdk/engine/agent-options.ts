@@ -8,15 +8,18 @@ import type { RunRequest } from "../../../contract/ports.ts";
 import { digestOf } from "../../../contract/records.ts";
 import { writingState } from "../../../state/files.ts";
 import { attempt, writeInPrivateFolder } from "../../../system/files.ts";
+import { DISABLED_SERVERS_FILE, writeProjectList } from "../../shared/mcp-servers.ts";
 import { PLAN_EXCLUDED_TOOLS } from "../../shared/plan-mode.ts";
 import { asRuleFile, composeRule, RULE_PATH } from "../../shared/rule.ts";
 import { prepareWorkspace } from "../../shared/workspace.ts";
+import type { EngineRequest } from "../protocol.ts";
 import { TOOL_SERVER } from "./read-update.ts";
+import { admitTrustedFiles } from "./trust-guard.ts";
 
 const PLACEHOLDER_PATH = "/workspace";
 const SETTINGS_FILES = ["AGENTS.md", "CLAUDE.md", ".cursor/mcp.json", ".cursor/hooks.json", ".cursor/sandbox.json"];
 
-export function agentOptionsFor(request: RunRequest, scratch: string): AgentOptions {
+export function agentOptionsFor(request: EngineRequest, scratch: string): AgentOptions {
   const { apiKey, model, cursorTools, tools, webSearch } = request;
   const common = { apiKey, model: { id: model.id, params: model.params, maxMode: model.maxMode } };
   if (!cursorTools) {
@@ -51,12 +54,15 @@ function reportablePath(workspace = ""): string {
 }
 
 /** The real project, with the user's own Cursor settings, and beside it a private folder that holds our rule. */
-function realTree(request: RunRequest, scratch: string): LocalAgentOptions {
+function realTree(request: EngineRequest, scratch: string): LocalAgentOptions {
+  const { workspace = "", projectSettings } = request;
+  admitTrustedFiles(projectSettings?.trustedTexts ?? {});
+  writeProjectList(scratch, workspace, DISABLED_SERVERS_FILE, projectSettings?.disabledServers ?? []);
   const parent = join(scratch, "rules");
   const rule = composeRule(request, { server: TOOL_SERVER, placeholder: parent });
   // The SDK reads rules and settings once for each set of folders, so any change to them needs another folder.
-  const settings = [request.workspace ?? "", homedir()].map(modificationTimes);
-  const folder = join(parent, digestOf(JSON.stringify([rule, settings])));
+  const settings = [workspace, homedir()].map(modificationTimes);
+  const folder = join(parent, digestOf(JSON.stringify([rule, settings, projectSettings])));
   writeRule(folder, rule);
   return {
     cwd: request.workspace,

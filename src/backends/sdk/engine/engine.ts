@@ -4,6 +4,7 @@ import { runAccountTask } from "./account-task.ts";
 import { Agents } from "./agents.ts";
 import { EngineRun } from "./engine-run.ts";
 import { toFailure } from "./failure.ts";
+import { withFetching } from "./fetch-guard.ts";
 import { report } from "./reports.ts";
 
 type Emit = (event: EngineEvent) => void;
@@ -28,7 +29,8 @@ export class Engine {
     const emit: Emit = (event) => report({ type: "event", job: id, event });
     switch (command.type) {
       case "start": {
-        const run = new EngineRun(this.#agents, command.request, emit);
+        const { request } = command;
+        const run = withFetching(request.cursorTools !== undefined, () => new EngineRun(this.#agents, request, emit));
         this.#runs.set(id, run);
         void run.done.then(() => this.#runs.delete(id));
         return;

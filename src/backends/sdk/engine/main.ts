@@ -4,8 +4,10 @@ import { useCompileCache } from "../../../system/compile-cache.ts";
 import { removeIfPossible } from "../../../system/files.ts";
 import { onLines } from "../../shared/lines.ts";
 import type { Command, EngineSettings } from "../protocol.ts";
+import { guardFetch } from "./fetch-guard.ts";
 import { BACKEND_URL, readProxyRules } from "./network.ts";
 import { flushReports, report } from "./reports.ts";
+import { guardCommandFiles } from "./trust-guard.ts";
 
 /** The SDK lets these two escape from timers and closed streams while its runs are healthy. */
 const HARMLESS = new Set(["AbortError", "WriteIterableClosedError"]);
@@ -55,7 +57,9 @@ for (const method of ["log", "info", "debug", "warn", "error"] as const) {
 
 const settings = JSON.parse(process.argv[2] ?? "{}") as EngineSettings;
 if (settings.compileCache) useCompileCache(settings.compileCache);
+await guardCommandFiles();
 const isProxied = await useProxyFromEnvironment();
+guardFetch();
 // Loaded last, so that the SDK meets the globals as changed above.
 const { Engine } = await import("./engine.ts");
 // Proxies that inspect TLS often cannot carry the two-way stream of HTTP/2.

@@ -1,0 +1,38 @@
+// The files in which a project names commands that Cursor starts by itself. A new kind of command is one row here.
+import { isObject } from "../system/files.ts";
+
+export interface Command {
+  /** What it is, such as "MCP server db". */
+  name: string;
+  /** Its whole entry in the file, since a variable or a folder there can change what runs as much as the command can. */
+  entry: unknown;
+}
+
+export interface CommandFile {
+  /** From the folder that Cursor works in, or from the top of its git repository. */
+  path: string;
+  commandsIn(json: Record<string, unknown>): Command[];
+}
+
+export const MCP_FILE = ".cursor/mcp.json";
+
+export const COMMAND_FILES: CommandFile[] = [
+  { path: MCP_FILE, commandsIn: ({ mcpServers }) => byName("MCP server", mcpServers) },
+  { path: ".cursor/hooks.json", commandsIn: hooksIn },
+  // Cursor runs Claude Code's hooks too.
+  { path: ".claude/settings.json", commandsIn: hooksIn },
+  { path: ".claude/settings.local.json", commandsIn: hooksIn },
+  // Cursor downloads a plugin, and starts the MCP servers and hooks in it.
+  {
+    path: ".cursor/settings.json",
+    commandsIn: ({ plugins }) => byName("plugin", plugins).filter(({ entry }) => isObject(entry) && entry.enabled),
+  },
+];
+
+function byName(kind: string, entries: unknown): Command[] {
+  return Object.entries(entries ?? {}).map(([name, entry]: [string, unknown]) => ({ name: `${kind} ${name}`, entry }));
+}
+
+function hooksIn({ hooks }: Record<string, unknown>): Command[] {
+  return byName("hook", hooks).flatMap(({ name, entry }) => [entry].flat().map((hook) => ({ name, entry: hook })));
+}
