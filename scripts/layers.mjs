@@ -14,7 +14,7 @@ const COMMAND = [...HOST, EARLY_ENGINE, "cli", "@clack/prompts"];
 /** A file belongs to the longest path here that leads to it. It may import its own layer, and those in the list. */
 const LAYERS = {
   contract: ["node:crypto", "zod"],
-  core: ["node:crypto", "node:timers/promises", "contract"],
+  core: ["node:crypto", "node:timers/promises", "contract", "diff/lib/diff/array.js"],
   system: ["node:*", "contract", "jsonc-parser", "fastest-levenshtein", "@exodus/bytes/encoding.js"],
   state: BASE,
   models: [...BASE, REGISTRY, "fastest-levenshtein"],

@@ -1,4 +1,15 @@
-import type { Accounts, Backend, Constraints, Identity, Log, Run, RunEvent, RunRequest } from "../contract/ports.ts";
+import type {
+  Accounts,
+  Backend,
+  Constraints,
+  Identity,
+  Log,
+  Run,
+  RunEvent,
+  RunRequest,
+  StoppedTurn,
+} from "../contract/ports.ts";
+import type { AgentAddress } from "../contract/records.ts";
 import type { Environment, Paths } from "../system/paths.ts";
 import type { Redactor } from "../system/redact.ts";
 import type { Settings } from "../system/settings.ts";
@@ -44,6 +55,10 @@ export class BackendRouter implements Backend {
 
   constraintsOn(request: Parameters<NonNullable<Backend["constraintsOn"]>>[0]): Constraints {
     return this.of(request.apiKey).constraintsOn?.(request) ?? {};
+  }
+
+  async readStoppedTurn(agent: AgentAddress, checkpoint?: string, apiKey?: string): Promise<StoppedTurn | undefined> {
+    return this.of(apiKey).readStoppedTurn?.(agent, checkpoint, apiKey);
   }
 
   start(request: RunRequest, listener: (event: RunEvent) => void): Run {

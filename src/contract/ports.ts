@@ -2,7 +2,7 @@
 import type { Card, ContentPart, ImagePart, StepRequest, Tool, Usage } from "./step.ts";
 import type { CloudAgents } from "./cloud.ts";
 import type { BridgeError } from "./errors.ts";
-import type { AgentStart } from "./records.ts";
+import type { AgentAddress, AgentStart } from "./records.ts";
 
 export interface ModelSelection {
   id: string;
@@ -40,6 +40,8 @@ export interface StepOptions {
   kind?: "title" | "side" | "task";
   /** A session as an HTTP client names it. Unlike `sessionId` it does not promise one history, since subagents share it. */
   sessionLabel?: string;
+  /** Names one history within that session, for a client that tells its subagents apart. */
+  thread?: string;
   /** Lets Cursor use its own web search in this run, and none of its other tools. */
   webSearch?: boolean;
 }
@@ -71,6 +73,9 @@ export interface Prompt {
   images: ImagePart[];
 }
 
+/** What an agent's rule is made from. */
+export type RuleSource = Pick<RunRequest, "instructions" | "tools" | "workspace" | "cursorTools" | "webSearch">;
+
 export interface RunRequest {
   /** Absent for a throw-away agent. With `hasHistory`, the run must fail as `agent-lost` rather than start empty. */
   agent?: AgentStart;
@@ -81,6 +86,8 @@ export interface RunRequest {
   workspace?: string;
   cursorTools?: CursorTools;
   webSearch?: boolean;
+  /** An agent keeps the rule of its first turn, and later changes reach it as notes. Without this, the rule follows the run. */
+  rule?: RuleSource;
   apiKey?: string;
   origin?: Origin;
 }
@@ -126,11 +133,35 @@ export interface Constraints {
   canSteer?: boolean;
   /** True if a run can keep a checkpoint and start from one, as `AgentStart` describes. */
   canRewind?: boolean;
+  /** What the backend's rule would say for this request beside the host's instructions and the tools' definitions. */
+  advice?: string;
+}
+
+/** A message as Cursor has stored it. The ids of calls are the backend's. */
+export type StoredMessage =
+  | { role: "user"; text: string }
+  | { role: "assistant"; text: string; calls: string[] }
+  | { role: "tool"; callId: string; text: string };
+
+/** What Cursor kept of a turn that did not finish. */
+export interface StoppedTurn {
+  messages: StoredMessage[];
+  /** Cursor has compacted the history since the turn began, so `messages` may reach back before the turn. */
+  wasCompacted: boolean;
 }
 
 export interface Backend {
   /** Without this, anything may change between sends. */
-  constraintsOn?(request: Pick<ResolvedRequest, "model" | "tools" | "cursorTools" | "apiKey">): Constraints;
+  constraintsOn?(request: Omit<ResolvedRequest, "messages">): Constraints;
+  /**
+   * Reads what an agent with no run holds beyond a checkpoint, or beyond the empty state. It resolves with undefined if
+   * that cannot be read, or if the agent's state does not descend from there.
+   */
+  readStoppedTurn?(
+    agent: AgentAddress,
+    checkpoint: string | undefined,
+    apiKey?: string,
+  ): Promise<StoppedTurn | undefined>;
   /**
    * To be called before anything that leads to another model call. It throws a `BridgeError` if that call must not be
    * made, and otherwise returns any warnings that the user is owed.

@@ -12,6 +12,7 @@ type UsageEvent = Extract<RunEvent, { usage: Usage }>;
 export function withMeter(backend: Backend, meter: Meter, observe?: Listener): Backend {
   return {
     constraintsOn: (request) => backend.constraintsOn?.(request) ?? {},
+    readStoppedTurn: backend.readStoppedTurn?.bind(backend),
     admit: (request) => meter.admit(request),
     start: (request, listener) => new MeteredRun({ backend, meter, observe }, request, listener),
     close: () => backend.close(),
