@@ -54,6 +54,8 @@ export function toCodexCatalog(models: ModelInfo[], instructions: string): objec
       input_modalities: ["text", "image"],
       shell_type: "unified_exec",
       apply_patch_tool_type: "freeform",
+      // Without it, Codex sends every tool of every MCP server with each conversation and each subagent.
+      supports_search_tool: true,
       truncation_policy: { mode: "tokens", limit: 10_000 },
       support_verbosity: false,
       experimental_supported_tools: [],

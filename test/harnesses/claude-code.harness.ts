@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { TOKEN, useServer } from "../http/server.ts";
 
+import { usageJson } from "../spend/support.ts";
 import { PNG, ruleOf } from "../support/world.ts";
 import { inTurn, LARGE_FILE, runHarness } from "./support.ts";
 
@@ -23,6 +24,8 @@ function setUp(variables = {}) {
     "a.txt": "old\n",
     "large.txt": LARGE_FILE,
     "CLAUDE.md": "Speak Dutch.\n",
+    "src/b.txt": "",
+    ".claude/commands/greet.md": "---\ndescription: Greets\n---\nSay hello in Frisian.\n",
     "dot.png": Buffer.from(PNG, "base64"),
   });
   const env = {
@@ -33,7 +36,7 @@ function setUp(variables = {}) {
     ANTHROPIC_BASE_URL: url,
     ANTHROPIC_AUTH_TOKEN: TOKEN,
   };
-  const allowed = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read,Edit,Agent,WebSearch"];
+  const allowed = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read,Edit,Agent,Skill,WebSearch"];
   const claude = (...args) => runHarness("claude", ["-p", ...args, ...allowed], { cwd: project.folder, env });
   return { project, claude };
 }
@@ -81,6 +84,31 @@ test("the reminders that it adds in a long turn reach the model, and cost no new
   const results = server.runs()[0].toolCalls.map(({ result }) => result.text);
   expect(results.join()).toContain("<system-reminder>");
   expect(server.actions()).toEqual(["start", ...Array(12).fill("continue"), "follow-up"]);
+});
+
+test("a skill's text comes with its result, and after a cd the session has one rule and one project", async () => {
+  const { project, claude } = setUp();
+  async function task(run) {
+    await run.callTool("Skill", { skill: "greet" });
+    await run.callTool("Bash", { command: "cd src" });
+    await run.callTool("Agent", { description: "Look", prompt: "Look around", run_in_background: false });
+    run.text("All done.");
+  }
+  server.play(
+    inTurn(
+      task,
+      (run) => run.text("Nothing here."),
+      (run) => run.text("Still here."),
+    ),
+  );
+  expect(await claude("Greet")).toMatchObject({ code: 0, stdout: "All done.\n" });
+  expect(await claude("And now?", "--continue")).toMatchObject({ code: 0, stdout: "Still here.\n" });
+
+  const [first, , followUp] = server.runs();
+  expect([first.toolCalls[0].result.text, first.steers]).toEqual([expect.stringContaining("in Frisian"), []]);
+  expect(ruleOf(followUp)).toBe(ruleOf(first));
+  const projects = JSON.stringify(await usageJson(server.world, "--by", "project"));
+  expect([projects.includes(project.folder), projects.includes(join(project.folder, "src"))]).toEqual([true, false]);
 });
 
 test("a tool that its search loads can be called in the same turn", async () => {

@@ -101,9 +101,7 @@ test("with its default model, where the catalog has it, scripts and subagents wo
     await run.callTool("exec", { input: 'text((await tools.exec_command({ cmd: "cat a.txt" })).output)' });
     await run.callTool("collaboration__spawn_agent", { task_name: "sub", message: "The subtask", fork_turns: "none" });
     waiting.resolve();
-    await run.callTool("collaboration__wait_agent", { timeout_ms: 60_000 });
-    await run.waitForSteer();
-    run.text(run.takeSteers().join());
+    run.text((await run.callTool("collaboration__wait_agent", { timeout_ms: 60_000 })).text);
   }
   server.play(inTurn(lead, (run) => waiting.promise.then(() => run.text("The subagent's report"))));
   const stdout = expect.stringContaining("The subagent's report");
@@ -111,7 +109,26 @@ test("with its default model, where the catalog has it, scripts and subagents wo
 
   const [parent, child, ...others] = server.runs();
   expect(parent.toolCalls[0].result.text).toContain("old");
-  expect([child.prompt, others]).toEqual([expect.stringMatching(/The subtask$/), []]);
+  expect([child.prompt, others]).toEqual([expect.stringMatching(/^The subtask$/m), []]);
+});
+
+test("a subagent that is given the conversation has the earlier orders with their answers", async () => {
+  const { codex } = setUp();
+  async function drop(run) {
+    run.text("Dropping it.");
+    await run.callTool("exec_command", { cmd: "true" });
+    run.text("The table is gone.");
+  }
+  async function lead(run) {
+    const { text } = await run.callTool("multi_agent_v1__spawn_agent", { message: "The subtask", fork_context: true });
+    await run.callTool("multi_agent_v1__wait_agent", { targets: [JSON.parse(text).agent_id] });
+    run.text("Delegated.");
+  }
+  server.play(inTurn(drop, lead, (run) => run.text("Done.")));
+  await codex("-m", "composer-2.5", "Drop the staging table");
+  expect(await codex("-m", "composer-2.5", "resume", "--last", "Delegate")).toMatchObject({ stdout: "Delegated.\n" });
+  const { history, prompt } = server.runs()[2];
+  expect(JSON.stringify([history, prompt])).toMatch(/Drop the staging table.*The table is gone\..*The subtask/s);
 });
 
 test("a failure is a failure, with its cause", async () => {

@@ -141,7 +141,7 @@ test("with tool_choice none and a service that takes no steer, the answer comes 
   const reply = await ask([user("Once")]);
   const { content } = await ask([user("Once"), reply, resultOf(reply, "A")], { tool_choice: "none" });
   expect([content, server.runs().length]).toEqual(["The answer.", 1]);
-  expect(server.runs()[0].toolCalls[0].result.text).toContain("call no tool");
+  expect(server.runs()[0].toolCalls[0].result.text).toContain("Call no tool");
 });
 
 test.each([
@@ -169,7 +169,7 @@ test.each([
     history.push(user(`Question ${turn}, ${name}`));
     history.push(await ask(history, options));
   }
-  const prompts = server.runs().flatMap(({ prompt }) => (prompt.startsWith("Your reply") ? [] : prompt));
+  const prompts = server.runs().flatMap(({ prompt }) => (prompt.startsWith("Your reply") ? [] : prompt.split("\n")[0]));
   expect(prompts).toEqual([1, 2, 3].map((turn) => `Question ${turn}, ${name}`));
 });
 

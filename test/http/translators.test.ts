@@ -5,6 +5,7 @@ import { describe, expect, test } from "vitest";
 import { checkRequest } from "../../src/contract/check-request.ts";
 import { chatBody } from "../../src/hosts/http/chat/schema.ts";
 import { toChatJob } from "../../src/hosts/http/chat/to-request.ts";
+import { identifyClient } from "../../src/hosts/http/clients.ts";
 import { toHttpError } from "../../src/hosts/http/errors.ts";
 import { instruct } from "../../src/hosts/http/instruct.ts";
 import { messagesBody } from "../../src/hosts/http/messages/schema.ts";
@@ -131,6 +132,83 @@ test("a reminder tag in the midst of a text is the user's own, and a reminder wi
     const { messages } = parse("chat", { messages: [{ role: "user", content: text }] }).request;
     expect(messages).toEqual(user({ type: "text", text }));
   }
+});
+
+test("a namespace is described once, in whatever order its tools are loaded again", () => {
+  const found = (...names) => ({
+    type: "tool_search_output",
+    tools: [
+      { type: "namespace", name: "n", description: "About", tools: names.map((name) => ({ type: "function", name })) },
+    ],
+  });
+  const { tools } = toResponsesJob(
+    { model: "m", input: [...user("Go"), found("a"), found("b", "a")] },
+    new ResponseStore(),
+  ).request;
+  expect(tools.map(({ name, description }) => [name, description])).toEqual([
+    ["n__a", "About"],
+    ["n__b", ""],
+  ]);
+});
+
+const claude = (kind, agent) => ({
+  "x-claude-code-session-id": "s",
+  "x-claude-code-request-class": kind,
+  "x-claude-code-agent-id": agent,
+});
+test.each([
+  [claude("main"), "s"],
+  [claude("compaction"), "s"],
+  [claude("subagent", "a"), "s:a"],
+  [claude("workflow"), undefined],
+  [claude(undefined, "a"), undefined],
+  [{ "session-id": "s", "thread-id": "t", "x-codex-turn-metadata": "{}" }, "t"],
+  [{ "session-id": "s", "thread-id": "t", originator: "codex_exec" }, undefined],
+])("the headers %j name the thread %s", (headers, thread) => {
+  expect(identifyClient(headers).thread).toBe(thread);
+});
+
+const SKILL = "Launching skill: greet";
+test.each([
+  [
+    [SKILL, SKILL],
+    ["Say hello.", "Say bye.", "Typed after a failure"],
+    [true, true, false],
+  ],
+  [[SKILL], ["[Request interrupted by user]", "The user sent a new message: stop"], [false, false]],
+  [["Approved."], ["[Plan written by Claude and approved by user]\nDo it", "Typed"], [true, false]],
+  [["Found."], ["Tool loaded."], [true]],
+])("beside the results %j, only Claude Code's own of the texts %j are transient", (results, texts, transient) => {
+  const messages = [
+    ...user({ type: "text", text: "Go" }),
+    { role: "assistant", content: results.map((_, id) => ({ type: "tool_use", id: `c${id}`, name: "read" })) },
+    ...user(
+      ...results.map((content, id) => ({ type: "tool_result", tool_use_id: `c${id}`, content })),
+      ...texts.map((text) => ({ type: "text", text })),
+    ),
+  ];
+  const parts = parse("messages", { messages }).request.messages.flatMap(({ content }) => content);
+  expect(texts.map((text) => parts.find((part) => part.text === text).transient ?? false)).toEqual(transient);
+});
+
+test.each(['<skill-context name="greet">\nSay hello.', "\n<system_reminder>\nRules", "<subagent_notification>\n{}"])(
+  "the client's notice %j joins the result before it, and elsewhere is a message",
+  (content) => {
+    const call = { role: "assistant", tool_calls: [{ id: "c", type: "function", function: { name: "read" } }] };
+    const notice = { role: "user", content };
+    const { messages } = parse("chat", {
+      messages: [notice, call, { role: "tool", tool_call_id: "c", content: "A" }, notice],
+    }).request;
+    expect(messages.map(({ role }) => role)).toEqual(["user", "assistant", "tool"]);
+    expect(messages[2].content[1]).toEqual({ type: "text", text: content, transient: true });
+  },
+);
+
+test("after Claude Code has compacted, the folder is the one that it states again, and not that of a later cd", () => {
+  const stating = (folder) => ({ role: "system", content: ` - Primary working directory: ${folder}` });
+  const reply = { role: "assistant", content: "Yes." };
+  const messages = [...user("Summary"), reply, stating("/shop"), stating("/shop/src (was /shop)"), ...user("On")];
+  expect(parse("messages", { messages })).toMatchObject({ openingWorkspace: "", request: { workspace: "/shop" } });
 });
 
 test("a long row of damaged items joins the message after it", () => {

@@ -40,6 +40,7 @@ interface Exchange {
 const STREAM_HEADERS = { "content-type": "text/event-stream; charset=utf-8", "cache-control": "no-store" };
 const KEEP_ALIVE_MS = 15_000;
 const MAX_LOGGED_OMISSIONS = 200;
+const MAX_SESSIONS = 1000;
 const LONGEST_OMISSION = 100;
 /** Longer than any client's series of retries that we have seen. */
 const REJECTION_MEMORY_MS = 60_000;
@@ -50,6 +51,8 @@ export class Answerer {
   readonly #loggedOmissions = new Set<string>();
   /** By the digest of the job. A rejected reply has been paid for, so a client's retries get the same error for free. */
   readonly #rejections = new Map<string, HttpError>();
+  /** The first folder that each session stated, oldest first. */
+  readonly #projects = new Map<string, string>();
 
   constructor(options: AnswerOptions) {
     this.#options = options;
@@ -77,11 +80,13 @@ export class Answerer {
     const options: StepOptions = {
       client: client.name,
       sessionLabel: client.session,
+      thread: client.thread,
       kind: kindOf(client, job),
       webSearch: maySearch(job.rules),
       // Where no call is allowed, any that the model makes are refused together.
       oneCallAtATime: job.rules.oneCallAtATime && job.rules.toolChoice?.mode !== "none",
       openingWorkspace: job.openingWorkspace,
+      project: this.#projectOf(client, job.request.workspace),
     };
     progress.model = model;
     progress.kind = options.kind;
@@ -101,6 +106,15 @@ export class Answerer {
       progress.error = toHttpError(error).code;
       throw error;
     }
+  }
+
+  /** After a `cd`, a subagent's history and a compacted one name only the new folder. The ledger still has one project. */
+  #projectOf({ session, statesShellFolder }: Client, stated: string | undefined): string | undefined {
+    if (!session || !statesShellFolder) return undefined;
+    if (stated && !this.#projects.has(session)) this.#projects.set(session, stated);
+    const [oldest = ""] = this.#projects.keys();
+    if (this.#projects.size > MAX_SESSIONS) this.#projects.delete(oldest);
+    return this.#projects.get(session);
   }
 
   #remember(digest: string, rejection: HttpError): void {

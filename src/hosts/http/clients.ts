@@ -9,10 +9,14 @@ export interface Client {
   /** As the ledger shows it. */
   name: string;
   session?: string;
+  /** Names one history within the session, which may have several: its own, and one for each subagent. */
+  thread?: string;
   /** Set if the request is no part of the conversation. */
   kind?: StepOptions["kind"];
   /** It ignores `x-should-retry`, and retries by the status alone. */
   retriesByStatus: boolean;
+  /** The folder that it states is its shell's, which a `cd` or a worktree moves while the project stays the same. */
+  statesShellFolder: boolean;
 }
 
 type Header = (name: string) => string | undefined;
@@ -20,25 +24,34 @@ type Header = (name: string) => string | undefined;
 interface KnownClient {
   recognise(header: Header): unknown;
   session?(header: Header): string | undefined;
+  thread?(header: Header): string | undefined;
   kind?(header: Header): Client["kind"];
   retriesByStatus?: true;
+  statesShellFolder?: true;
 }
+
+const CLAUDE_SIDE_CLASSES = ["auxiliary", "compaction"];
 
 const KNOWN_CLIENTS: Record<string, KnownClient> = {
   // Other programs borrow Claude Code's user agent, but not its session header.
   claude: {
     recognise: (header) => header("x-claude-code-session-id"),
     session: (header) => header("x-claude-code-session-id"),
-    kind: (header) => sideIf(header("x-claude-code-request-class"), ["auxiliary", "compaction"]),
+    thread: claudeThread,
+    kind: (header) => sideIf(header("x-claude-code-request-class"), CLAUDE_SIDE_CLASSES),
+    statesShellFolder: true,
   },
   codex: {
     recognise: (header) => header("x-codex-turn-metadata") ?? header("originator")?.startsWith("codex"),
     session: (header) => header("session-id"),
+    // Without the metadata, a compaction could not be told from a turn.
+    thread: (header) => header("x-codex-turn-metadata") && header("thread-id"),
     kind: (header) => codexKind(parseJson(header("x-codex-turn-metadata") ?? "")),
     retriesByStatus: true,
   },
   copilot: {
-    recognise: (header) => header("x-interaction-type"),
+    // Only the first request of a turn has the first header.
+    recognise: (header) => header("x-interaction-type") ?? header("x-initiator"),
     kind: (header) => sideIf(header("x-interaction-type"), ["conversation-compaction"]),
   },
   qwen: { recognise: (header) => header("user-agent")?.startsWith("QwenCode/"), retriesByStatus: true },
@@ -61,13 +74,24 @@ export function identifyClient(headers: IncomingHttpHeaders, knownName?: string)
   const recognised = Object.entries(KNOWN_CLIENTS).find(([, client]) => client.recognise(header))?.[0];
   const name = knownName ?? recognised ?? UNKNOWN_CLIENT;
   const known = KNOWN_CLIENTS[name];
-  const session = known?.session?.(header);
+  const ifPlain = (id: string | undefined): string | undefined => (id && SESSION_NAME.test(id) ? id : undefined);
   return {
     name,
-    session: session && SESSION_NAME.test(session) ? session : undefined,
+    session: ifPlain(known?.session?.(header)),
+    thread: ifPlain(known?.thread?.(header)),
     kind: known?.kind?.(header),
     retriesByStatus: known?.retriesByStatus ?? false,
+    statesShellFolder: known?.statesShellFolder ?? false,
   };
+}
+
+/** Without its class, a side question would pass for the conversation's next step. A side question has its parent's thread. */
+function claudeThread(header: Header): string | undefined {
+  const [session, requestClass] = [header("x-claude-code-session-id"), header("x-claude-code-request-class")];
+  const agent = header("x-claude-code-agent-id");
+  if (!session || !requestClass) return undefined;
+  if (agent) return `${session}:${agent}`;
+  return ["main", ...CLAUDE_SIDE_CLASSES].includes(requestClass) ? session : undefined;
 }
 
 function sideIf(label: string | undefined, sideLabels: string[]): Client["kind"] {
@@ -85,8 +109,9 @@ export function kindOf(client: Client, { request, rules, isCompaction }: Job): C
   if (isCompaction) return "side";
   if (request.tools?.length) return client.kind;
   const properties = rules.json?.schema?.properties;
+  const fields = isObject(properties) ? Object.keys(properties) : [];
   const isTitle =
-    (client.kind === "side" && isObject(properties) && "title" in properties) ||
+    (client.kind === "side" && (fields.includes("title") || fields.join() === "name")) ||
     (client.name === "opencode" && request.instructions?.startsWith(OPENCODE_TITLE_PROMPT));
   return isTitle ? "title" : client.kind;
 }

@@ -21,12 +21,19 @@ interface History {
 
 const OPEN = "<system-reminder>";
 const CLOSE = "</system-reminder>";
-/** How Codex and Claude Code state their folder, at the start of a session and whenever it changes. */
+/** How Codex and Claude Code state their folder at the start of a session. */
 const STATED_FOLDER = /^ *(?:<cwd>(.+)<\/cwd>|- Primary working directory: (.+))$/m;
+/** How Codex states its folder when a session is resumed in another project. */
+const MOVED_FOLDER = /^ *<cwd>(.+)<\/cwd>$/m;
+/** How Claude Code states its folder again after compacting. After a `cd`, the line also names the former folder. */
+const RESTATED_FOLDER = /^ *- Primary working directory: (?!.* \(was )(.+)$/m;
 /** How Copilot CLI, Qwen Code and OpenCode state theirs, at the start only. */
 const OTHER_STATED_FOLDER =
   /^(?:\* Current working directory|I'm currently working in the directory| {2}Working directory): (.+)$/m;
 const CLIENT_TEXT = /^<(environment_context|system-reminder)>/;
+/** How Codex's reports of subagents, and Copilot CLI's skills and notices, begin. They come as messages from the user. */
+const CLIENT_NOTICE =
+  /^\s*(<(subagent_notification|skill-context|system_reminder|system_notification)[ >]|Message Type: (MESSAGE|FINAL_ANSWER)\n)/;
 const ABSOLUTE_PATH = /^(\/|[A-Za-z]:[\\/])\P{Cc}{0,1000}$/u;
 
 const isBlank = (part: ContentPart | ToolCall): boolean => part.type === "text" && !part.text.trim();
@@ -133,7 +140,7 @@ export function toReminder(part: ContentPart): ContentPart {
 
 /** Clients append reminders to messages and results, and later move or drop them. */
 function splitReminders(part: ContentPart): ContentPart[] {
-  if (part.type === "image") return [part];
+  if (part.type === "image" || part.transient) return [part];
   let rest = part.text;
   while (rest.trimEnd().endsWith(CLOSE)) {
     const start = rest.lastIndexOf(OPEN);
@@ -147,7 +154,8 @@ function splitReminders(part: ContentPart): ContentPart[] {
 
 /**
  * Makes one message of a reply that came in pieces. Reminders join a neighbour, so that the history has the same
- * number of messages whether the client keeps them or not.
+ * number of messages whether the client keeps them or not. A client's own notice joins the result before it: as a
+ * message of the user's, it would get an answer of its own if the model had finished before it arrived.
  */
 function join(messages: Message[]): Message[] {
   const joined: Message[] = [];
@@ -159,6 +167,11 @@ function join(messages: Message[]): Message[] {
     if (message.role === "assistant") {
       if (last?.role === "assistant") append(last.content, message.content);
       else joined.push(message);
+    } else if (message.role === "user" && last?.role === "tool" && CLIENT_NOTICE.test(textOf(message.content))) {
+      append(
+        last.content,
+        message.content.map((part) => (part.type === "text" ? { ...part, transient: true } : part)),
+      );
     } else if (message.role === "tool" || !message.content.every(isTransient)) {
       joined.push({ ...message, content: [...waiting.splice(0), ...message.content] });
     } else if (last && last.role !== "assistant") {
@@ -178,8 +191,9 @@ function append<Part>(list: Part[], parts: Part[]): void {
 }
 
 /**
- * The model is told the latest folder that the client has stated. The opening one is a part of the history's identity,
- * which keeps apart projects whose conversations read alike. Stored conversations depend on how that one is found.
+ * The opening folder is a part of the history's identity, which keeps apart projects whose conversations read alike.
+ * Stored conversations depend on how that one is found. The latest is the project that the session is in now. A `cd` or
+ * a worktree in Claude Code does not change the project, and Claude Code tells the model of it by itself.
  */
 function findFolders(entries: Entry[]): { opening?: string; latest?: string } {
   const firstReply = entries.findIndex(({ role }) => role === "assistant" || role === "tool");
@@ -193,7 +207,11 @@ function findFolders(entries: Entry[]): { opening?: string; latest?: string } {
       { role: "user", content: entry.content.filter((part) => part.type === "text" && CLIENT_TEXT.test(part.text)) },
     ];
   });
-  const latest = foldersIn(later, STATED_FOLDER).at(-1) ?? opening ?? foldersIn(openingEntries, OTHER_STATED_FOLDER)[0];
+  const latest =
+    foldersIn(later, MOVED_FOLDER).at(-1) ??
+    opening ??
+    foldersIn(later, RESTATED_FOLDER)[0] ??
+    foldersIn(openingEntries, OTHER_STATED_FOLDER)[0];
   return { opening, latest };
 }
 

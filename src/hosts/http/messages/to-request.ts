@@ -1,4 +1,4 @@
-import type { ContentPart, ThinkingLevel, ToolCall } from "../../../contract/step.ts";
+import { type ContentPart, type ThinkingLevel, type ToolCall, textOf } from "../../../contract/step.ts";
 import { isNote, textPart } from "../content.ts";
 import { invalidField } from "../errors.ts";
 import { parseBody, sortHosted } from "../fields.ts";
@@ -24,6 +24,11 @@ interface Options {
 const BILLING_NOTE = "x-anthropic-billing-header:";
 /** Claude Code takes `[1m]` off a model's name, and asks for this beta instead. */
 const LARGE_WINDOW_BETA = "context-1m-";
+/** Claude Code's result for a skill that it starts. The skill's text follows the step's results, with no mark of its own. */
+const SKILL_RESULT = /^Launching skill[: ]/;
+/** What else Claude Code itself puts after a step's results. */
+const CLIENT_TEXT = /^(Tool loaded\.\s*$|\[Plan written by Claude)/;
+const NO_SKILL = /^(<system-reminder>|\[Request interrupted by user|The user sent a new message)/;
 const LEVEL_BY_BUDGET = [
   [16_384, "high"],
   [4096, "medium"],
@@ -106,5 +111,17 @@ function toUserEntries(blocks: Extract<ClientMessage, { role: "user" }>["content
     );
     results.push(resultEntry(block.tool_use_id, content, block.is_error));
   }
-  return [...results, { role: "user", content: said }];
+  return [...results, { role: "user", content: results.length > 0 ? markClientText(said, results) : said }];
+}
+
+/**
+ * Marks the text that Claude Code adds beside a step's results, so that it reaches the model with them. Unmarked text
+ * counts as a message from the user, and gets an answer of its own if the model has finished before it arrives.
+ */
+function markClientText(said: ContentPart[], results: Entry[]): ContentPart[] {
+  let skills = results.filter((entry) => entry.role === "tool" && SKILL_RESULT.test(textOf(entry.content))).length;
+  return said.map((part) => {
+    if (part.type !== "text" || NO_SKILL.test(part.text)) return part;
+    return CLIENT_TEXT.test(part.text) || skills-- > 0 ? { ...part, transient: true } : part;
+  });
 }

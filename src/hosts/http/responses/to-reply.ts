@@ -12,6 +12,8 @@ import type { ResponsesJob } from "./to-request.ts";
 
 type OutputItem = { id: string } & Record<string, unknown>;
 type Status = "in_progress" | "completed" | "incomplete";
+/** Codex keeps only final answers in the history that it gives to a subagent. */
+type Phase = "commentary" | "final_answer";
 
 /** Text and thinking stream alike, under different names. */
 const BLOCKS = {
@@ -22,7 +24,13 @@ const BLOCKS = {
     position: { content_index: 0 },
     extra: { logprobs: [] },
     part: (text: string, annotations: object[] = []) => ({ type: "output_text", text, annotations, logprobs: [] }),
-    item: (content: object[], status: Status) => ({ type: "message", role: "assistant", status, content }),
+    item: (content: object[], status: Status, phase?: Phase) => ({
+      type: "message",
+      role: "assistant",
+      status,
+      phase,
+      content,
+    }),
   },
   thinking: {
     idPrefix: "rs_",
@@ -124,7 +132,7 @@ export class ResponsesReply implements ReplyWriter {
     );
   }
 
-  #closeBlock(status: Status = "completed"): string {
+  #closeBlock(status: Status = "completed", phase: Phase = "commentary"): string {
     if (!this.#open) return "";
     const { kind, id, text } = this.#open;
     this.#open = undefined;
@@ -143,7 +151,7 @@ export class ResponsesReply implements ReplyWriter {
       annotationEvents.join("") +
       this.#within(id, `${block.textEvent}.done`, { ...block.position, ...block.extra, text }) +
       this.#within(id, `${block.partEvent}.done`, { ...block.position, part }) +
-      this.#done({ id, ...block.item([part], status) }) +
+      this.#done({ id, ...block.item([part], status, phase) }) +
       this.#waitingSearches
         .splice(0)
         .map((search) => this.#search(search))
@@ -198,7 +206,8 @@ export class ResponsesReply implements ReplyWriter {
 
   #end({ reason, usage }: ReplyEnd): string {
     const status = reason === "length" ? "incomplete" : "completed";
-    const closing = this.#job.isCompaction ? this.#compaction() : this.#closeBlock(status);
+    const phase = reason === "tool-calls" ? "commentary" : "final_answer";
+    const closing = this.#job.isCompaction ? this.#compaction() : this.#closeBlock(status, phase);
     const ending =
       status === "completed"
         ? { completed_at: nowInSeconds() }

@@ -18,9 +18,16 @@ export function flatName({ name, namespace }: { name: string; namespace?: string
 }
 
 export function toTools(declared: DeclaredTool[]): CarriedTool[] {
+  // A namespace's description goes with its first tool alone. That stays the same tool when a search loads more of them.
+  const firstMembers = new Map<string, string>();
   return declared.flatMap((tool): CarriedTool[] => {
     if (tool.type === "hosted") return [];
-    if (tool.type === "namespace") return tool.tools.map((member) => carry(member, tool.name, tool.description));
+    if (tool.type === "namespace") {
+      return tool.tools.map((member) => {
+        if (!firstMembers.has(tool.name)) firstMembers.set(tool.name, member.name);
+        return carry(member, tool.name, firstMembers.get(tool.name) === member.name ? tool.description : undefined);
+      });
+    }
     if (tool.type !== "tool_search") return [carry(tool)];
     const search = carry({ ...tool, type: "function", name: TOOL_SEARCH });
     return [{ ...search, origin: { type: "tool_search", name: TOOL_SEARCH } }];
