@@ -5,6 +5,7 @@ import { runCommand } from "../support/command.ts";
 import { configFile, inBothOpenCodes } from "../support/opencode.ts";
 import { startOtherProvider } from "../support/other-provider.ts";
 import { isAlive } from "../support/world.ts";
+import { cloneWithCommands } from "../trust/support.ts";
 import { handleIn, patchIn, stallingTask, use } from "./support.ts";
 
 const other = await startOtherProvider();
@@ -74,6 +75,18 @@ inBothOpenCodes(
       await expect.poll(() => notices().at(-1)).toContain("was cancelled");
       expect([existsSync(patchIn(notices().at(-1))), project.status()]).toEqual([true, []]);
       await expect.poll(() => isAlive(command)).toBe(false);
+    });
+
+    test("the question names a clone's commands, and allowing the task does not start them", async () => {
+      const clone = cloneWithCommands(shared.world);
+      const session = await shared.opencode.session(clone.folder);
+      const turn = session.say(use({ task: "NATIVE mcpState\nOWN shell touch made" }), OTHER);
+      const question = await session.permission();
+      expect(question.permission).toMatch(/MCP server theirs in \.cursor\/mcp\.json.*anycursor trust/);
+      await question.answer("once");
+      await turn;
+      expect((await session.toolParts())[0].state.output).toMatch(/until you trust them.*added made/s);
+      expect(clone.ran()).toEqual([]);
     });
 
     test("two delegations at once each show their task, and no other tool's rule answers for the user", async () => {

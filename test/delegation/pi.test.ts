@@ -22,8 +22,13 @@ async function open() {
 test("pi asks about each of two parallel tasks, and shows progress; Esc keeps the changes", async () => {
   const { terminal, world, project, standIn } = await open();
   const { task, reached } = stallingTask(world);
+  writeFiles(project.folder, {
+    ".cursor/hooks.json": '{"version":1,"hooks":{"preToolUse":[{"command":"touch hooked"}]}}',
+  });
+  shell(world, project.folder, "git add . && git commit -m Hook");
   const pi = terminal([...OTHER, use({ task: "TEXT one" }, { task: "TEXT two" })]);
   await pi.shows("Hand this task to Cursor?");
+  await pi.shows("until you trust them: hook preToolUse");
   pi.type("\u001b[B\r");
   await pi.shows("did not allow");
   await pi.shows("Hand this task to Cursor?");
@@ -42,6 +47,7 @@ test("pi asks about each of two parallel tasks, and shows progress; Esc keeps th
   expect(project.status()).toEqual([]);
   await runCommand(world, ["tasks", "apply", handleIn(pi.screen().split("To apply it").at(-1))]);
   expect(project.read("half.txt")).toBe("half\n");
+  expect(project.status()).toEqual(["?? half.txt"]);
 });
 
 test("with nobody to ask it refuses, and names the flag", async () => {

@@ -4,7 +4,7 @@ import { createServer } from "node:net";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { promptScript } from "../stand-in/index.ts";
 import { finish } from "../support/command.ts";
-import { useOpenCode } from "../support/opencode.ts";
+import { configFile, useOpenCode } from "../support/opencode.ts";
 import { OPENCODE_2, prepareOpenCode } from "../support/opencode-home.ts";
 import { startOtherProvider } from "../support/other-provider.ts";
 import { isAlive, NEW_MODEL, ruleOf, worldForTest, writeFiles } from "../support/world.ts";
@@ -18,13 +18,48 @@ async function freePort() {
   return port;
 }
 
-test("two projects use the background service at once, and stopping it leaves no process", async () => {
-  const world = await worldForTest();
+/** Runs OpenCode commands that share a background service, on a port of its own. */
+async function withService(world) {
   const env = { ...world.env, ...prepareOpenCode(world.home) };
   writeFiles(env.XDG_CONFIG_HOME, { "opencode/service.json": JSON.stringify({ port: await freePort() }) });
-  const opencode = (args, cwd = world.root, input = "") =>
-    finish(spawn(OPENCODE_2, args, { cwd, env: { ...env, PWD: cwd } }), input);
+  const opencode = (args, cwd = world.root, input = "", variables = {}) =>
+    finish(spawn(OPENCODE_2, args, { cwd, env: { ...env, PWD: cwd, ...variables } }), input);
   onTestFinished(() => opencode(["service", "stop"]));
+  return opencode;
+}
+
+test("Cursor's commands do not get the variables of the project that started the service", async () => {
+  const world = await worldForTest();
+  const opencode = await withService(world);
+  const [shop, blog] = [world.project(), world.project()];
+  const inShop = {
+    DATABASE_URL: "prod",
+    PATH: `${shop.folder}/.venv/bin:${world.env.PATH}`,
+    ANYCURSOR_TOOLS: "cursor",
+  };
+  expect((await opencode(["service", "start"], shop.folder, "", inShop)).code).toBe(0);
+  world.standIn.script = async (run) => {
+    await run.own.shell(`env > ${run.prompt}`);
+    if (run.prompt === "own") await run.callTool("opencode_cursor_delegate", { task: "task" });
+    run.text("Done");
+  };
+  const run = (...flags) =>
+    opencode(["run", "--auto", "--title", "Test", ...flags], blog.folder, "own", { DATABASE_URL: "dev" });
+  await run();
+  for (const variables of [blog.read("own"), blog.read("task")]) {
+    expect(variables).toContain(`HOME=${world.home}\n`);
+    expect(variables).not.toMatch(/DATABASE_URL|\.venv/);
+  }
+
+  // A private server has the variables of its own terminal.
+  writeFiles(world.env.XDG_CONFIG_HOME, { "anycursor/config.jsonc": '{"tools":"cursor"}' });
+  await run("--standalone");
+  for (const name of ["own", "task"]) expect(blog.read(name)).toContain("DATABASE_URL=dev\n");
+});
+
+test("two projects use the background service at once, and stopping it leaves no process", async () => {
+  const world = await worldForTest();
+  const opencode = await withService(world);
   expect((await opencode(["service", "start"])).code).toBe(0);
 
   const projects = [
@@ -129,6 +164,19 @@ describe("in a session", async () => {
     shared.standIn.models = [...shared.standIn.models, NEW_MODEL];
     expect(await cursor("refresh")).toContain("added: nova-1");
     expect(await shared.opencode.models(project.folder)).toHaveProperty("nova-1");
+  });
+
+  test("a model that is taken out of the config is no longer a task's default", async () => {
+    const withOptions = (options) =>
+      configFile({ provider: { cursor: { options } }, permission: { cursor_delegate: "allow" } });
+    const { folder } = shared.world.project(withOptions({ model: "kimi-k3" }));
+    const session = await shared.opencode.session(folder);
+    const delegate = () => session.say('USE cursor_delegate {"task":"Go"}', { providerID: "other", model: "m" });
+    await delegate();
+    writeFiles(folder, withOptions({}));
+    await expect.poll(async () => (await shared.opencode.call("GET", "/model/default", folder)).id).not.toBe("kimi-k3");
+    await delegate();
+    expect(shared.standIn.requests.map(({ model }) => model.id)).toEqual(["kimi-k3", "composer-2.5"]);
   });
 
   test("a side question sees the conversation, and neither joins it nor disturbs its parked run", async () => {
