@@ -110,9 +110,14 @@ export const COMMANDS: CommandDescription[] = [
   },
   {
     usage: "tasks [action] [handle]",
-    description: "list this project's delegated tasks, or show, wait for, apply or cancel one",
-    arguments: ["show, wait, apply or cancel", "the task's handle"],
-    options: [option("--markers", "with apply, write conflict markers rather than change nothing"), cwd(), json()],
+    description: "list this project's delegated tasks, or show, wait for, apply, cancel or discard one",
+    arguments: ["show, wait, apply, cancel or discard", "the task's handle"],
+    options: [
+      option("--markers", "with apply, write conflict markers rather than change nothing"),
+      option("-y, --yes", "with discard, delete unapplied work without asking"),
+      cwd(),
+      json(),
+    ],
     example: "anycursor tasks apply task-0123456789",
     load: async () => (await import("./tasks.ts")).tasks,
   },

@@ -5,6 +5,7 @@ import { toBridgeError } from "../contract/errors.ts";
 import { expiryWarning } from "../launch/account.ts";
 import { describeToday, spendToday } from "../spend/summary.ts";
 import { dayOf } from "../state/ledger.ts";
+import { listOldWork } from "../state/prune.ts";
 import { findServers, type ServerInfo } from "../state/servers.ts";
 import { VERSION } from "../system/installation.ts";
 import { findPaths } from "../system/paths.ts";
@@ -24,6 +25,7 @@ interface Account {
 }
 
 const CHECK_LIMIT_MS = 10_000;
+const MAX_NAMED_TASKS = 3;
 
 export async function status({ json = false }: { json?: boolean }): Promise<void> {
   const settings = loadSettings(process.env);
@@ -31,6 +33,7 @@ export async function status({ json = false }: { json?: boolean }): Promise<void
   const { label } = describeSignIn(settings, process.env).backend;
   await withBridge(async (bridge) => {
     const [account, servers] = await Promise.all([checkAccount(bridge, settings), findServers(paths)]);
+    const oldTasks = listOldWork(paths);
     if (json) {
       const expiresAt = account.expiresAt === undefined ? undefined : new Date(account.expiresAt).toISOString();
       const today = spendToday(paths, settings);
@@ -40,6 +43,7 @@ export async function status({ json = false }: { json?: boolean }): Promise<void
         backend: bridge.backend(),
         servers,
         today,
+        oldTasks,
       });
     }
     const lines = [
@@ -48,6 +52,7 @@ export async function status({ json = false }: { json?: boolean }): Promise<void
       `Backend: ${label}`,
       ...(servers.length > 0 ? servers.map(describeServer) : ["not running"]).map((text) => `Server: ${text}`),
       ...describeToday(paths, settings),
+      ...(oldTasks.length > 0 ? [`Tasks: ${describeOldTasks(oldTasks)}`] : []),
     ];
     for (const line of lines) print(line.replace(/^\w+: /, (name) => name.padEnd(9)));
     if (account.warning) print(`\n${account.warning}`);
@@ -89,6 +94,12 @@ function describeAccount({ state, email }: Account): string {
 function describeExpiry({ state, expiresAt }: Account): string {
   if (expiresAt === undefined) return "";
   return `, ${state === "expired" ? "expired" : "expires"} on ${dayOf(new Date(expiresAt))}`;
+}
+
+function describeOldTasks(handles: string[]): string {
+  const more = handles.length > MAX_NAMED_TASKS ? ` and ${handles.length - MAX_NAMED_TASKS} more` : "";
+  const named = handles.slice(0, MAX_NAMED_TASKS).join(", ") + more;
+  return `unapplied work is over 30 days old in ${named}. Use \`anycursor tasks show|apply|discard <handle>\`.`;
 }
 
 function describeServer({ url, pid, version, responding }: ServerInfo): string {

@@ -1,4 +1,4 @@
-// `anycursor tasks`: lists this project's delegated tasks, and shows, waits for, applies or cancels one.
+// `anycursor tasks`: lists this project's delegated tasks, and shows, waits for, applies, cancels or discards one.
 import { readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { styleText } from "node:util";
@@ -7,9 +7,18 @@ import type { Caller } from "../delegation/contract.ts";
 import { checkFolder } from "../delegation/delegate.ts";
 import { describeKept, describeOutcome, showPath, toList } from "../delegation/describe.ts";
 import { relativeTo, toChangedFile } from "../delegation/files/versions.ts";
-import { applyTask, cancelTask, checkTask, listTasks, type TaskSummary, waitForTask } from "../delegation/tasks.ts";
+import {
+  applyTask,
+  cancelTask,
+  checkTask,
+  discardTask,
+  listTasks,
+  type TaskSummary,
+  waitForTask,
+} from "../delegation/tasks.ts";
 import { formatDollars } from "../spend/format.ts";
 import { withoutControlCodes } from "../system/redact.ts";
+import { mayDelete } from "./confirm.ts";
 import { reportOutcome } from "./delegate.ts";
 import { INTERRUPTED, print, printJson, printTable } from "./output.ts";
 import { withCaller } from "./task-caller.ts";
@@ -18,6 +27,7 @@ interface TasksOptions {
   cwd: string;
   json?: boolean;
   markers?: boolean;
+  yes?: boolean;
 }
 
 const TASK_IN_A_ROW = 60;
@@ -26,7 +36,7 @@ const AGE_UNITS = [
   { name: "h", ms: 3_600_000 },
   { name: "min", ms: 60_000 },
 ];
-const ACTIONS = new Map(Object.entries({ show, wait, apply, cancel }));
+const ACTIONS = new Map(Object.entries({ show, wait, apply, cancel, discard }));
 
 export async function tasks(
   name: string | undefined,
@@ -34,7 +44,7 @@ export async function tasks(
   options: TasksOptions,
 ): Promise<void> {
   const action = name === undefined ? undefined : ACTIONS.get(name);
-  const remedy = "Use `anycursor tasks`, or `anycursor tasks show|wait|apply|cancel <handle>`.";
+  const remedy = "Use `anycursor tasks`, or `anycursor tasks show|wait|apply|cancel|discard <handle>`.";
   if (name !== undefined && !action)
     throw new BridgeError("invalid-request", `there is no action "${name}"`, { remedy });
   if (action && !handle)
@@ -109,6 +119,12 @@ async function cancel(handle: string, caller: Caller, { json }: TasksOptions): P
   else print(describeOutcome(outcome));
 }
 
+async function discard(handle: string, caller: Caller, { json, yes }: TasksOptions): Promise<void> {
+  const discarded = await discardTask(handle, caller.env, () => mayDelete(`the unapplied work of ${handle}`, yes));
+  if (json) printJson({ handle, discarded });
+  else if (discarded) print(`Discarded ${handle}.`);
+}
+
 async function apply(handle: string, caller: Caller, { json, markers = false }: TasksOptions): Promise<void> {
   const { status, writes, record, ...result } = await applyTask(handle, caller, { markers });
   const { root = "", changes = [], kept = [] } = record.isolation ?? {};
@@ -135,8 +151,11 @@ async function apply(handle: string, caller: Caller, { json, markers = false }: 
   const heading = markers
     ? "These conflicts are for you to resolve:"
     : `Nothing was changed, since ${handle} conflicts with your files:`;
+  const again = `What is left as you have it is still to apply. To keep yours: anycursor tasks discard ${handle}`;
   const advice = markers
-    ? []
+    ? conflicts.every(({ hasMarkers }) => hasMarkers)
+      ? []
+      : [again]
     : [`To apply the rest and get conflict markers: anycursor tasks apply ${handle} --markers`];
   caller.progress(withoutControlCodes([heading, ...lines, ...advice].join("\n")));
 }

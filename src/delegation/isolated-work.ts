@@ -39,6 +39,10 @@ export class IsolatedWork {
     this.#context = { env };
   }
 
+  get #keptFolder(): string {
+    return join(this.#task.home, `kept-${this.#task.record.turns.findLastIndex(({ wasSent }) => wasSent) + 1}`);
+  }
+
   /** Copies the project as it is now, and merges in the earlier turns' changes that the user has not applied. */
   async makeCopy(signal: AbortSignal): Promise<void> {
     const context = { ...this.#context, signal };
@@ -64,6 +68,17 @@ export class IsolatedWork {
     await this.copy.removeInBackground(this.#context);
   }
 
+  /** For a copy that vanished while Cursor worked in it. What Cursor wrote there afterwards is kept aside. */
+  async salvage(): Promise<void> {
+    if (this.#task.wasTakenOver()) return;
+    if (existsSync(this.copy.path)) {
+      const stranded = ["what Cursor wrote after its copy had vanished"];
+      renameSync(this.copy.path, this.#keptFolder);
+      this.#isolation.kept.push({ folder: this.#keptFolder, items: stranded });
+    }
+    await this.copy.remove();
+  }
+
   /** Merges the changes into the project's files as they are now. */
   async apply({ markers }: { markers: boolean }): Promise<Application> {
     const isolation = this.#isolation;
@@ -71,7 +86,8 @@ export class IsolatedWork {
       throw refusal(`${isolation.root} is no longer there`, `Put it back, or use the patch ${this.#store.patchFile}.`);
     }
     await this.collect();
-    const plan = await this.#project.plan(this.#pendingChanges(), this.#context);
+    const pending = this.#pendingChanges();
+    const plan = await this.#project.plan(pending, this.#context);
     const conflicts = plan.conflicts.map(({ change: { path, result }, reason, marking }) => ({
       path,
       reason,
@@ -80,7 +96,8 @@ export class IsolatedWork {
     }));
     if (conflicts.length > 0 && !markers) return { status: "conflict", writes: [], conflicts };
     const writes = [...plan.writes, ...plan.conflicts.flatMap(({ marking }) => marking ?? [])];
-    if (writes.length > 0 || (conflicts.length === 0 && !isolation.application?.isDone)) this.#write(writes);
+    const unwritten = conflicts.flatMap(({ path, hasMarkers }) => (hasMarkers ? [] : path));
+    if (pending.length > 0 || !isolation.application?.isDone) this.#write(writes, unwritten);
     return { status: conflicts.length > 0 ? "marked" : writes.length > 0 ? "applied" : "unchanged", writes, conflicts };
   }
 
@@ -89,12 +106,21 @@ export class IsolatedWork {
    * has been applied counts as done, unless the user has taken all of it back.
    */
   #pendingChanges(): Change[] {
-    const { changes, application } = this.#isolation;
+    const { changes } = this.#isolation;
+    const application = this.#standingApplication();
     if (!application) return changes;
-    const { writes, isDone } = application;
-    if (isDone) return writes.every(({ path, start }) => isSame(this.#project.versionAt(path), start)) ? changes : [];
-    const written = new Set(this.#survivingWrites().map(({ path }) => path));
-    return changes.filter(({ path }) => !written.has(path));
+    const left = new Set(application.unwritten ?? (application.isDone ? [] : changes.map(({ path }) => path)));
+    for (const { path } of this.#survivingWrites()) left.delete(path);
+    return changes.filter(({ path }) => left.has(path));
+  }
+
+  /** The last `apply`, unless the user has taken all of it back. */
+  #standingApplication(): Isolation["application"] {
+    const { application } = this.#isolation;
+    const isTakenBack =
+      application?.isDone &&
+      application.writes.every(({ path, start }) => isSame(this.#project.versionAt(path), start));
+    return isTakenBack ? undefined : application;
   }
 
   /** What an `apply` that was killed had got done. */
@@ -105,9 +131,11 @@ export class IsolatedWork {
     return application.writes.filter(({ path, result }) => isSame(this.#project.versionAt(path), result));
   }
 
-  #write(writes: Change[]): void {
+  #write(writes: Change[], unwritten: string[]): void {
     const isolation = this.#isolation;
-    const application = { writes: [...this.#survivingWrites(), ...writes], isDone: false };
+    const earlier = this.#standingApplication();
+    const done = earlier?.isDone ? earlier.writes : this.#survivingWrites();
+    const application = { writes: [...done, ...writes], isDone: false, unwritten: earlier?.unwritten };
     isolation.application = application;
     this.#task.save();
     try {
@@ -117,12 +145,13 @@ export class IsolatedWork {
       throw refusal(problem, "Put that right, and apply them again.");
     }
     application.isDone = true;
+    application.unwritten = unwritten.length > 0 ? unwritten : undefined;
     this.#task.save();
   }
 
   async #save({ changes, leftOut, stranded }: Collection): Promise<void> {
     const isolation = this.#isolation;
-    const folder = join(this.#task.home, `kept-${this.#task.record.turns.findLastIndex(({ wasSent }) => wasSent) + 1}`);
+    const folder = this.#keptFolder;
     const named = leftOut.map((path) =>
       path.endsWith("/.git") ? `the history in ${path}` : `${path}, which git ignores`,
     );

@@ -1,10 +1,12 @@
 // What any process can do with a task that it did not start.
 import { setTimeout as sleep } from "node:timers/promises";
 import { BridgeError, messageOf } from "../contract/errors.ts";
+import { holdsWork, isApplied } from "../state/task-file.ts";
+import type { Environment } from "../system/paths.ts";
 import { startWorker } from "./background.ts";
 import type { Caller, Outcome } from "./contract.ts";
 import { Copy } from "./files/copy.ts";
-import { pathWithin } from "./files/disk.ts";
+import { pathWithin, removeTree } from "./files/disk.ts";
 import { findProject } from "./files/project.ts";
 import { type Application, IsolatedWork } from "./isolated-work.ts";
 import { Mailbox, POLL_MS } from "./mailbox.ts";
@@ -50,12 +52,11 @@ function summarise({ handle, record: { folder, isolation, cloud, turns } }: Task
   const { status = "running", startedAt = 0 } = turns.at(-1) ?? {};
   const costs = turns.flatMap(({ usage }) => (usage ? [usage.cost] : []));
   const isPriced = costs.length > 0 && !costs.includes(undefined);
-  const hasChanges = isolation && (isolation.changes.length > 0 || isolation.trees?.base !== isolation.trees?.result);
   return {
     handle,
     status,
     place: cloud ? "cloud" : isolation ? "copy" : "project",
-    applied: hasChanges ? isolation.application?.isDone === true : undefined,
+    applied: isolation && isApplied(isolation),
     folder,
     startedAt: new Date(startedAt).toISOString(),
     cost: isPriced ? costs.reduce((sum = 0, cost = 0) => sum + cost) : undefined,
@@ -146,6 +147,27 @@ export async function applyTask(
     if (isOpen(task) && !(await recoverTurn(task, caller))) throw stillRunning(handle);
     const application = await new IsolatedWork(task, isolation, caller.env).apply(options);
     return { ...application, handle, home: task.home, record: task.record };
+  } finally {
+    task.release();
+  }
+}
+
+/**
+ * Deletes a task and all that it holds. If that is work which the project lacks, `mayLoseWork` decides. Resolves with
+ * whether the task is gone.
+ */
+export async function discardTask(
+  handle: string,
+  env: Environment,
+  mayLoseWork: (task: Task) => Promise<boolean>,
+): Promise<boolean> {
+  const task = new TaskStore(env).hold(handle);
+  try {
+    // Its record is the only way to a run that may still be going on, and be billed.
+    if (task.record.cloud && isOpen(task)) throw stillRunning(handle);
+    if (holdsWork(task.home, task.record) && !(await mayLoseWork(task))) return false;
+    await removeTree(task.home);
+    return true;
   } finally {
     task.release();
   }

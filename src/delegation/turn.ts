@@ -1,6 +1,7 @@
 // One turn of a task, from its entry in the record to its outcome. It is the same in the foreground and the background.
 import { randomUUID } from "node:crypto";
 import { type BridgeError, toBridgeError } from "../contract/errors.ts";
+import { isApplied } from "../state/task-file.ts";
 import { removeIfPossible } from "../system/files.ts";
 import { withoutControlCodes } from "../system/redact.ts";
 import type { Caller, Ending, Job, Outcome, Runner } from "./contract.ts";
@@ -159,11 +160,11 @@ function changesOf({ home, record: { folder, isolation } }: Task): Partial<Outco
   // While a copy or the trees of version 1 are there, the record does not have the changes.
   if (!isolation || isolation.trees || new Copy(home, isolation).isWhole()) return {};
   const { root, changes, kept, application } = isolation;
-  const files = changes.map(toChangedFile);
+  const files = changes.filter(({ path }) => application?.unwritten?.includes(path) ?? true).map(toChangedFile);
   return {
     files: relativeTo(folder, root, files),
     patch: files.length > 0 ? { file: new VersionStore(home).patchFile, root } : undefined,
-    applied: (files.length > 0 && application?.isDone) || undefined,
+    applied: isApplied(isolation) || undefined,
     kept: kept.length > 0 ? kept : undefined,
   };
 }

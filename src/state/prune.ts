@@ -1,15 +1,16 @@
-// Deletes stored state that is too old, and conversations beyond a limit of size.
+// Deletes stored state that is too old, and conversations beyond a limit of size. It never deletes a task's unapplied work.
 import { existsSync, readdirSync, type Stats, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { z } from "zod";
 import { attempt, namesIn, OWNER_ONLY, removeIfPossible } from "../system/files.ts";
 import type { Paths } from "../system/paths.ts";
-import { isRunning } from "../system/process-tree.ts";
 import { readStored, type StoredFormat, writeStored } from "./files.ts";
 import { sessionTotalsFolder } from "./ledger-totals.ts";
+import { isScratchInUse } from "./owners.ts";
 import { inspect, take } from "./record-file.ts";
 import { removeAgentFolder } from "./record-store.ts";
+import { holdsWork, TASK_FORMAT, taskFileIn } from "./task-file.ts";
 
 const HOUR_MS = 60 * 60 * 1000;
 const LEDGER_AGE_MS = 401 * 24 * HOUR_MS;
@@ -61,10 +62,10 @@ export async function prune(paths: Paths, limits = LIMITS, signal?: AbortSignal)
 /** Yields after each small piece of work. */
 function* work(paths: Paths, limits: typeof LIMITS, measured: Map<string, Size>): Generator<void> {
   for (const name of namesIn(paths.scratch)) {
-    if (!isRunning(Number.parseInt(name, 10))) removeIfPossible(join(paths.scratch, name));
+    if (!isScratchInUse(paths, name)) removeIfPossible(join(paths.scratch, name));
   }
   yield* removeOlder(paths.catalogs, limits.ageMs);
-  yield* removeOlder(paths.delegations, limits.ageMs);
+  yield* removeTasks(paths, limits.ageMs);
   yield* removeOlder(paths.usage, LEDGER_AGE_MS);
   const measuredKeys = new Set([...measured.keys()].map((name) => name.split("/")[0]));
   for (const key of namesIn(paths.conversations).filter((each) => !measuredKeys.has(each))) {
@@ -74,6 +75,31 @@ function* work(paths: Paths, limits: typeof LIMITS, measured: Map<string, Size>)
   }
   yield* removeAgents(paths.conversations, limits, measured);
   yield* removeOlder(sessionTotalsFolder(paths.usage), LEDGER_AGE_MS);
+}
+
+/** The handles of the tasks that are old enough to be pruned, and stay for the work that they hold. */
+export function listOldWork(paths: Paths): string[] {
+  return namesIn(paths.delegations).filter((handle) => {
+    const home = join(paths.delegations, handle);
+    return isOlder(home, LIMITS.ageMs) && mustStay(home);
+  });
+}
+
+function* removeTasks({ delegations }: Paths, ageMs: number): Generator<void> {
+  for (const home of namesIn(delegations).map((handle) => join(delegations, handle))) {
+    const file = taskFileIn(home);
+    const found = file.find();
+    if (isOlder(home, ageMs) && !mustStay(home) && (!found || file.claim(found))) removeIfPossible(home);
+    yield;
+  }
+}
+
+/** A task whose record is damaged, or is a later release's, may hold work too. */
+function mustStay(home: string): boolean {
+  const found = taskFileIn(home).find();
+  if (!found) return false;
+  const { value } = readStored(found.path, TASK_FORMAT);
+  return !value || holdsWork(home, value);
 }
 
 /** Keeps the agents that were used last, for as long as they fit. One that is claimed is never deleted. */
@@ -113,9 +139,13 @@ function* measure(home: string): Generator<void, Size> {
 
 function* removeOlder(folder: string, ageMs: number): Generator<void> {
   for (const path of namesIn(folder).map((name) => join(folder, name))) {
-    if (Date.now() - (statOf(path)?.mtimeMs ?? Date.now()) > ageMs) removeIfPossible(path);
+    if (isOlder(path, ageMs)) removeIfPossible(path);
     yield;
   }
+}
+
+function isOlder(path: string, ageMs: number): boolean {
+  return Date.now() - (statOf(path)?.mtimeMs ?? Date.now()) > ageMs;
 }
 
 function statOf(path: string): Stats | undefined {

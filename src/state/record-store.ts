@@ -94,7 +94,7 @@ export class FileRecordStore implements RecordStore {
     let held = true;
     let saved = record !== undefined;
     const remove = (): void => {
-      if (held) removeAgentFolder(home);
+      if (held && !file.wasTakenOver()) removeAgentFolder(home);
       held = false;
     };
     return {
@@ -104,7 +104,7 @@ export class FileRecordStore implements RecordStore {
       save: (next) => {
         if (!held) return;
         try {
-          writeRecord(file.heldPath, next);
+          file.write((path) => writeRecord(path, next));
           saved = true;
         } catch (error) {
           // An outdated record is worse than none: it would vouch for an agent that has been told more.

@@ -117,7 +117,36 @@ test("a conflict changes nothing, lasts through a follow-up, and gets markers on
   const markers = "<<<<<<< yours\nuser\n=======\ncursor\nagain\n>>>>>>> Cursor's\n";
   expect(["text", "clean", "binary"].map(project.read)).toEqual([markers, "cursor\n", "\0user\n"]);
   expect(readFileSync(marked.conflicts.find(({ path }) => path === "binary").cursorVersion, "utf8")).toBe("\0cursor\n");
-  expect([(await apply(outcome, true)).status, project.read("text")]).toEqual(["unchanged", markers]);
+  expect([(await apply(outcome, true)).writes, project.read("text")]).toEqual([[], markers]);
+});
+
+test("a file that --markers could not write is still to apply, and a follow-up has Cursor's version", async () => {
+  const project = rig.world.project({ binary: "\0" });
+  const outcome = await isolate(project.folder, "echo cursor | tee clean >> binary");
+  const { handle } = outcome;
+  sh(project.folder, "echo user >> binary");
+  await apply(outcome, true);
+  sh(project.folder, "rm clean");
+  expect((await apply(outcome, true)).writes).toMatchObject([{ path: "clean" }]);
+  sh(project.folder, "echo edited > clean");
+  const shown = await rig.run(project.folder, { action: "check", handle });
+  expect([shown.applied, changesOf(shown)]).toEqual([undefined, ["modified binary"]]);
+
+  await isolate(project.folder, "echo again >> binary", { handle });
+  sh(project.folder, "git checkout binary");
+  expect((await apply(outcome)).status).toBe("applied");
+  expect(["binary", "clean"].map(project.read)).toEqual(["\0cursor\nagain\n", "edited\n"]);
+});
+
+test("a copy that vanishes is a failure, and what Cursor wrote afterwards does not read as deleting the project", async () => {
+  const { folder } = rig.world.project();
+  const outcome = await isolate(folder, 'rm -rf "$PWD"; mkdir "$PWD"; echo late > "$PWD/late"');
+  expect(outcome).toMatchObject({
+    status: "failed",
+    error: { message: expect.stringContaining("vanished") },
+    files: [],
+  });
+  expect(readFileSync(join(outcome.kept[0].folder, "late"), "utf8")).toBe("late\n");
 });
 
 test("nothing is written through a folder that has become a link, nor through a link into the project", async () => {

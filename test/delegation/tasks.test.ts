@@ -1,12 +1,12 @@
 // `anycursor tasks`, and background tasks from the command line and over MCP.
-import { spawn } from "node:child_process";
-import { cpSync, readdirSync, rmSync } from "node:fs";
+import { spawn, spawnSync } from "node:child_process";
+import { cpSync, existsSync, readdirSync, rmSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect, onTestFinished, test } from "vitest";
 import { CLI, finish, runCommand, runNode } from "../support/command.ts";
-import { isAlive, KEY } from "../support/world.ts";
+import { filesUnder, isAlive, KEY } from "../support/world.ts";
 import { useTasks } from "./rig.ts";
 import { changesOf, handleIn, ledgerOf, numbered, shell, stallingTask, textUnder, treeOf } from "./support.ts";
 
@@ -107,6 +107,77 @@ test("killing apply at any point loses nothing, and a second run finishes it", a
   }
   expect(states.size).toBeGreaterThan(6);
 });
+
+/** Makes everything in the state folder 31 days old, so that the next step prunes. */
+function letAMonthPass() {
+  const time = Date.now() / 1000 - 31 * 86_400;
+  for (const path of readdirSync(rig.world.state, { recursive: true })) {
+    if (existsSync(join(rig.world.state, path))) utimesSync(join(rig.world.state, path), time, time);
+  }
+}
+
+async function askUntilPruned(ask) {
+  do expect((await ask()).code).toBe(0);
+  while (existsSync(join(rig.world.state, "conversations.pruning.json")));
+}
+
+test("after 31 days, only a task with nothing to apply is gone, and status names those that are left", async () => {
+  rmSync(join(rig.world.state, "delegations"), { recursive: true, force: true });
+  const project = rig.world.project({ ".gitignore": "out\n" });
+  const [applied, unapplied, keptAside] = [
+    await rig.isolate(project.folder, "echo 1 > a"),
+    await rig.isolate(project.folder, "echo 2 > b"),
+    await rig.isolate(project.folder, "echo 3 > out"),
+  ];
+  await rig.apply(applied);
+  letAMonthPass();
+  await askUntilPruned(() => runCommand(rig.world, ["ask", "Hi"]));
+  const left = [unapplied.handle, keptAside.handle].sort((a, b) => a.localeCompare(b));
+  expect(readdirSync(join(rig.world.state, "delegations"))).toEqual(left);
+  expect((await runCommand(rig.world, ["status"])).stdout).toContain(`over 30 days old in ${left.join(", ")}.`);
+  expect([(await rig.apply(unapplied)).status, project.read("b")]).toEqual(["applied", "2\n"]);
+
+  const unasked = await tasks(project.folder, ["discard", keptAside.handle]);
+  expect([unasked.code, existsSync(keptAside.kept[0].folder)]).toEqual([1, true]);
+  expect((await tasks(project.folder, ["discard", keptAside.handle, "--yes"])).code).toBe(0);
+  expect(readdirSync(join(rig.world.state, "delegations"))).toEqual([unapplied.handle]);
+});
+
+/** Process ids of its own are all that a container needs for this. */
+const CONTAINER = ["--user", "--map-root-user", "--pid", "--fork", "--mount-proc"];
+
+test.runIf(spawnSync("unshare", [...CONTAINER, "true"]).status === 0)(
+  "a container that shares the state folder leaves a live task and its conversation alone, and takes over a silent one",
+  async () => {
+    const { folder } = rig.world.project();
+    const inContainer = (...args) =>
+      finish(spawn("unshare", [...CONTAINER, process.execPath, ...args], { env: rig.world.env, cwd: folder }));
+    const { task, reached } = stallingTask(rig.world);
+    const running = rig.run(folder, { task, isolate: true });
+    const command = await reached();
+    const claims = () => filesUnder(rig.world.state).filter((path) => /(task|record)\.[\w-]+\.json$/.test(path));
+    const scratch = () => readdirSync(join(rig.world.state, "scratch"));
+    const before = { claims: claims(), scratch: scratch() };
+    expect(before.claims).toHaveLength(2);
+
+    letAMonthPass();
+    const touchedAt = before.claims.map((path) => statSync(path).ctimeMs);
+    expect((await inContainer(CLI, "tasks")).stdout).toContain("running");
+    await askUntilPruned(() => inContainer(CLI, "ask", "Hi"));
+    expect({ claims: claims(), scratch: scratch() }).toEqual({
+      ...before,
+      scratch: expect.arrayContaining(before.scratch),
+    });
+    await expect.poll(() => before.claims.every((path, index) => statSync(path).ctimeMs > touchedAt[index])).toBe(true);
+
+    const afterSilence = await inContainer("--import", join(import.meta.dirname, "long-silence.mjs"), CLI, "tasks");
+    expect(afterSilence.stdout).toMatch(/failed +to apply/);
+    process.kill(command);
+    const { handle, status, error } = await running;
+    expect([status, error.message]).toEqual(["failed", expect.stringContaining("vanished")]);
+    expect(changesOf(await rig.run(folder, { action: "check", handle }))).toEqual(["added half.txt"]);
+  },
+);
 
 test("a background task outlives its terminal, and other processes wait for it and cancel it", async () => {
   const { folder } = rig.world.project();

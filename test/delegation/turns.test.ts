@@ -1,13 +1,11 @@
 // The host-neutral piece, on one bridge and the real SDK.
-import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { openBridge } from "../../dist/bridge.js";
 import { delegate } from "../../dist/delegation/delegate.js";
 import { describeOutcome } from "../../dist/delegation/describe.js";
-import { findPaths } from "../../dist/system/paths.js";
 import { loadSettings } from "../../dist/system/settings.js";
-import { prune } from "../../dist/state/prune.js";
 import { promptScript } from "../stand-in/index.ts";
 import { filesUnder, isAlive, ruleOf, writeFiles } from "../support/world.ts";
 import { useTasks } from "./rig.ts";
@@ -238,17 +236,6 @@ test("bad input names its cause, reaches no model and leaves no task behind", as
     await expect(run(folder, { task: "Go", handle })).rejects.toThrow(message);
     expect(readFileSync(file, "utf8")).toBe(content);
   }
-});
-
-test("a task goes after 30 days without use", async () => {
-  const homes = [29, 31].map((days) => {
-    const [home, time] = [homeOf({ handle: `task-00000000${days}` }), Date.now() / 1000 - days * 86_400];
-    mkdirSync(home, { recursive: true });
-    utimesSync(home, time, time);
-    return home;
-  });
-  await prune(findPaths(world.env));
-  expect(homes.map((home) => existsSync(home))).toEqual([true, false]);
 });
 
 test("a task that fails keeps its model for the follow-up", async () => {

@@ -17,6 +17,7 @@ import { FileRecordStore } from "../../src/state/record-store.ts";
 import { findPaths } from "../../src/system/paths.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
+const ELSEWHERE = "record.7-0000aaaa-0000bbbb.json";
 
 function setUp() {
   const home = mkdtempSync(join(tmpdir(), "anycursor-"));
@@ -65,6 +66,15 @@ test("a claim of the first release's is respected while its process runs", () =>
   const { id, home } = create().agent;
   renameSync(join(home, readdirSync(home)[0]), join(home, `record.${process.ppid}.json`));
   expect(store.claim("key", id)).toBeUndefined();
+});
+
+test("a process that lost its claim to another neither writes the record nor deletes the agent", () => {
+  const claim = setUp().create();
+  const { home } = claim.agent;
+  renameSync(join(home, readdirSync(home)[0]), join(home, ELSEWHERE));
+  claim.save({ seen: 2, kept: 2, digest: "" });
+  claim.release();
+  expect(readdirSync(home)).toEqual([ELSEWHERE]);
 });
 
 test("a checkpoint that a crash cut short does not spoil the next, and a claimed agent is found by its term", () => {

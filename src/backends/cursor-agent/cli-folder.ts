@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -8,6 +7,7 @@ import type { RunRequest } from "../../contract/ports.ts";
 import { digestOf } from "../../contract/records.ts";
 import type { ImagePart } from "../../contract/step.ts";
 import { readStored, type StoredFormat, writeStored, writingState } from "../../state/files.ts";
+import { newScratchPath } from "../../state/owners.ts";
 import { attempt, makePrivateFolder, OWNER_ONLY, removeIfPossible, writeInPrivateFolder } from "../../system/files.ts";
 import { homeOf } from "../../system/paths.ts";
 import type { Place } from "../../trust/project-commands.ts";
@@ -60,7 +60,7 @@ export class CliFolder {
   constructor(options: CliOptions, home?: string) {
     this.#options = options;
     this.#isThrowAway = home === undefined;
-    this.#root = home ?? join(options.paths.scratch, `${process.pid}-${randomUUID()}`);
+    this.#root = home ?? newScratchPath(options.paths);
     this.#workspace = join(this.#root, "workspace");
   }
 

@@ -1,8 +1,8 @@
-import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Log } from "../../contract/ports.ts";
 import { writingState } from "../../state/files.ts";
+import { newScratchPath } from "../../state/owners.ts";
 import { Child } from "../../system/child.ts";
 import { attempt, makePrivateFolder, parseJson, removeIfPossible } from "../../system/files.ts";
 import type { Environment, Paths } from "../../system/paths.ts";
@@ -35,7 +35,7 @@ export interface SpawnedEngine {
 }
 
 export function spawnEngine({ env, paths, http1, team }: Omit<EngineOptions, "log">): SpawnedEngine {
-  const scratch = join(paths.scratch, `${process.pid}-${randomUUID()}`);
+  const scratch = newScratchPath(paths);
   writingState(() => prepareWorkspace(paths.workspace));
   attempt(() => makePrivateFolder(scratch));
   const settings: EngineSettings = { http1, teamId: team, compileCache: join(paths.cache, "compiled") };

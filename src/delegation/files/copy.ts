@@ -1,13 +1,13 @@
 // Makes the copy that an isolated task works in, and keeps what each of its files held at the start.
-import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { z } from "zod";
 import { readStored, type StoredFormat, writeStored } from "../../state/files.ts";
+import { newScratchPath } from "../../state/owners.ts";
+import { changeSchema, copyIn } from "../../state/task-file.ts";
 import { startDetached } from "../../system/child.ts";
 import { attempt, errorCode, makePrivateFolder, OWNER_ONLY } from "../../system/files.ts";
 import { findPaths } from "../../system/paths.ts";
-import { changeSchema } from "../task-store.ts";
 import { type LentHistory, lendHistory } from "./copy-git.ts";
 import { decodePath, encodePath, onDisk, pacer, parentOf, pathWithin, readPieces, removeTree } from "./disk.ts";
 import { type DiskPath, type Stamp, toStamp } from "./disk.ts";
@@ -54,7 +54,7 @@ export class Copy {
   readonly #discardMark: string;
 
   constructor(home: string, project: Project) {
-    this.path = join(home, "worktree");
+    this.path = copyIn(home);
     this.#project = project;
     this.#pack = join(home, "start.pack");
     this.#startFile = join(home, "start.json");
@@ -90,6 +90,22 @@ export class Copy {
   /** Whether there is a copy that Cursor can have worked in. */
   isWhole(): boolean {
     return fs.existsSync(this.#startFile) && fs.existsSync(this.path);
+  }
+
+  /**
+   * Returns a function, to be called once, that tells whether the copy is still the one that is there now. Cursor would
+   * make a vanished folder anew with its next write, and every other file would then seem to be deleted.
+   */
+  watch(): () => boolean {
+    // While the folder is open, no other can get its number.
+    const opened = attempt(() => fs.openSync(this.path, "r"));
+    const numberOf = (): bigint | undefined => attempt(() => fs.statSync(this.path, { bigint: true }).ino);
+    const number = numberOf();
+    return () => {
+      const isSame = this.isWhole() && numberOf() === number;
+      if (opened !== undefined) fs.closeSync(opened);
+      return isSame;
+    };
   }
 
   readStart(): Start {
@@ -133,7 +149,7 @@ export class Copy {
   async removeInBackground({ env }: GitContext): Promise<void> {
     if (process.platform !== "win32") {
       const { scratch } = findPaths(env);
-      const trash = join(scratch, `${process.pid}-${randomUUID()}`);
+      const trash = newScratchPath({ scratch });
       attempt(() => {
         makePrivateFolder(scratch);
         fs.renameSync(this.path, trash);

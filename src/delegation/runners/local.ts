@@ -106,7 +106,11 @@ export class IsolatedRunner implements Runner {
     const onCard = ({ kind, subject }: Card): void => {
       if (kind === "shell" && mayDiscardWork(subject)) copy.markDiscarded();
     };
-    return this.#collectAfter(await runStep(this.#task, this.#caller, { folder: this.#folder, advice, onCard }));
+    const isStillThere = copy.watch();
+    const ending = await runStep(this.#task, this.#caller, { folder: this.#folder, advice, onCard });
+    if (isStillThere()) return this.#collectAfter(ending);
+    await this.#work.salvage();
+    return interruption("Its copy of the project vanished while Cursor worked in it");
   }
 
   recover(): Promise<Ending> {
