@@ -7,13 +7,13 @@ const happened = new Set<string>();
 export default async function model(run: Run): Promise<void> {
   const history = [...run.history.map(({ text }) => text), run.prompt].join("\n");
   const { fact, calls, width, event } = lastOrderIn(history);
-  const rules = run.rules.map(({ content }) => content).join("\n");
+  const rules = run.view.rule;
   const isDue = (name: typeof event): boolean => name === event && !happened.has(fact) && Boolean(happened.add(fact));
 
   if (isDue("drop-early")) return run.drop();
   let known = history;
   if (isDue("summarise")) {
-    await run.summarize(`${factsIn(history).map(state).join(" ")} ${run.prompt}`);
+    run.summarize(`${factsIn(history).map(state).join(" ")} ${run.prompt}`);
   }
   const wanted = Array.from({ length: calls }, (_, call) => `${fact}.${call}`);
   const missing = wanted.filter((result) => !history.includes(state(result)));

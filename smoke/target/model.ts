@@ -100,7 +100,7 @@ export function createModel(): Script {
   };
   return (run) => {
     if (isTitle(run))
-      return run.text(/JSON/.test(run.prompt + JSON.stringify(run.rules)) ? '{"title":"Smoke test"}' : "Smoke test");
+      return run.text(/JSON/.test(run.prompt + run.view.rule) ? '{"title":"Smoke test"}' : "Smoke test");
     // The last one, since a prompt may restate the turns before it. The others ask for their own name in capitals.
     const name = promptsIn(run).at(-1);
     if (name === undefined) return run.text(`The stand-in has no answer to: ${run.prompt}`);

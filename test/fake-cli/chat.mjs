@@ -53,7 +53,7 @@ function bootstrap(configFolder, model) {
   return { config, startedCold };
 }
 
-export async function openChat({ flags, positionals, quirks, quit }) {
+export async function openChat({ flags, positionals, quirks, quit, onRemember }) {
   const { callLimitMs = 60_000, skipsMcp = false, lingers = false, spillOverBytes } = quirks;
   const workspace = flags.workspace ?? process.cwd();
   const configFolder = env.CURSOR_CONFIG_DIR ?? join(env.HOME, ".cursor");
@@ -68,13 +68,18 @@ export async function openChat({ flags, positionals, quirks, quit }) {
   const session_id = flags.resume ?? randomUUID();
   const chatFolder = join(configFolder, "chats", hash("md5", workspace), session_id);
   const chat = readJson(join(chatFolder, "store.db"), { mode: "agent", messages: [] });
-  const history = [...chat.messages];
   chat.mode = flags.mode ?? chat.mode;
-  const remember = (entry) => (chat.messages.push(entry), write(join(chatFolder, "store.db"), chat));
+  const save = () => write(join(chatFolder, "store.db"), chat);
+  const remember = (entry) => (chat.messages.push(entry), save(), onRemember(entry));
   write(join(chatFolder, "meta.json"), { cwd: workspace });
-  remember({ role: "user", text: prompt });
+  const ruleFolder = join(workspace, ".cursor/rules");
+  const ruleFiles = existsSync(ruleFolder) ? readdirSync(ruleFolder) : [];
+  const rule = ruleFiles.map((name) => readFileSync(join(ruleFolder, name), "utf8")).join("\n");
 
   const tools = flags["approve-mcps"] && !skipsMcp ? await startServers(workspace, flags["plugin-dir"]) : [];
+  chat.firstTurn ??= { workspace, rule, toolNames: tools.map(({ tool }) => tool.name) };
+  chat.messages.push({ role: "user", text: prompt });
+  save();
   const emit = (event) => process.stdout.write(`${JSON.stringify({ ...event, session_id })}\n`);
   const message = (role, text) => ({ type: role, message: { role, content: [{ type: "text", text }] } });
   const window = config.maxMode && !quirks.ignoresMaxMode ? "1M" : "300K";
@@ -192,7 +197,8 @@ export async function openChat({ flags, positionals, quirks, quit }) {
     },
     async callTools(calls) {
       const results = await Promise.all(calls.map(callTool));
-      for (const { text } of results) remember({ role: "tool", text });
+      for (const [at, { name, args = {} }] of calls.entries())
+        remember({ role: "tool", name, args, text: results[at].text });
       return results;
     },
     /** Only reports one of its own tools. */
@@ -211,6 +217,8 @@ export async function openChat({ flags, positionals, quirks, quit }) {
     },
     /** Starts a process that would outlive it, in a session of its own as its shell commands are. */
     startChild: () => spawn("sleep", ["600"], { stdio: "inherit", detached: true }).pid,
+    /** Keeps what is left of the chat once Cursor has made it fit the window. */
+    keepOnly: (messages) => ((chat.messages = messages), save()),
     closeAnswer: () => repeat({}),
     async finish(usage) {
       repeat({});
@@ -220,15 +228,11 @@ export async function openChat({ flags, positionals, quirks, quit }) {
   };
   if (lingers) process.on("SIGTERM", () => {});
 
-  const ruleFolder = join(workspace, ".cursor/rules");
-  const rules = (existsSync(ruleFolder) ? readdirSync(ruleFolder) : []).map((name) => ({
-    content: readFileSync(join(ruleFolder, name), "utf8"),
-  }));
   const images = (flags.image ?? []).map((path) => ({
     mimeType: `image/${extname(path).slice(1)}`,
     data: readFileSync(path, "base64"),
   }));
-  const opening = { prompt, images, history, rules, flags, config, startedCold, mode: chat.mode };
+  const opening = { wire: { prompt, rule }, chat, window, images, flags, config, startedCold, mode: chat.mode };
   const mcp = { tools: tools.map(({ tool }) => tool), relay: tools[0]?.pid };
   return { actions, opening: { ...opening, ...mcp, conversationId: session_id } };
 }

@@ -7,26 +7,45 @@ import { onTestFinished } from "vitest";
 import { createBridge } from "../../dist/index.js";
 import { promptScript } from "../stand-in/index.ts";
 import { READ_MORE, readToEnd, SPILL_OVER_BYTES } from "../stand-in/paging.ts";
+import { countEntries, View, writeFirstMessage } from "../stand-in/view.ts";
 import { createWorld, writeFiles } from "../support/world.ts";
 import { onMessages, send } from "./link.mjs";
 
-const USAGE = { inputTokens: 100, outputTokens: 10, cacheReadTokens: 0, cacheWriteTokens: 0 };
+const WINDOWS = { "300K": 300_000, "1M": 1_000_000 };
 export const LOGIN = ".config/cursor/auth.json";
 
 /** What a script gets. Each action is carried out by the fake's process, in order. */
-function controlsOf(socket, replies) {
+function createRun(socket, replies, quirks) {
   const act = (action, ...args) =>
     new Promise((resolve) => send(socket, { id: replies.push(resolve) - 1, action, args }));
   const actions = (names) =>
     Object.fromEntries(names.split(" ").map((name) => [name, (...args) => act(name, ...args)]));
-  const callTool = async (name, args) => (await act("callTools", [{ name, args }]))[0];
-  return {
+  let inputTokens = 0;
+  function beginModelCall() {
+    const hasCompacted = run.view.compact(quirks.summarizer ?? countEntries) !== undefined;
+    if (run.view.cut() || hasCompacted) void act("keepOnly", run.view.entries);
+    inputTokens += run.view.tokens;
+  }
+  async function callTools(calls) {
+    const results = await act("callTools", calls);
+    beginModelCall();
+    return results;
+  }
+  const callTool = async (name, args) => (await callTools([{ name, args }]))[0];
+  const run = {
+    ended: new Promise((resolve) => socket.on("close", resolve)),
+    /** Gives the run its `view`, `prompt` and `history`, which mean what they do in the stand-in. */
+    open({ firstTurn, messages }) {
+      run.view = new View(writeFirstMessage(firstTurn), messages, quirks.window ?? WINDOWS[run.window]);
+      beginModelCall();
+      run.history = run.view.entries.slice(0, -1);
+      run.prompt = run.view.entries.at(-1).text;
+    },
     ...actions("text thinking native emit quit startChild closeAnswer reconnect howCommandRuns"),
     own: actions("shell write webSearch switchMode"),
-    usage: USAGE,
     /** Carries out an action at once, while an earlier one is still waiting. */
     interrupt: (action) => send(socket, { action }),
-    callTools: (calls) => act("callTools", calls),
+    callTools,
     callTool,
     readAll: async (name, args) =>
       readToEnd((await callTool(name, args)).text, async (next) => (await callTool(READ_MORE, next)).text),
@@ -34,8 +53,11 @@ function controlsOf(socket, replies) {
     fail: (code, message = "Error") => act("quit", 1, `RetriableError: [${code}] ${message}`),
     refuse: (words) => act("quit", 1, `NonRetriableError: ${words}`),
     overload: () => act("quit", 1, "RetriableError: [resource_exhausted] Error"),
-    finish: (usage) => act("finish", usage),
+    /** Unless the script has set `usage`, the input is that of the view, summed over the model calls. */
+    finish: () =>
+      act("finish", run.usage ?? { inputTokens, outputTokens: 10, cacheReadTokens: 0, cacheWriteTokens: 0 }),
   };
+  return run;
 }
 
 /** Puts a signed-in `cursor-agent` on the world's PATH, in a folder with a space in its name, and takes the key away. */
@@ -43,16 +65,18 @@ export async function installFakeCli(world) {
   const sockets = new Set();
   const server = createServer({ noDelay: true }, (socket) => {
     const replies = [];
-    const run = { ...controlsOf(socket, replies), ended: new Promise((resolve) => socket.on("close", resolve)) };
+    const run = createRun(socket, replies, cli.quirks);
     sockets.add(socket.on("error", () => {}));
     onMessages(socket, async ({ type, ...message }) => {
       if (type === "done") return replies[message.id](message.value);
+      if (type === "remembered") return run.view.add(message.entry);
       Object.assign(run, message);
       if (type === "started")
         return (cli.processes.push(run), send(socket, { spillOverBytes: SPILL_OVER_BYTES, ...cli.quirks }));
+      run.open(message.chat);
       cli.requests.push(run);
       await cli.script(run);
-      await run.finish(run.usage);
+      await run.finish();
     });
   });
   await once(server.listen(0, "127.0.0.1"), "listening");

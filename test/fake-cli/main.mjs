@@ -77,7 +77,8 @@ if (!IDS.includes(flags.model) || quirks.lacksModel) {
 if (!flags.print || flags["output-format"] !== "stream-json") await quit(2, "The fake prints only stream-json.");
 
 const { openChat } = await import("./chat.mjs");
-const { opening, actions } = await openChat({ flags, positionals, quirks, quit });
+const onRemember = (entry) => send(link, { type: "remembered", entry });
+const { opening, actions } = await openChat({ flags, positionals, quirks, quit, onRemember });
 let queue = Promise.resolve();
 onMessage = ({ id, action, args }) => {
   if (id === undefined) return actions[action]();

@@ -138,7 +138,7 @@ inBothOpenCodes((shared) => {
     const { project, session } = await open();
     const screen = await shared.opencode.watch(project.folder);
     play(async (run) => {
-      if (run.prompt === "One") await run.summarize("Cursor's summary");
+      if (run.prompt === "One") run.summarize("Cursor's summary");
       run.text("Answer");
     });
     expect((await session.say("One")).text).toBe("Answer");

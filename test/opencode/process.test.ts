@@ -94,7 +94,7 @@ describe.each([2, 1])("OpenCode %i", (version) => {
       const session = await opencode.session(project.folder);
       await session.type(`CALL ${shell} {"command":"echo 42"}`);
       await session.permission();
-      expect(JSON.stringify(standIn.requests[0].rules)).toContain(`folder is ${project.folder}.`);
+      expect(standIn.requests[0].view.rule).toContain(`folder is ${project.folder}.`);
       await opencode.stop(signal);
       await expectNoEngineLeft(world);
       await standIn.requests[0].ended;

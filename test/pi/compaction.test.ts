@@ -99,7 +99,7 @@ test("the context figure is the last call's, and pi's totals equal the ledger's,
 });
 
 test("Cursor's own compaction is announced, and is no part of the answer", async () => {
-  const { pi } = await open(async (run) => (await run.summarize("Shorter"), run.text("Answer")));
+  const { pi } = await open((run) => (run.summarize("Shorter"), run.text("Answer")));
   expect((await pi.say("Go")).text).toBe("Answer");
   expect(pi.notices()).toEqual([expect.stringContaining("Cursor summarised")]);
 });

@@ -9,13 +9,14 @@ import { listen, type Tls } from "./listener.ts";
 import { Logins } from "./logins.ts";
 import { SPILL_OVER_BYTES } from "./paging.ts";
 import { promptScript } from "./prompt-script.ts";
-import { Run, type Script } from "./run.ts";
+import { type Habits, Run, type Script } from "./run.ts";
 import { Tunnels } from "./tunnels.ts";
+import { countEntries } from "./view.ts";
 
 export { promptScript };
 export type { Run, Script };
 
-interface Options {
+interface Options extends Partial<Habits> {
   script?: Script;
   models?: CatalogModel[];
   port?: number;
@@ -23,9 +24,6 @@ interface Options {
   http2?: boolean | ((apiKey: string) => boolean);
   tls?: Tls;
   hang?: StandIn["hang"];
-  heartbeatMs?: number;
-  /** A tool result with more text than this is hidden from the script, as Cursor hides it from the model. */
-  spillOverBytes?: number;
   acceptKey?: (key: string) => boolean;
   /** A free plan cannot list models, which the SDK does before each new agent. */
   isFree?: boolean;
@@ -53,6 +51,8 @@ export interface StandIn {
   readonly cloud: CloudService;
   /** Read as each run starts, so it can be swapped between runs. */
   script: Script;
+  /** Also read as each run starts. */
+  habits: Habits;
   /** The account's catalog. */
   models: CatalogModel[];
   /** Requests whose path matches are never answered. Runs and their HTTP/1.1 appends are exempt. */
@@ -75,12 +75,11 @@ export async function startStandIn({
   http2 = false,
   tls,
   hang = () => false,
-  heartbeatMs = 5000,
-  spillOverBytes = SPILL_OVER_BYTES,
   acceptKey = (key) => key !== "" && !key.includes("invalid"),
   isFree = false,
   billing = () => undefined,
   onRunEnd,
+  ...habits
 }: Options = {}): Promise<StandIn> {
   const tunnels = new Tunnels();
   const tokens = new Tokens();
@@ -104,14 +103,11 @@ export async function startStandIn({
     channel.attach(response, () => socket?.destroy());
     const transport = request.httpVersionMajor === 2 ? "http/2.0" : "http/1.1";
     const grant = tokens.grantFor(request.headers);
-    const run = new Run(channel, await channel.opening, {
-      transport,
-      headers: { ...request.headers },
-      apiKey: grant?.apiKey,
-    });
+    const origin = { transport, headers: { ...request.headers }, apiKey: grant?.apiKey } as const;
+    const run = new Run(channel, await channel.opening, origin, standIn.habits);
     standIn.requests.push(run);
     if (grant?.expired) run.fail("unauthenticated", "stand-in: the access token has expired");
-    else void run.play(startScript, { heartbeatMs, spillOverBytes });
+    else void run.play(startScript);
     await run.ended;
     onRunEnd?.(run);
   }
@@ -157,6 +153,13 @@ export async function startStandIn({
     calls: [],
     cloud: new CloudService(),
     script,
+    habits: {
+      heartbeatMs: 5000,
+      spillOverBytes: SPILL_OVER_BYTES,
+      checkpoints: "current",
+      summarizer: countEntries,
+      ...habits,
+    },
     models,
     hang,
     billing,

@@ -71,7 +71,13 @@ export interface Context {
 }
 
 export type WireImage = { blobId?: Buffer; mimeType?: string; data?: Buffer; blob?: Blob };
-type UserMessage = { text?: string; id?: string; selected?: { images?: WireImage[] }; mode?: number };
+type UserMessage = {
+  text?: string;
+  id?: string;
+  selected?: { images?: WireImage[] };
+  mode?: number;
+  stateBefore?: Buffer;
+};
 type UserAction = { message: UserMessage; context?: Context };
 
 export interface Action {
@@ -190,7 +196,7 @@ export interface WireToolCall {
   [ownTool: string]: { args: object; result?: object } | undefined;
   shell?: { args: ShellArgs; result?: ExecResults["shell"] };
   mcp?: { args: McpArgs; result?: McpResult };
-  lookup?: { args: { server?: string; callId: string }; result?: { success: Text } };
+  lookup?: { args: { server?: string; toolName?: string; callId: string }; result?: { success: Text } };
 }
 
 type ToolEvent = { callId: string; call: WireToolCall; modelCallId?: string };
@@ -245,6 +251,7 @@ export interface Messages {
   ErrorDetails: { error?: number; details: ErrorText };
   ClientMessage: ClientMessage;
   ServerMessage: ServerMessage;
+  State: State;
   UserMessage: UserMessage;
   Step: { assistant?: Text; call?: WireToolCall };
   Turn: { agent: { user: Buffer; steps: Buffer[] } };

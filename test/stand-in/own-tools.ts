@@ -28,7 +28,7 @@ export class OwnTools {
     this.#channel.send({ update: { toolStarted: { callId, call: { [tool]: { args } } } } });
     return (result, options) => {
       const call = { [tool]: { args, result } };
-      this.#conversation.ownCalls.push(call);
+      this.#conversation.recordCall(call);
       this.#channel.send({ update: { toolCompleted: { callId: options?.otherId ? randomUUID() : callId, call } } });
     };
   }

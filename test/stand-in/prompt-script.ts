@@ -63,7 +63,7 @@ const COMMANDS: Record<string, (run: Run, rest: string) => void | Promise<void>>
   TEXT: (run, rest) => run.text(rest),
   SLEEP: (run, rest) => run.sleep(Number.parseInt(rest)),
   HISTORY: (run) => run.text(JSON.stringify(run.history)),
-  TOOLS: (run) => run.text(run.tools.map((tool) => tool.name).join(",")),
+  TOOLS: (run) => run.text(run.view.tools.join(",")),
   async READALL(run, rest) {
     const [tool, json] = splitWord(rest);
     run.text(describeWhole(tool, await run.readAll(tool, leadingJson(json))));

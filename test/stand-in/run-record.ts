@@ -1,7 +1,7 @@
 // What the client sent to open a run, in the form that scripts and assertions read.
 import type { IncomingHttpHeaders } from "node:http";
-import type { HistoryEntry, Image } from "./conversation.ts";
-import type { Action, Context, Model, Rule, RunRequest } from "./messages.ts";
+import type { Action, Context, Model, RunRequest } from "./messages.ts";
+import type { HistoryEntry, Image } from "./view.ts";
 
 export interface Origin {
   transport: "http/1.1" | "http/2.0";
@@ -19,7 +19,8 @@ export class RunRecord {
   readonly apiKey?: string;
   readonly request: RunRequest;
   readonly action?: keyof Action;
-  readonly prompt: string;
+  /** What was sent, whether or not the model gets to read it. */
+  readonly wire: { prompt: string; rule: string };
   readonly conversationId?: string;
   readonly model: Model;
   readonly systemPrompt?: string;
@@ -29,9 +30,10 @@ export class RunRecord {
   readonly requestId?: string;
 
   // These have to be fetched from the client. They are filled in before the script starts.
+  /** The new message, and the history before it, as the model first reads them. */
+  prompt = "";
   history: HistoryEntry[] = [];
   context: Context = {};
-  rules: Rule[] = [];
   workspacePaths?: string[];
   images: Image[] = [];
 
@@ -42,7 +44,7 @@ export class RunRecord {
     this.apiKey = origin.apiKey;
     this.request = request;
     this.action = ACTIONS.find((name) => request.action[name]);
-    this.prompt = request.action.user?.message.text ?? "";
+    this.wire = { prompt: request.action.user?.message.text ?? "", rule: "" };
     this.conversationId = request.conversationId;
     this.model = { params: [], ...request.model };
     this.systemPrompt = request.systemPromptSpec?.replace ?? request.systemPrompt;

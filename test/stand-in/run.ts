@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { inspect } from "node:util";
+import { windowOf } from "../../src/models/facts.ts";
 import type { Channel } from "./channel.ts";
 import type { ConnectError } from "./connect.ts";
 import { Conversation } from "./conversation.ts";
@@ -11,7 +12,17 @@ import { type NativeArgs, type NativeKind, type NativeResult, requestNative } fr
 import { OwnTools } from "./own-tools.ts";
 import { READ_MORE, readToEnd, type WholeResult } from "./paging.ts";
 import { type Origin, RunRecord } from "./run-record.ts";
-import { type CallRecord, type Tool, type ToolArgs, type ToolCall, ToolCaller, type ToolResult } from "./tools.ts";
+import {
+  type CallRecord,
+  instructionsFor,
+  type Tool,
+  type ToolArgs,
+  type ToolCall,
+  ToolCaller,
+  type ToolResult,
+  withId,
+} from "./tools.ts";
+import { type Summarizer, type View, writeFirstMessage } from "./view.ts";
 
 /** Plays the model. The turn ends when it returns or its promise resolves; the value is ignored. */
 export type Script = (run: Run) => unknown;
@@ -19,7 +30,19 @@ export type Script = (run: Run) => unknown;
 type Outcome = "running" | "finished" | "cancelled" | "client-closed" | "dropped" | `failed:${string}`;
 type Steer = { id: string; text: string; messageId?: string; taken?: boolean };
 
-type Habits = { heartbeatMs: number; spillOverBytes: number };
+export interface Habits {
+  heartbeatMs: number;
+  /** A tool result with more text than this is hidden from the script, as Cursor hides it from the model. */
+  spillOverBytes: number;
+  /**
+   * The service writes a checkpoint when the model has made its calls, when their results are in, and at the turn's end.
+   * `lagging` leaves out the second kind, and `final` the first too. `unreadable` stores messages that are not JSON.
+   */
+  checkpoints: "current" | "lagging" | "final" | "unreadable";
+  /** The model's true window in tokens, if it is not the listed one. */
+  window?: number;
+  summarizer: Summarizer;
+}
 
 interface BatchOptions {
   /** Spaces the calls out. */
@@ -33,11 +56,13 @@ interface BatchOptions {
 // Values of Cursor's error enum.
 const CUSTOM_MESSAGE = 29;
 const RESOURCE_EXHAUSTED = 41;
-const DEFAULT_USAGE: Usage = { input: 100, output: 10, cacheRead: 0, cacheWrite: 0 };
 const USAGE_KEYS: (keyof Usage)[] = ["input", "output", "cacheRead", "cacheWrite", "reasoning"];
 
 export class Run extends RunRecord {
+  /** The tools that can be called, and that a look-up finds. The model has been told only of those in its view. */
   readonly tools: Tool[];
+  /** A script may change these for its own run. */
+  readonly habits: Habits;
   readonly toolCalls: CallRecord[];
   /** Cursor's own tools. */
   readonly own: OwnTools;
@@ -56,9 +81,12 @@ export class Run extends RunRecord {
   #heartbeat?: NodeJS.Timeout;
   #said = "";
   #nextUsage?: Usage;
+  /** The size of the view when the current model call began. */
+  #input = 0;
 
-  constructor(channel: Channel, request: RunRequest, origin: Origin) {
+  constructor(channel: Channel, request: RunRequest, origin: Origin, habits: Habits) {
     super(request, origin);
+    this.habits = { ...habits };
     this.#channel = channel;
     this.#conversation = new Conversation(channel, request.state);
     this.#caller = new ToolCaller(channel, this.#conversation, request.mcp?.tools);
@@ -79,6 +107,16 @@ export class Run extends RunRecord {
   /** Aborted once the stream is over, whoever ended it. */
   get signal(): AbortSignal {
     return this.#channel.signal;
+  }
+
+  /** What the model reads. A script should judge by nothing else. */
+  get view(): View {
+    return this.#conversation.view;
+  }
+
+  /** Whether this run opened the agent, so that its rule and tools are the ones that the model reads. */
+  get isFirstTurn(): boolean {
+    return this.#conversation.isFirstTurn;
   }
 
   get blobsFetched(): number {
@@ -104,7 +142,7 @@ export class Run extends RunRecord {
     this.update({ thinkingDone: { ms: 1 } });
   }
 
-  /** Sets the usage of the current model call. */
+  /** Sets the usage of the current model call. Otherwise its input is the size of the view. */
   usage(usage: Usage): void {
     this.#nextUsage = usage;
   }
@@ -126,9 +164,12 @@ export class Run extends RunRecord {
     const { gapMs = 0, listed = "after", lookups = 0 } = options;
     const announce = () => this.update({ toolsListed: { count: calls.length + lookups } });
     const running: Promise<ToolResult>[] = [];
+    const made = calls.map(withId);
     if (listed === "before") announce();
-    for (let sent = 0; sent < lookups; sent++) this.lookUpSchema();
-    for (const call of calls) {
+    for (let sent = 0; sent < lookups; sent++) this.lookUpSchema(made[sent]?.name);
+    const endCalls = this.#conversation.beginCalls(made);
+    if (this.habits.checkpoints !== "final") await this.#writeCheckpoint();
+    for (const call of made) {
       if (gapMs && running.length) await this.sleep(gapMs);
       const result = this.#caller.call(call);
       result.catch(() => {}); // reported by Promise.all below
@@ -136,14 +177,16 @@ export class Run extends RunRecord {
     }
     if (listed === "after") announce();
     const results = await Promise.all(running);
+    endCalls(results);
     this.#endModelCall();
-    await this.checkpoint();
+    this.#beginModelCall();
+    if (["current", "unreadable"].includes(this.habits.checkpoints)) await this.#writeCheckpoint();
     return results;
   }
 
   /** Starts a lone tool call. The returned function ends it with an error, whether or not the client has replied. */
   abandonTool(name: string, args?: ToolArgs): () => void {
-    const giveUp = this.#caller.abandon({ name, args });
+    const giveUp = this.#caller.abandon(withId({ name, args }));
     this.update({ toolsListed: { count: 1 } });
     return giveUp;
   }
@@ -153,9 +196,9 @@ export class Run extends RunRecord {
     return this.#caller.name(name);
   }
 
-  /** Reports a look-up of tool schemas, which the service answers by itself. */
-  lookUpSchema(): void {
-    this.#caller.lookUpSchema();
+  /** Looks up one tool's schema, or all of them. The service answers that by itself, with the text that is returned. */
+  lookUpSchema(name?: string): string {
+    return this.#caller.lookUpSchema(name);
   }
 
   /** Reports the start of a native shell call without asking the client to run it. */
@@ -170,15 +213,16 @@ export class Run extends RunRecord {
     return result;
   }
 
-  checkpoint(pendingToolCalls?: string[]): Promise<void> {
-    return this.#conversation.checkpoint(pendingToolCalls);
+  /** Writes a checkpoint that has the text so far, as the service does when a model call fails halfway. */
+  checkpoint(): Promise<void> {
+    this.#conversation.endText();
+    return this.#writeCheckpoint();
   }
 
-  async summarize(text: string): Promise<void> {
-    this.update({ summaryStarted: {} });
-    await this.#conversation.replaceWithSummary(text);
-    this.update({ summary: { text } });
-    this.update({ summaryDone: {} });
+  /** Compacts now, however small the view is. Nothing is kept but the first message and this text. */
+  summarize(text: string): void {
+    this.#conversation.replaceWithSummary(text);
+    this.#reportSummary(text);
   }
 
   /** Resolves once `takeSteers` has something to take. Rejects if the stream closes first. */
@@ -191,7 +235,7 @@ export class Run extends RunRecord {
     const waiting = this.steers.filter((steer) => !steer.taken);
     for (const steer of waiting) {
       steer.taken = true;
-      this.#conversation.messages.push({ role: "user", text: steer.text });
+      this.#conversation.addSteer(steer.text);
       this.update({ injection: { id: steer.id, state: { delivered: {} } } });
       this.update({ userAppended: { message: { text: steer.text, id: steer.messageId } } });
     }
@@ -226,7 +270,8 @@ export class Run extends RunRecord {
     return this.sleep(2 ** 31 - 1);
   }
 
-  async play(script: Script, { heartbeatMs, spillOverBytes }: Habits): Promise<void> {
+  async play(script: Script): Promise<void> {
+    const { heartbeatMs, spillOverBytes } = this.habits;
     if (this.signal.aborted) return;
     this.#heartbeat = setInterval(() => this.update({ heartbeat: {} }), heartbeatMs);
     try {
@@ -240,20 +285,53 @@ export class Run extends RunRecord {
   }
 
   toJSON(): Record<string, unknown> {
-    const omitted = ["request", "clientMessages", "context"];
+    const omitted = ["request", "clientMessages", "context", "habits"];
     return { ...Object.fromEntries(Object.entries(this).filter(([key]) => !omitted.includes(key))), reply: this.#said };
   }
 
   async #prepare(): Promise<void> {
     const { user, resume } = this.request.action;
-    await this.#conversation.load(this.request.prefetched);
-    this.history = [...this.#conversation.messages];
     this.context = (user ?? resume)?.context ?? (await this.native("context"))?.success?.context ?? {};
-    this.rules = [...(this.context.rules ?? []), ...(this.context.nonFileRules ?? [])];
-    this.workspacePaths = this.context.env?.workspacePaths;
+    const { rules = [], nonFileRules = [], env } = this.context;
+    this.wire.rule = [...rules, ...nonFileRules].map(({ content }) => content).join("\n");
+    this.workspacePaths = env?.workspacePaths;
+    const opening = writeFirstMessage({
+      workspace: this.workspacePaths?.join("\n"),
+      rule: this.wire.rule,
+      toolNames: this.tools.map(({ name }) => name),
+      toolInstructions: instructionsFor(this.tools),
+    });
+    this.#conversation.isOpaque = this.habits.checkpoints === "unreadable";
+    await this.#conversation.load(opening, this.habits.window ?? this.#listedWindow(), this.request.prefetched);
     const images = user?.message.selected?.images ?? [];
     this.images = await Promise.all(images.map((image) => this.#conversation.loadImage(image)));
-    if (user) this.#conversation.messages.push({ role: "user", text: this.prompt });
+    if (user) this.#conversation.beginTurn(this.wire.prompt, this.images);
+    this.#beginModelCall();
+    this.history = [...this.view.entries];
+    if (user) this.prompt = this.history.pop()?.text ?? "";
+  }
+
+  /** A model's larger window is granted only in Max Mode. */
+  #listedWindow(): number {
+    const { id = "", params, maxMode } = this.model;
+    return windowOf(id, maxMode ? params.find((param) => param.id === "context")?.value : undefined);
+  }
+
+  #writeCheckpoint(): Promise<void> {
+    this.#conversation.isOpaque = this.habits.checkpoints === "unreadable";
+    return this.#conversation.checkpoint();
+  }
+
+  #beginModelCall(): void {
+    const summary = this.#conversation.fit(this.habits.summarizer);
+    if (summary !== undefined) this.#reportSummary(summary);
+    this.#input = this.view.tokens;
+  }
+
+  #reportSummary(text: string): void {
+    this.update({ summaryStarted: {} });
+    this.update({ summary: { text } });
+    this.update({ summaryDone: {} });
   }
 
   #onAction({ cancel, inject }: Action): void {
@@ -267,7 +345,7 @@ export class Run extends RunRecord {
   }
 
   #endModelCall(): void {
-    const usage = this.#nextUsage ?? DEFAULT_USAGE;
+    const usage = this.#nextUsage ?? { input: this.#input, output: 10, cacheRead: 0, cacheWrite: 0 };
     for (const key of USAGE_KEYS) {
       if (usage[key] !== undefined) this.#total[key] = (this.#total[key] ?? 0) + usage[key];
     }
@@ -280,7 +358,6 @@ export class Run extends RunRecord {
 
   async #finish(): Promise<void> {
     this.#endModelCall();
-    if (this.action !== "summarize") await this.#conversation.recordTurn(this.prompt, this.#said);
     await this.checkpoint();
     this.update({ turnEnded: this.#total });
     this.#settle("finished");

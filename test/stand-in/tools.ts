@@ -1,13 +1,13 @@
 // The host's tools as scripts see them, and the events of a tool call on the wire.
 import { randomUUID } from "node:crypto";
 import type { Channel } from "./channel.ts";
-import type { Conversation, Image } from "./conversation.ts";
+import type { Conversation } from "./conversation.ts";
 import type { ExecReply, McpArgs, McpResult, Spill, WireTool, WireToolCall } from "./messages.ts";
 import { type NativeKind, requestNative, shellArgs } from "./native.ts";
 import { spillNotice } from "./paging.ts";
 import { fromEntries, toEntries } from "./protobuf.ts";
-
-const PROVIDER = "custom-user-tools";
+import { LOOK_UP, type ModelCall, TOOL_SERVER as PROVIDER } from "./stored-messages.ts";
+import type { Image } from "./view.ts";
 
 export type ToolArgs = Record<string, unknown>;
 export type ToolCall = { name: string; args?: ToolArgs; id?: string };
@@ -25,6 +25,14 @@ type HostCallRecord = Required<ToolCall> & { result?: ToolResult };
 export type CallRecord = HostCallRecord | { native: NativeKind; args: object; result: unknown };
 
 const newCallId = () => `call_${randomUUID().slice(0, 8)}`;
+
+export const withId = ({ name, args = {}, id = newCallId() }: ToolCall): ModelCall => ({ id, name, args });
+
+/** What the server of the custom tools says about itself, in the first message and in every look-up. */
+export function instructionsFor(tools: Tool[]): string {
+  const lines = tools.map(({ name, description }) => `- ${name}: ${description || "(this tool is undescribed)"}`);
+  return `Look a tool's schema up with ${LOOK_UP} before you call it on the server ${PROVIDER}. The tools are:\n${lines.join("\n")}`;
+}
 
 const describeTool = (tool: WireTool): Tool => ({
   name: tool.toolName,
@@ -66,17 +74,22 @@ export class ToolCaller {
     this.tools = tools.map(describeTool);
   }
 
-  async call(call: ToolCall): Promise<ToolResult> {
+  async call(call: ModelCall): Promise<ToolResult> {
     const { answer, complete } = this.#start(call);
     const { result, mcp } = await answer;
     complete(result.text, mcp?.success && mcp);
     return result;
   }
 
-  abandon(call: ToolCall): () => void {
+  abandon(call: ModelCall): () => void {
+    const endCalls = this.#conversation.beginCalls([call]);
     const { answer, complete } = this.#start(call);
     answer.catch(() => {}); // nobody waits for the reply, so the stream may close first
-    return () => complete("The tool call timed out.");
+    return () => {
+      const text = "The tool call timed out.";
+      complete(text);
+      endCalls([{ text }]);
+    };
   }
 
   name(name: string): string {
@@ -85,11 +98,19 @@ export class ToolCaller {
     return id;
   }
 
-  lookUpSchema(): void {
-    const args = { server: PROVIDER, callId: newCallId() };
-    const result = { success: { text: JSON.stringify(this.tools) } };
-    this.#channel.send({ update: { toolStarted: this.#event(args.callId, { lookup: { args } }) } });
-    this.#channel.send({ update: { toolCompleted: this.#event(args.callId, { lookup: { args, result } }) } });
+  /** It reads the present list of tools, not the first turn's. */
+  lookUpSchema(toolName?: string): string {
+    const call = withId({ name: LOOK_UP, args: { server: PROVIDER, toolName } });
+    const args = { server: PROVIDER, toolName, callId: call.id };
+    const found = this.tools.flatMap(({ name, description, inputSchema }) =>
+      name === (toolName ?? name) ? { name, description, inputSchema } : [],
+    );
+    const text = JSON.stringify({ server: PROVIDER, instructions: instructionsFor(this.tools), tools: found });
+    const result = { success: { text } };
+    this.#channel.send({ update: { toolStarted: this.#event(call.id, { lookup: { args } }) } });
+    this.#channel.send({ update: { toolCompleted: this.#event(call.id, { lookup: { args, result } }) } });
+    this.#conversation.beginCalls([call])([{ text }]);
+    return text;
   }
 
   announceShell(command: string): void {
@@ -97,13 +118,12 @@ export class ToolCaller {
     this.#channel.send({ update: { toolStarted: this.#event(id, { shell: { args: shellArgs(command, id) } }) } });
   }
 
-  #start({ name, args = {}, id = newCallId() }: ToolCall) {
+  #start({ name, args, id }: ModelCall) {
     const record: HostCallRecord = { id, name, args };
     const target = this.#target(name, id);
     const mcp = { ...target, args: toEntries(args) };
     const event = this.#event(id, { mcp: { args: mcp } });
     this.records.push(record);
-    this.#conversation.endText();
     this.#channel.send({
       update: { toolPartial: { ...event, call: { mcp: { args: target } }, argsDelta: JSON.stringify(args) } },
     });
@@ -113,8 +133,9 @@ export class ToolCaller {
       return { result: record.result, mcp: reply?.mcp };
     });
     const complete = (text: string, result: McpResult = { error: { text } }) => {
-      this.#channel.send({ update: { toolCompleted: { ...event, call: { mcp: { args: mcp, result } } } } });
-      this.#conversation.messages.push({ role: "tool", id, name, args, text });
+      const call = { mcp: { args: mcp, result } };
+      this.#channel.send({ update: { toolCompleted: { ...event, call } } });
+      this.#conversation.recordCall(call);
     };
     return { answer, complete };
   }

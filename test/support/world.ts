@@ -106,7 +106,8 @@ export function isAlive(pid) {
   }
 }
 
-export const ruleOf = (run) => run.rules.map((rule) => rule.content).join("\n");
+/** The rule that the model reads, which is that of its agent's first turn. */
+export const ruleOf = (run) => run.view.rule;
 
 /** A world that is closed when the test ends. */
 export async function worldForTest(standInOptions) {
