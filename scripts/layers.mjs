@@ -34,7 +34,7 @@ const LAYERS = {
   "bridge.ts": [...BASE, REGISTRY, EARLY_ENGINE, "backends/router.ts", "core", "models", "spend", "public-bridge.ts"],
   "index.ts": ["contract", "system", "bridge.ts", "public-bridge.ts"],
 
-  hosts: HOST,
+  hosts: [...HOST, "unpdf"],
   "hosts/opencode": [...HOST, "@opencode-ai/*", "@opencode/*", "@ai-sdk/provider"],
   "hosts/pi": [...HOST, "@earendil-works/*"],
   "hosts/http": [...HOST, "hono*", "@hono/node-server*", "ajv*", "re2js"],

@@ -3,6 +3,7 @@ import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { CLI, runCommand } from "./support/command.ts";
 import { openTerminal } from "./support/terminal.ts";
+import { PDF, PDF_TEXT, pdfOf } from "./support/pdf.ts";
 import { isAlive, worldForTest } from "./support/world.ts";
 
 const ask = (world, args, options) => runCommand(world, ["ask", ...args], options);
@@ -47,7 +48,14 @@ test("piped text reads the same in UTF-16 and behind a byte order mark", async (
   expect(world.standIn.requests.map(({ prompt }) => prompt)).toEqual(Array(3).fill("café \uFFFD"));
 });
 
+test("a piped PDF is read as its text", async () => {
+  const world = await worldForTest();
+  await ask(world, ["Sum up"], { input: PDF });
+  expect(world.standIn.requests[0].prompt).toMatch(new RegExp(`^Sum up\\n.*${PDF_TEXT}$`, "s"));
+});
+
 test.each([
+  ["a PDF with no text", pdfOf([""]), /PDF that was piped in cannot be read: it has no text/],
   ["Latin-1", Buffer.from("café", "latin1"), /not UTF-8 text.*iconv/],
   ["UTF-16 with no byte order mark", Buffer.from("cafe", "utf16le"), /not UTF-8 text/],
 ])("%s is refused before anything is sent", async (_, input, message) => {

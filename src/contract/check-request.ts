@@ -2,7 +2,12 @@ import { z } from "zod";
 import { type StepRequest, THINKING_LEVELS } from "./step.ts";
 import { BridgeError } from "./errors.ts";
 
-const text = z.object({ type: z.literal("text"), text: z.string(), transient: z.boolean().optional() });
+const text = z.object({
+  type: z.literal("text"),
+  text: z.string(),
+  transient: z.boolean().optional(),
+  storedAs: z.string().optional(),
+});
 const image = z.object({ type: z.literal("image"), mediaType: z.string().startsWith("image/"), data: z.string() });
 const call = z.object({ type: z.literal("tool-call"), id: z.string(), name: z.string(), input: z.unknown() });
 const content = z.array(z.discriminatedUnion("type", [text, image]));

@@ -8,6 +8,8 @@ interface TextPart {
    * later. In a reply it is a note of what Cursor did with its own tools, sent only when the history is restated.
    */
   transient?: boolean;
+  /** The note that releases before 0.3.0 sent in place of this text, which is a PDF's. Their records are matched by it. */
+  storedAs?: string;
 }
 
 export interface ImagePart {

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { TOKEN, useServer } from "../http/server.ts";
 
 import { usageJson } from "../spend/support.ts";
+import { PDF, PDF_TEXT } from "../support/pdf.ts";
 import { PNG, ruleOf } from "../support/world.ts";
 import { inTurn, LARGE_FILE, runHarness } from "./support.ts";
 
@@ -24,7 +25,7 @@ function setUp(variables = {}) {
     "a.txt": "old\n",
     "large.txt": LARGE_FILE,
     "CLAUDE.md": "Speak Dutch.\n",
-    "src/b.txt": "",
+    "src/b.pdf": PDF,
     ".claude/commands/greet.md": "---\ndescription: Greets\n---\nSay hello in Frisian.\n",
     "dot.png": Buffer.from(PNG, "base64"),
   });
@@ -50,6 +51,7 @@ test("edits files and runs commands in one run, and a follow-up sends only the n
     await run.callTools([
       { name: "Read", args: { file_path: file } },
       { name: "Read", args: { file_path: join(project.folder, "dot.png") } },
+      { name: "Read", args: { file_path: join(project.folder, "src", "b.pdf") } },
     ]);
     await run.callTool("Edit", { file_path: file, old_string: "old", new_string: "new" });
     await run.callTool("Bash", { command: "echo once >> log.txt" });
@@ -67,6 +69,7 @@ test("edits files and runs commands in one run, and a follow-up sends only the n
   expect(ruleOf(first)).not.toContain("billing-header");
   expect(first.toolCalls[0].result.text).toContain("old");
   expect(first.toolCalls[1].result.images).toHaveLength(1);
+  expect(first.toolCalls[2].result.text).toContain(PDF_TEXT);
   expect(followUp).toMatchObject({ prompt: "And now?", conversationId: first.conversationId });
   expect(server.actions()).toEqual(["start", "continue", "continue", "continue", "follow-up"]);
 });

@@ -13,14 +13,12 @@ const SEED = 20_261_226;
 const user = (...content) => ({ role: "user", content });
 const assistant = (...content) => ({ role: "assistant", content });
 const base64 = (text, encoding) => Buffer.from(text, encoding).toString("base64");
-const PDF = `data:application/pdf;base64,${base64("%PDF-1.7")}`;
 const listName = (path) => (path === RESPONSES ? "input" : "messages");
 const send = (path, list, more) => server.post(path, { ...ROUTES[path]("", more), [listName(path)]: list });
 
 test.each([
   [RESPONSES, [{ type: "function_call_output", output: "The scheduled task" }], /^The scheduled task/],
   [RESPONSES, [{ type: "compaction", encrypted_content: "gAAAAAB" }], /compacted into a form that cannot be read/],
-  [RESPONSES, [user({ type: "input_file", filename: "a.pdf", file_data: PDF })], /a\.pdf \(application\/pdf\) cannot/],
   [RESPONSES, [user({ type: "input_image", file_id: "file_1" })], /stored with another provider/],
   [RESPONSES, [{ type: "item_reference", id: "msg_gone" }], /no longer stored/],
   [RESPONSES, [{ type: "mcp_call", id: "a", name: "docs", output: "Found" }], /kind mcp_call.*"output":"Found"/],
@@ -32,7 +30,6 @@ test.each([
     ],
     /call c1 of tool shell\n.*"ls".*result of call c1\n.*a\.txt/s,
   ],
-  [CHAT, [user({ type: "file", file: { filename: "a.pdf", file_data: PDF } })], /a\.pdf \(application\/pdf\) cannot/],
   [CHAT, [user({ type: "file", file: { filename: "a.txt", file_data: base64("Bare") } })], /a\.txt:\nBare/],
   [CHAT, [user({ type: "image_url", image_url: { url: "https://site.test/a.png" } })], /site\.test\/a\.png \(a link/],
   [CHAT, [user({ type: "image_url", image_url: "data:image/svg+xml,%3Csvg%3E%C3%A9" })], /<svg>é/],
@@ -121,7 +118,6 @@ test.each([
   ["", base64("RIFF....WEBP"), expect.objectContaining({ mediaType: "image/webp" })],
   ["image/png", base64("Not an image"), undefined],
   ["image/png", "no base64!", undefined],
-  ["application/octet-stream", base64("%PDF-1.7"), undefined],
   ["application/zip", base64("PK\x03\x04\0"), undefined],
   ["text/plain", base64("\ufeffcafé"), "café"],
   ["text/plain", base64("\ufeffcafé", "utf16le"), "café"],

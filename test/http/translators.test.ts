@@ -117,11 +117,10 @@ test.each([
   expect(parse(protocol, change).request.thinking).toBe(level);
 });
 
-test("the history loads, adds and removes tools; a PDF is announced and a text file is inlined", () => {
+test("the history loads, adds and removes tools, and a text file is inlined", () => {
   const names = (protocol) => parse(protocol).request.tools.map(({ name }) => name);
   expect(names("messages")).toEqual(["read", "loaded", "added"]);
   expect(names("responses")).toEqual(["files__list", "read", "patch", "tool_search"]);
-  expect(JSON.stringify(parse("messages").request.messages)).toContain("(application/pdf) cannot be passed to Cursor");
   expect(parse("chat").request.messages[0].content).toContainEqual({ type: "text", text: "Attached file a.txt:\nHi" });
 });
 

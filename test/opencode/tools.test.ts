@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { promptScript } from "../stand-in/index.ts";
 import { configFile, isTitle, inBothOpenCodes } from "../support/opencode.ts";
 import { startOtherProvider } from "../support/other-provider.ts";
+import { PDF_TEXT, PDF_URL, pdfOf } from "../support/pdf.ts";
 import { PNG, ruleOf } from "../support/world.ts";
 
 const FAST_OFF = { id: "composer-2.5", params: [{ id: "fast", value: "false" }] };
@@ -231,19 +232,19 @@ inBothOpenCodes((shared) => {
     expect(shared.standIn.requests[0].transport).toBe("http/1.1");
   });
 
-  test("attachments: text as text, a PDF as a note, and images from the user and from tools, also after a rebuild", async () => {
+  test("attachments: text as text, and images and PDFs from the user and from tools, also after a rebuild", async () => {
     const { session, path } = await open({ "notes.txt": "Buy milk" });
     writeFileSync(path("shot.png"), Buffer.from(PNG, "base64"));
-    const pdf = Buffer.from("%PDF-1.4 some bytes").toString("base64");
+    writeFileSync(path("read.pdf"), pdfOf(["Read by a tool"]));
     const files = [
       { mime: "text/plain", name: "notes.txt", url: `file://${path("notes.txt")}` },
-      { mime: "application/pdf", name: "paper.pdf", url: `data:application/pdf;base64,${pdf}` },
+      { mime: "application/pdf", name: "paper.pdf", url: PDF_URL },
       { mime: "image/png", name: "a.png", url: `data:image/png;base64,${PNG}` },
     ];
     shared.standIn.script = async (run) => {
       shared.standIn.script = promptScript;
       await run.callTools(
-        ["shot.png", "notes.txt"].map((name) => ({ name: "read", args: { [shared.pathKey]: path(name) } })),
+        ["shot.png", "read.pdf", "notes.txt"].map((name) => ({ name: "read", args: { [shared.pathKey]: path(name) } })),
       );
       run.text("Seen");
     };
@@ -254,10 +255,10 @@ inBothOpenCodes((shared) => {
 
     const image = { mimeType: "image/png", data: PNG };
     const [first, rebuilt] = shared.standIn.requests;
-    expect(first.prompt).toMatch(/Buy milk.*paper\.pdf/s);
-    expect(first.prompt).not.toContain(pdf);
+    expect(first.prompt).toMatch(new RegExp(`Buy milk.*paper\\.pdf.*${PDF_TEXT}`, "s"));
+    expect(first.toolCalls[1].result.text).toContain("Read by a tool");
     expect(first).toMatchObject({ images: [image], steers: [] });
-    expect(first.toolCalls.map(({ result }) => result.images)).toEqual([[image], []]);
+    expect(first.toolCalls.map(({ result }) => result.images)).toEqual([[image], [], []]);
     expect(rebuilt.images).toEqual([image, image]);
   });
 

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { fingerprint, READ_MORE } from "../stand-in/paging.ts";
+import { PDF, PDF_TEXT, pdfOf } from "../support/pdf.ts";
 import { HELPER, setUpPi } from "../support/pi.ts";
 import { filesUnder, isAlive, KEY, PNG, ruleOf } from "../support/world.ts";
 
@@ -96,6 +97,16 @@ test("images reach Cursor from the user and from a tool", async () => {
   const [run] = standIn.requests;
   expect(run.images).toMatchObject([{ mimeType: "image/png" }]);
   expect(run.toolCalls[0].result.images).toMatchObject([{ mimeType: "image/png" }]);
+});
+
+test("a PDF's text reaches Cursor from the command line and from the read tool", async () => {
+  // The second is longer than the 2,000 lines that pi shows.
+  const files = { "a.pdf": PDF, "b.pdf": pdfOf([...Array(300).fill("A page"), "The last page"]) };
+  const { run: pi, standIn } = await setUpPi({ files });
+  await pi(["-p", "@a.pdf", 'CALL read {"path":"b.pdf"}']);
+  const [{ prompt, toolCalls }] = standIn.requests;
+  expect(prompt).toMatch(new RegExp(`${PDF_TEXT}\\n</file>`));
+  expect(toolCalls[0].result.text).toMatch(/^The text of the PDF .*b\.pdf.*The last page$/s);
 });
 
 test("JSON mode shows balanced blocks in order, and a call that the model abandons is not run", async () => {

@@ -6,6 +6,7 @@ import { digestOf } from "../../contract/records.ts";
 import type { StepEvent, StepRequest, Usage } from "../../contract/step.ts";
 import type { CatalogModel } from "../../models/catalog.ts";
 import { findModel } from "../../models/select.ts";
+import { readPdfs } from "../pdf.ts";
 import { type Client, kindOf } from "./clients.ts";
 import { enforce } from "./enforce.ts";
 import { HttpError, toHttpError } from "./errors.ts";
@@ -90,12 +91,15 @@ export class Answerer {
     };
     progress.model = model;
     progress.kind = options.kind;
-    const rejection = this.#rejections.size > 0 && this.#rejections.get(digestOfJob(job));
-    if (rejection) throw rejection;
 
     const disconnected = new AbortController();
     if (outgoing.destroyed) disconnected.abort();
     outgoing.once("close", () => disconnected.abort("closed"));
+    // The job itself is changed, since the reply's writer estimates the input's size from it.
+    job.request.messages = await readPdfs(job.request.messages, disconnected.signal);
+    const rejection = this.#rejections.size > 0 && this.#rejections.get(digestOfJob(job));
+    if (rejection) throw rejection;
+
     const step = (request: StepRequest): AsyncIterable<StepEvent> =>
       watch(bridge.step({ ...request, model }, disconnected.signal, options), exchange);
     try {

@@ -66,7 +66,7 @@ export function listOf<Item>(item: z.ZodType<Item>): z.ZodType<(Item | Note)[]> 
 
 function missing(filename: string, kind: string): Note {
   const text = missingAttachment(filename.slice(0, LONGEST_NAME), kind.slice(0, LONGEST_NAME));
-  return note(text, "an attachment that is neither an inline image nor inline text");
+  return note(text, "an attachment that is no inline image, text or PDF");
 }
 
 function fromBase64(mediaType: string, data: string, filename = "unnamed"): Part {

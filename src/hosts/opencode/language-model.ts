@@ -17,11 +17,13 @@ export function createLanguageModel(project: Project, dialect: Dialect, modelId:
   // OpenCode 1 fires its signal after every step, good ones too, but the core heeds a signal only until its step ends.
   // OpenCode 2 passes no signal, and cancels the stream instead.
   async function* step(call: LanguageModelV3CallOptions, ...signals: AbortSignal[]): AsyncGenerator<StepEvent> {
-    // It brings the text decoders with it, which OpenCode's start is not to wait for.
-    const { toRequest } = await import("./to-request.ts");
+    // They bring the text decoders with them, which OpenCode's start is not to wait for.
+    const [{ toRequest }, { readPdfs }] = await Promise.all([import("./to-request.ts"), import("../pdf.ts")]);
     const labels = fromHeaders(call.headers);
     const signal = AbortSignal.any(call.abortSignal ? [call.abortSignal, ...signals] : signals);
-    yield* project.answer({ ...toRequest(call, labels), model: modelId }, signal, labels);
+    const request = toRequest(call, labels);
+    const messages = await readPdfs(request.messages, signal);
+    yield* project.answer({ ...request, messages, model: modelId }, signal, labels);
   }
 
   return {

@@ -26,7 +26,7 @@ const REMINDER = "<system-reminder>";
 const HOST_MESSAGE = /^<(system-reminder|system-update)>\n.*\n<\/\1>$/s;
 const TOOL_MEDIA = "Attached media from tool result:";
 const STEP_LIMIT = "CRITICAL - MAXIMUM STEPS REACHED";
-const IMAGE_READ = "Image read successfully";
+const MEDIA_READ = ["Image read successfully", "PDF read successfully"];
 
 export function toRequest(call: LanguageModelV3CallOptions, { sessionId, kind }: Labels): StepRequest {
   const { level, failedCalls } = call.providerOptions?.[PROVIDER_ID] ?? {};
@@ -99,13 +99,13 @@ function toAssistant(parts: PartsOf<"assistant">, isLast: boolean): Message {
   return isInstruction ? { role: "user", content: [{ ...first, transient: true }] } : { role: "assistant", content };
 }
 
-/** OpenCode moves a step's images out of its tool results, in order, without saying which came from where. */
+/** OpenCode moves a step's images and PDFs out of its tool results, in order, without saying which came from where. */
 function returnMedia(messages: Message[], media: ContentPart[]): void {
   const results = messages
     .slice(messages.findLastIndex((message) => message.role !== "tool") + 1)
     .filter((message) => message.role === "tool");
   const readers = results.filter(({ content }) =>
-    content.some((part) => part.type === "text" && part.text === IMAGE_READ),
+    content.some((part) => part.type === "text" && MEDIA_READ.includes(part.text)),
   );
   if (readers.length === media.length) {
     for (const [index, reader] of readers.entries()) reader.content.push(...media.slice(index, index + 1));
@@ -137,13 +137,20 @@ function toResult(output: LanguageModelV3ToolResultOutput): Pick<ToolMessage, "c
   }
 }
 
-function toAttachment({ data, mediaType, filename = "unnamed" }: Omit<LanguageModelV3FilePart, "type">): ContentPart {
+function toAttachment(file: Omit<LanguageModelV3FilePart, "type">): ContentPart {
+  const { data, mediaType, filename = "unnamed" } = file;
   if (!(data instanceof URL)) {
     const base64 = typeof data === "string" ? data : Buffer.from(data).toString("base64");
     const part = attachmentPart(mediaType, base64, filename);
+    if (part?.type === "text" && part.storedAs) return { ...part, storedAs: unsupportedPdf(file.filename) };
     if (part) return part;
   }
   return text(missingAttachment(filename, mediaType));
+}
+
+/** What OpenCode sent in place of a PDF while our models were listed as taking none. */
+function unsupportedPdf(filename: string | undefined): string {
+  return `ERROR: Cannot read ${filename ? `"${filename}"` : "pdf"} (this model does not support pdf input). Inform the user.`;
 }
 
 function text(value: string): ContentPart {

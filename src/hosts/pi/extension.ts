@@ -21,6 +21,7 @@ export default function anycursor(pi: ExtensionAPI): void {
   pi.registerProvider(createProvider({ session, cards: new Cards(pi), pi }));
   pi.registerCommand("cursor", cursorCommand(session));
   registerDelegateTool(pi, session);
+  registerPdfReading(pi);
   pi.registerFlag(FAST_FLAG, {
     type: "boolean",
     description: "Use Cursor's more expensive fast tier where a model has one",
@@ -50,6 +51,21 @@ export default function anycursor(pi: ExtensionAPI): void {
     // If pi does not store the session, as with --no-session, our copy of the conversation is deleted too.
     if (reason !== "reload" && !sessionManager.getSessionFile()) await session.forget(sessionManager.getSessionId());
     await session.close();
+  });
+}
+
+/** Other providers' models get what pi gives them. The code that reads a PDF is loaded when there is one. */
+function registerPdfReading(pi: ExtensionAPI): void {
+  pi.on("input", async ({ text, images }, { model }) => {
+    if (model?.provider !== PROVIDER_ID || !text.includes("\n%PDF-")) return undefined;
+    return { action: "transform", text: await (await import("./pdfs.ts")).withPdfsAsText(text), images };
+  });
+  pi.on("tool_result", async ({ toolName, input, content: [first], parentToolCallId }, { model, cwd }) => {
+    // A call with a parent was made by another tool, which expects the file as it is.
+    if (model?.provider !== PROVIDER_ID || toolName !== "read" || parentToolCallId) return undefined;
+    if (first?.type !== "text" || !first.text.startsWith("%PDF-")) return undefined;
+    const text = await (await import("./pdfs.ts")).textOfRead(String(input.path), first.text, cwd);
+    return text === undefined ? undefined : { content: [{ type: "text", text }], details: {} };
   });
 }
 

@@ -10,6 +10,7 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { ERRORS, toBridgeError } from "../../contract/errors.ts";
 import type { EndEvent, StepEvent, StepRequest } from "../../contract/step.ts";
 import { NO_USAGE } from "../../contract/usage.ts";
+import { readPdfs } from "../pdf.ts";
 import type { Cards } from "./cards.ts";
 import type { Session } from "./session.ts";
 import { toRequest } from "./to-request.ts";
@@ -56,6 +57,7 @@ async function runStep(call: Call, writer: MessageWriter, { session, cards, pi }
   if (id !== model.id) writer.message.responseModel = id;
   const isSummary = options.signal !== undefined && session.summarySignals.has(options.signal);
   const ours = { ...toRequest(model, context, options, isSummary), model: id };
+  ours.messages = await readPdfs(ours.messages, options.signal);
   // Other extensions may read and replace the request, so it gets the key afterwards. The bridge checks the result.
   const request = ((await options.onPayload?.(ours, model)) ?? ours) as StepRequest;
 

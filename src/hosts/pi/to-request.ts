@@ -10,6 +10,7 @@ import {
   type UserMessage,
 } from "@earendil-works/pi-ai";
 import type { AssistantMessage, ContentPart, Message, StepRequest } from "../../contract/step.ts";
+import { attachmentPart, missingAttachment } from "../attachment.ts";
 import type { CardNote } from "./cards.ts";
 
 /** `isSummary` says that pi has announced this call as part of a compaction or of a summary for `/tree`. */
@@ -83,9 +84,13 @@ function toAssistant({ content }: PiAssistantMessage): AssistantMessage {
 
 function toContent(content: UserMessage["content"]): ContentPart[] {
   if (typeof content === "string") return [{ type: "text", text: content }];
-  return content.map((part) =>
-    part.type === "text"
-      ? { type: "text", text: part.text }
-      : { type: "image", mediaType: part.mimeType, data: part.data },
-  );
+  return content.map((part): ContentPart => {
+    if (part.type === "text") return { type: "text", text: part.text };
+    const { mimeType: mediaType, data } = part;
+    if (mediaType.startsWith("image/")) return { type: "image", mediaType, data };
+    // pi has no part for other files, so extensions pass them as images.
+    return (
+      attachmentPart(mediaType, data, "unnamed") ?? { type: "text", text: missingAttachment("unnamed", mediaType) }
+    );
+  });
 }

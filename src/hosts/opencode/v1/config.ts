@@ -86,7 +86,7 @@ function describe(
     },
     tool_call: true,
     attachment: true,
-    modalities: { input: ["text", "image"], output: ["text"] },
+    modalities: { input: ["text", "image", "pdf"], output: ["text"] },
     limit: { context: window, output: OUTPUT_LIMIT, ...(autoCompaction ? {} : { input: NEVER_REACHED }) },
   };
 }

@@ -68,7 +68,7 @@ function describe({ id, name, window, levels }: ModelInfo): Model.Info {
     modelID: id,
     providerID: PROVIDER_ID,
     name: withoutControlCodes(name),
-    capabilities: { tools: true, input: ["text", "image"], output: ["text"] },
+    capabilities: { tools: true, input: ["text", "image", "pdf"], output: ["text"] },
     variants: levels.map((level) => ({ id: level, settings: { level } })),
     // With no choice by the user, OpenCode takes the newest model. That is to be our default, not an expensive one.
     time: { released: id === DEFAULT_MODEL ? 1 : 0 },
