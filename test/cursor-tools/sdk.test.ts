@@ -63,8 +63,8 @@ test("Cursor works in the project with its own rules and MCP servers, and gets e
   await talk.step(user("Next"));
   const [first, second, third] = standIn.requests;
   expect(ruleOf(first)).toMatch(/^(?=.*Project rule A)(?=.*Be brief)/s);
-  expect(ruleOf(second)).toMatch(/^(?=.*Be thorough)(?!.*Be brief)/s);
-  expect(ruleOf(third)).toContain("Project rule B");
+  expect(second.view.text).toContain("Be thorough");
+  expect(third.wire.rule).toContain("Project rule B");
   expect(standIn.requests.map((run) => run.request.action.user.message.mode)).toEqual([1, 3, 1]);
   expect(new Set(standIn.requests.map((run) => run.conversationId)).size).toBe(1);
 });

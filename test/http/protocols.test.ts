@@ -172,7 +172,7 @@ describe("chat completions", () => {
     );
     const { choices } = await (await server.post(CHAT, { ...body, tool_choice: "auto" })).json();
     expect([choices[0].message.content, server.runs().length]).toEqual(["[patch returned: A]", 1]);
-    expect(server.runs()[0].tools[0].description).toContain("lark grammar:\nstart: X");
+    expect(server.runs()[0].view.rule).toContain("lark grammar:\nstart: X");
   });
 
   test("a call that the model begins and abandons is never shown", async () => {

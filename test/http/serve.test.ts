@@ -113,7 +113,7 @@ test("whoever starts the server can add to /health, serve Codex's catalog, and h
   await expect.poll(() => summaries.length).toBe(3);
   expect(summaries).toMatchObject([
     { method: "GET", path: "/v1/models", status: 200 },
-    { client: "claude", model: "composer-2.5", usage: { input: 100 }, aborted: false },
+    { client: "claude", model: "composer-2.5", usage: { output: 10 }, aborted: false },
     { status: 200, error: "service-failed" },
   ]);
 });

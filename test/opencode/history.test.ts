@@ -3,7 +3,6 @@ import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { configFile, inBothOpenCodes } from "../support/opencode.ts";
 import { startOtherProvider } from "../support/other-provider.ts";
-import { ruleOf } from "../support/world.ts";
 
 const { forOpenCode: provider } = await startOtherProvider();
 const config = { provider, permission: { bash: "ask" }, agent: { poet: { mode: "primary", prompt: "Rhyme." } } };
@@ -117,7 +116,7 @@ inBothOpenCodes(
 
     test("an agent switch during a tool takes effect at once", async () => {
       await typeDuringTool({ agent: "poet" });
-      expect(ruleOf(shared.standIn.requests[1])).toContain("Rhyme.");
+      expect(shared.standIn.requests[1].view.text).toContain("Rhyme.");
       expect(shared.standIn.requests[1].prompt).toMatch(/\nran-once\n.*Also this$/s);
     });
 

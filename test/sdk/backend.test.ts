@@ -60,14 +60,15 @@ test("the team goes with runs and with every account call", async () => {
 test("usage comes for each model call, or else as the turn's total, and never as both", async () => {
   const detailed = await play("CALL read {}", { tools: TOOLS });
   const agentId = detailed.wire.conversationId;
+  const [first, second] = detailed.wire.reported.map(({ input }) => input);
   expect(usageEvents(detailed)).toMatchObject(
-    Array.from({ length: 2 }, () => ({ type: "model-call-ended", agentId, usage: { input: 100, output: 10 } })),
+    [first, second].map((input) => ({ type: "model-call-ended", agentId, usage: { input, output: 10 } })),
   );
 
   standIn.script = (run) => ((run.reportsModelCalls = false), promptScript(run));
   const totalled = await play("CALL read {}", { tools: TOOLS });
   expect(usageEvents(totalled)).toMatchObject([
-    { type: "run-totalled", agentId: totalled.wire.conversationId, usage: { input: 200, output: 20 } },
+    { type: "run-totalled", agentId: totalled.wire.conversationId, usage: { input: first + second, output: 20 } },
   ]);
 });
 

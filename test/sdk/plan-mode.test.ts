@@ -30,7 +30,7 @@ test("the model cannot switch itself out, but the user can", async () => {
   talk.request.cursorTools = "agent";
   expect((await talk.step(user("Now build it"))).reason).toBe("stop");
   expect(project.status()).toEqual(["?? built.txt"]);
-  expect(ruleOf(standIn.requests[1])).not.toContain("You are in plan mode");
+  expect(standIn.requests[1].prompt).toMatch(/<system-reminder>.*plan mode.*Now build it$/s);
 });
 
 test.each([

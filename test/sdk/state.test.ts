@@ -172,7 +172,8 @@ test("a state folder that cannot be made is a clear error", async () => {
 });
 
 test("state is pruned by age after a step and by size, oldest first, but never while in use", async () => {
-  const { bridge, open, world } = await setUp();
+  // A checkpoint of the parked run could be written after its files have been made old.
+  const { bridge, open, world } = await setUp({ standIn: { checkpoints: "final" } });
   const folders = {};
   const age = (path, days) => utimesSync(path, new Date(), new Date(Date.now() - days * DAY));
   for (const [sessionId, days] of Object.entries({ parked: 50, ancient: 31, older: 3, newer: 2 })) {

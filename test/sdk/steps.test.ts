@@ -62,7 +62,7 @@ describe.each([
   });
 });
 
-test("instructions are a rule, fresh at each send, and never user text", async () => {
+test("instructions are a rule, and the model also reads those of a later turn", async () => {
   const { bridge, standIn } = await setUp();
   const talk = chat(bridge, { instructions: "Speak Dutch.", workspace: "/p" });
   await talk.step(user("One"));
@@ -70,12 +70,27 @@ test("instructions are a rule, fresh at each send, and never user text", async (
   await talk.step(user("Two"));
 
   const [first, second] = standIn.requests;
-  expect(first).toMatchObject({ prompt: "One", workspacePaths: ["/p"], rules: [{ kind: { always: {} } }] });
-  expect(ruleOf(first)).toMatch(/Speak Dutch.*folder is \/p\..*## read\n{"type":"object"}/s);
-  expect(second).toMatchObject({ prompt: "Two", conversationId: first.conversationId, model: { id: "gpt-5.5" } });
-  expect(ruleOf(second)).toContain("Speak Greek.");
-  expect(ruleOf(second)).not.toContain("Dutch");
-  expect([first.allowedTools.length, second.allowedTools]).toEqual([5, []]);
+  expect(first).toMatchObject({
+    prompt: "One",
+    workspacePaths: ["/p"],
+    context: { rules: [{ kind: { always: {} } }] },
+  });
+  expect(ruleOf(first)).toMatch(/Speak Dutch.*folder is \/p\..*## read\nDoes a read\.\n{"type":"object"}/s);
+  expect(second).toMatchObject({ prompt: expect.stringMatching(/Two$/), model: { id: "gpt-5.5" } });
+  expect(second.view.text).toContain("Speak Greek.");
+  const extras = ["list_mcp_resources_tool_call", "read_mcp_resource_tool_call", "mcp_auth_tool_call"];
+  expect(extras.filter((name) => first.offers(name))).toEqual([]);
+  expect([first.offers("mcp_tool_call"), first.offers("get_mcp_tools_tool_call")]).toEqual([true, true]);
+  expect(second.allowedTools).toEqual([]);
+});
+
+test("a look-up of one schema does not bring every tool's description with it", async () => {
+  const { bridge } = await setUp({ standIn: { script: (run) => run.text(run.lookUpSchema("tool0")) } });
+  const description = "It does this and that. ".repeat(50);
+  const tools = Array.from({ length: 30 }, (_, n) => ({ name: `tool${n}`, description, inputSchema: { title: "S" } }));
+  const { text } = await chat(bridge, { tools }).step(user("Hi"));
+  expect(text).toContain('{"title":"S"}');
+  expect(text.length).toBeLessThan(1500);
 });
 
 test.each(["/", "/tmp", "/tmp/a b", "C:\\Users\\Sam Lee\\app", "/srv/app/"])(
@@ -243,7 +258,9 @@ describe("a history larger than the window", () => {
     const covered = taken.join();
     expect(lines.filter((line) => !covered.includes(line))).toEqual([]);
     expect(taken.at(-1)).toMatch(/^<conversation>.*notes.*<\/conversation>\nSum up\.$/s);
-    expect(step.spend.input).toBe(100 * taken.length);
+    expect(step.spend.input).toBe(
+      standIn.requests.flatMap((run) => run.reported).reduce((sum, { input }) => sum + input, 0),
+    );
   });
 });
 

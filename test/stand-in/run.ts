@@ -81,8 +81,9 @@ export class Run extends RunRecord {
   #heartbeat?: NodeJS.Timeout;
   #said = "";
   #nextUsage?: Usage;
-  /** The size of the view when the current model call began. */
+  /** The size of the view when the current model call began, and how much of it the call before had read. */
   #input = 0;
+  #cacheRead = 0;
 
   constructor(channel: Channel, request: RunRequest, origin: Origin, habits: Habits) {
     super(request, origin);
@@ -306,6 +307,7 @@ export class Run extends RunRecord {
     const images = user?.message.selected?.images ?? [];
     this.images = await Promise.all(images.map((image) => this.#conversation.loadImage(image)));
     if (user) this.#conversation.beginTurn(this.wire.prompt, this.images);
+    this.#input = this.request.state?.tokens?.used ?? 0;
     this.#beginModelCall();
     this.history = [...this.view.entries];
     if (user) this.prompt = this.history.pop()?.text ?? "";
@@ -325,6 +327,7 @@ export class Run extends RunRecord {
   #beginModelCall(): void {
     const summary = this.#conversation.fit(this.habits.summarizer);
     if (summary !== undefined) this.#reportSummary(summary);
+    this.#cacheRead = summary === undefined ? Math.min(this.#input, this.view.tokens) : 0;
     this.#input = this.view.tokens;
   }
 
@@ -345,7 +348,7 @@ export class Run extends RunRecord {
   }
 
   #endModelCall(): void {
-    const usage = this.#nextUsage ?? { input: this.#input, output: 10, cacheRead: 0, cacheWrite: 0 };
+    const usage = this.#nextUsage ?? { input: this.#input, output: 10, cacheRead: this.#cacheRead, cacheWrite: 0 };
     for (const key of USAGE_KEYS) {
       if (usage[key] !== undefined) this.#total[key] = (this.#total[key] ?? 0) + usage[key];
     }

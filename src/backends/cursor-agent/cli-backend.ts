@@ -15,10 +15,12 @@ import type { Child } from "../../system/child.ts";
 import { parseJson } from "../../system/files.ts";
 import { withoutControlCodes } from "../../system/redact.ts";
 import { notSignedInToCli } from "../shared/classify.ts";
+import { adviceFor } from "../shared/rule.ts";
 import { CliFolder } from "./cli-folder.ts";
 import { type CliOptions, START_LIMIT_MS, StderrBuffer, startCli } from "./cli-process.ts";
 import { CliRun } from "./cli-run.ts";
 import { readModels } from "./read-models.ts";
+import { PLUGIN_SERVER_NAME, SERVER_NAME } from "./relay/protocol.ts";
 
 interface CommandOptions {
   apiKey?: string;
@@ -48,15 +50,13 @@ export class CliBackend implements Backend, Accounts {
    * A chat is resumed only with the same model and tools, descriptions included, since hosts list their subagents
    * there. The digest is stored, so a change to what goes into it would rebuild every stored conversation.
    */
-  constraintsOn({
-    model,
-    tools = [],
-    cursorTools,
-  }: Pick<ResolvedRequest, "model" | "tools" | "cursorTools">): Constraints {
+  constraintsOn(request: Omit<ResolvedRequest, "messages">): Constraints {
+    const { model, tools = [], cursorTools } = request;
     const sorted = tools.toSorted((a, b) => a.name.localeCompare(b.name));
     return {
       binding: digestOf(JSON.stringify([cursorTools ? "cli-native" : "cli", model.id, model.params, sorted])),
       canSteer: false,
+      advice: adviceFor(request, cursorTools ? PLUGIN_SERVER_NAME : SERVER_NAME),
     };
   }
 

@@ -159,7 +159,7 @@ export class CliFolder {
 
   /** With only the host's tools, the CLI works in an empty folder of ours, and reads our rule and MCP server there. */
   #writeWorkspace(request: RunRequest): undefined {
-    const rule = composeRule(request, { server: SERVER_NAME, placeholder: this.#workspace, withDescriptions: true });
+    const rule = composeRule(request, { server: SERVER_NAME, placeholder: this.#workspace });
     writeInPrivateFolder(join(this.#workspace, RULE_PATH), asRuleFile(rule));
     writeInPrivateFolder(join(this.#workspace, ".cursor", "mcp.json"), mcpConfig());
   }
@@ -172,7 +172,7 @@ export class CliFolder {
     const plugin = join(this.#root, PLUGIN_NAME);
     writeInPrivateFolder(join(plugin, ".cursor-plugin", "plugin.json"), JSON.stringify({ name: PLUGIN_NAME }));
     writeInPrivateFolder(join(plugin, "mcp.json"), mcpConfig());
-    const rule = composeRule(request, { server: PLUGIN_SERVER_NAME, withDescriptions: true });
+    const rule = composeRule(request, { server: PLUGIN_SERVER_NAME });
     if (this.#chat.rule === digestOf(rule)) return undefined;
     // If this turn is cut short, the chat may hold either these instructions or the earlier ones.
     this.#chat.rule = undefined;

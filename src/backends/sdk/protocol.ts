@@ -4,6 +4,9 @@ import type { LogLevel, RunEvent, RunRequest, ToolResult } from "../../contract/
 import type { CursorFailure } from "../shared/classify.ts";
 import type { CloudCall } from "./cloud.ts";
 
+/** The MCP server under which the SDK offers custom tools. */
+export const TOOL_SERVER = "custom-user-tools";
+
 /** Fixed for an engine's life, and given to it as JSON in its one argument. It holds no secret. */
 export interface EngineSettings {
   http1?: boolean;

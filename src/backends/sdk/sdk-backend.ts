@@ -6,17 +6,19 @@ import type {
   Billed,
   Constraints,
   Identity,
+  RuleSource,
   Run,
   RunEvent,
   RunRequest,
 } from "../../contract/ports.ts";
 import type { Redactor } from "../../system/redact.ts";
 import { admitKey } from "../shared/key.ts";
+import { adviceFor } from "../shared/rule.ts";
 import { cloudAgentsOver } from "./cloud.ts";
 import { EngineClient, type TaskOptions } from "./engine-client.ts";
 import { type EngineOptions, type SpawnedEngine, spawnEngine } from "./engine-process.ts";
 import { readProjectSettings } from "./project-settings.ts";
-import type { AccountTask, EngineRequest } from "./protocol.ts";
+import { type AccountTask, type EngineRequest, TOOL_SERVER } from "./protocol.ts";
 
 const NO_RUN: Run = { answer: () => {}, steer: () => {}, cancel: () => Promise.resolve() };
 
@@ -37,8 +39,9 @@ export class SdkBackend implements Backend, Accounts {
   }
 
   /** The SDK cannot move an agent between a virtual tree and a real one. */
-  constraintsOn({ cursorTools }: Pick<RunRequest, "cursorTools">): Constraints {
-    return cursorTools ? { binding: "sdk-native", canRewind: true } : { canRewind: true };
+  constraintsOn(request: Partial<RuleSource>): Constraints {
+    const advice = adviceFor(request, TOOL_SERVER);
+    return { canRewind: true, advice, ...(request.cursorTools && { binding: "sdk-native" }) };
   }
 
   start(request: RunRequest, listener: (event: RunEvent) => void): Run {

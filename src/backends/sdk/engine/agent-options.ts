@@ -12,11 +12,12 @@ import { DISABLED_SERVERS_FILE, writeProjectList } from "../../shared/mcp-server
 import { PLAN_EXCLUDED_TOOLS } from "../../shared/plan-mode.ts";
 import { asRuleFile, composeRule, RULE_PATH } from "../../shared/rule.ts";
 import { prepareWorkspace } from "../../shared/workspace.ts";
-import type { EngineRequest } from "../protocol.ts";
-import { TOOL_SERVER } from "./read-update.ts";
+import { type EngineRequest, TOOL_SERVER } from "../protocol.ts";
 import { admitTrustedFiles } from "./trust-guard.ts";
 
 const PLACEHOLDER_PATH = "/workspace";
+/** These come with `mcp`, but the host's tools have no resources and need no sign-in. */
+const MCP_EXTRAS = ["listMcpResources", "readMcpResource", "mcpAuth"];
 const SETTINGS_FILES = ["AGENTS.md", "CLAUDE.md", ".cursor/mcp.json", ".cursor/hooks.json", ".cursor/sandbox.json"];
 
 export function agentOptionsFor(request: EngineRequest, scratch: string): AgentOptions {
@@ -24,7 +25,7 @@ export function agentOptionsFor(request: EngineRequest, scratch: string): AgentO
   const common = { apiKey, model: { id: model.id, params: model.params, maxMode: model.maxMode } };
   if (!cursorTools) {
     const allowed = [...(tools.length > 0 ? ["mcp"] : []), ...(webSearch ? ["webSearch"] : [])];
-    return { ...common, tools: allowed, local: virtualTree(request) };
+    return { ...common, tools: allowed, disallowedTools: MCP_EXTRAS, local: virtualTree(request) };
   }
   // The SDK turns down every question, so asking one would only cost a model call.
   const disallowedTools = ["askQuestion", ...(cursorTools.mode === "plan" ? PLAN_EXCLUDED_TOOLS : [])];
@@ -36,8 +37,9 @@ export function agentOptionsFor(request: EngineRequest, scratch: string): AgentO
  * still run a shell command if the service asked for one. With a virtual tree it has no shell and no real files.
  */
 function virtualTree(request: RunRequest): LocalAgentOptions {
-  const root = reportablePath(request.workspace);
-  const placeholder = root === PLACEHOLDER_PATH && request.workspace !== root ? root : undefined;
+  const { workspace } = request.rule ?? request;
+  const root = reportablePath(workspace);
+  const placeholder = root === PLACEHOLDER_PATH && workspace !== root ? root : undefined;
   const rule = asRuleFile(composeRule(request, { server: TOOL_SERVER, placeholder }));
   return {
     fs: readOnlyFs(tempFs({ [posix.join(root, RULE_PATH)]: rule })),

@@ -5,6 +5,7 @@ import type { RunRequest, ToolResult } from "../../../contract/ports.ts";
 import type { Card } from "../../../contract/step.ts";
 import { Redactor } from "../../../system/redact.ts";
 import { planViolation } from "../../shared/plan-mode.ts";
+import { DESCRIBED_IN_RULE } from "../../shared/rule.ts";
 import { toCard, toCardEvents } from "../../shared/to-card.ts";
 import type { EngineEvent } from "../protocol.ts";
 import type { AgentLease, Agents } from "./agents.ts";
@@ -157,10 +158,10 @@ export class EngineRun {
   }
 
   #customTools(): Record<string, SDKCustomTool> {
-    const entries = this.#request.tools.map(({ name, description, inputSchema }): [string, SDKCustomTool] => [
+    const entries = this.#request.tools.map(({ name, inputSchema }): [string, SDKCustomTool] => [
       name,
       {
-        description,
+        description: DESCRIBED_IN_RULE,
         inputSchema: inputSchema as SDKCustomTool["inputSchema"],
         execute: (input, { toolCallId: id = randomUUID() }) =>
           new Promise((resolve) => {

@@ -3,10 +3,8 @@ import type { AgentMessage, InteractionUpdate, TokenUsage, ToolCall } from "@cur
 import { z } from "zod";
 import type { Usage } from "../../../contract/step.ts";
 import { type CursorToolCall, HOUSEKEEPING, readCursorToolCall } from "../../shared/cursor-tool-call.ts";
-import type { EngineEvent } from "../protocol.ts";
+import { type EngineEvent, TOOL_SERVER } from "../protocol.ts";
 
-/** The MCP server under which the SDK offers custom tools. */
-export const TOOL_SERVER = "custom-user-tools";
 /** The host's tools, and those of Cursor's that only keep notes. Any other acts on a machine or on the empty tree. */
 const HARMLESS_TOOLS = new Set(["mcp", "updateTodos", "createPlan"]);
 
