@@ -27,6 +27,8 @@ import type { Bridge } from "./public-bridge.ts";
 import { Budget } from "./spend/budget.ts";
 import { Meter } from "./spend/meter.ts";
 import { withMeter } from "./spend/metered-backend.ts";
+import { forgetSession } from "./state/forget.ts";
+import type { Labels } from "./state/labels.ts";
 import { pruneIfDue } from "./state/prune.ts";
 import { FileRecordStore } from "./state/record-store.ts";
 import { isFolder } from "./system/files.ts";
@@ -44,9 +46,14 @@ interface Account extends Pick<Accounts, "login" | "loginByKey" | "logout"> {
   createKey(onUrl: (url: string) => void, signal?: AbortSignal): Promise<Identity & { apiKey: string }>;
 }
 
+export interface HostStepOptions extends StepOptions {
+  /** By these, the step's agent is found again when the user deletes what it served. */
+  labels?: Partial<Pick<Labels, "responses" | "sessionFile" | "sessionStore">>;
+}
+
 /** What this package's own hosts and commands have beyond the public bridge. */
 export interface HostBridge extends Bridge {
-  step(request: StepRequest, signal?: AbortSignal, options?: StepOptions): AsyncIterable<StepEvent>;
+  step(request: StepRequest, signal?: AbortSignal, options?: HostStepOptions): AsyncIterable<StepEvent>;
   /** The backend that the bridge's own sign-in leads to just now. Look up its label and traits in `BACKENDS`. */
   backend: () => BackendName;
   account: Account;
@@ -118,7 +125,7 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
     return { ...request, apiKey, cursorTools, model: selection };
   }
 
-  async function* step(request: StepRequest, signal?: AbortSignal, extra?: StepOptions): AsyncGenerator<StepEvent> {
+  async function* step(request: StepRequest, signal?: AbortSignal, extra?: HostStepOptions): AsyncGenerator<StepEvent> {
     let resolved: ResolvedRequest;
     try {
       resolved = await resolve(extra?.kind === "title" ? asTitle(request) : request, signal, extra?.project);
@@ -142,7 +149,11 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
     warmUp: (apiKey = ownKey) => backends.warmUp(apiKey),
     models: () => listModels(cache.read(ownKey).models, { fast: settings.fast }),
     release: (sessionId) => core.release(sessionId),
-    forget: (sessionId) => core.forget(sessionId),
+    forget: (sessionId) => {
+      // This also reaches an agent that another process holds.
+      forgetSession(paths.conversations, sessionId);
+      return core.forget(sessionId);
+    },
     close: async () => {
       await core.close();
       closing.abort();

@@ -194,6 +194,22 @@ export const COMMANDS: CommandDescription[] = [
     load: async () => (await import("./usage.ts")).usage,
   },
   {
+    usage: "forget",
+    description: "list the stored conversations and tasks by project, or delete some of them",
+    options: [
+      option("--project <folder>", "delete what belongs to this folder, or to one inside it").conflicts([
+        "session",
+        "all",
+      ]),
+      option("--session <id>", "delete one session of a coding tool, or one task").conflicts("all"),
+      option("--all", "delete all of them, and the log"),
+      option("-y, --yes", "delete unapplied work without asking"),
+      json(),
+    ],
+    example: "anycursor forget --project .",
+    load: async () => (await import("./forget.ts")).forget,
+  },
+  {
     usage: "doctor",
     description: "check this installation, and say how to mend what is wrong",
     options: [

@@ -1,8 +1,9 @@
 // What any process can do with a task that it did not start.
 import { setTimeout as sleep } from "node:timers/promises";
 import { BridgeError, messageOf } from "../contract/errors.ts";
+import { forgetSession } from "../state/forget.ts";
 import { holdsWork, isApplied } from "../state/task-file.ts";
-import type { Environment } from "../system/paths.ts";
+import { type Environment, findPaths } from "../system/paths.ts";
 import { startWorker } from "./background.ts";
 import type { Caller, Outcome } from "./contract.ts";
 import { Copy } from "./files/copy.ts";
@@ -167,6 +168,7 @@ export async function discardTask(
     if (task.record.cloud && isOpen(task)) throw stillRunning(handle);
     if (holdsWork(task.home, task.record) && !(await mayLoseWork(task))) return false;
     await removeTree(task.home);
+    forgetSession(findPaths(env).conversations, handle);
     return true;
   } finally {
     task.release();

@@ -6,13 +6,15 @@ import { z } from "zod";
 import { attempt, namesIn, OWNER_ONLY, removeIfPossible } from "../system/files.ts";
 import type { Paths } from "../system/paths.ts";
 import { readStored, type StoredFormat, writeStored } from "./files.ts";
+import { hasLostSessionFile } from "./labels.ts";
 import { sessionTotalsFolder } from "./ledger-totals.ts";
 import { isScratchInUse } from "./owners.ts";
 import { inspect, take } from "./record-file.ts";
-import { removeAgentFolder } from "./record-store.ts";
+import { isForgotten, removeAgentFolder } from "./record-store.ts";
 import { holdsWork, TASK_FORMAT, taskFileIn } from "./task-file.ts";
 
-const HOUR_MS = 60 * 60 * 1000;
+const MINUTE_MS = 60 * 1000;
+const HOUR_MS = 60 * MINUTE_MS;
 const LEDGER_AGE_MS = 401 * 24 * HOUR_MS;
 const LIMITS = { ageMs: 30 * 24 * HOUR_MS, bytes: 1024 ** 3 };
 /** Pruning shares its thread with the host, so it works in slices this long. */
@@ -61,9 +63,7 @@ export async function prune(paths: Paths, limits = LIMITS, signal?: AbortSignal)
 
 /** Yields after each small piece of work. */
 function* work(paths: Paths, limits: typeof LIMITS, measured: Map<string, Size>): Generator<void> {
-  for (const name of namesIn(paths.scratch)) {
-    if (!isScratchInUse(paths, name)) removeIfPossible(join(paths.scratch, name));
-  }
+  removeDeadScratch(paths);
   yield* removeOlder(paths.catalogs, limits.ageMs);
   yield* removeTasks(paths, limits.ageMs);
   yield* removeOlder(paths.usage, LEDGER_AGE_MS);
@@ -75,6 +75,12 @@ function* work(paths: Paths, limits: typeof LIMITS, measured: Map<string, Size>)
   }
   yield* removeAgents(paths.conversations, limits, measured);
   yield* removeOlder(sessionTotalsFolder(paths.usage), LEDGER_AGE_MS);
+}
+
+export function removeDeadScratch(paths: Paths): void {
+  for (const name of namesIn(paths.scratch)) {
+    if (!isScratchInUse(paths, name)) removeIfPossible(join(paths.scratch, name));
+  }
 }
 
 /** The handles of the tasks that are old enough to be pruned, and stay for the work that they hold. */
@@ -107,9 +113,12 @@ function* removeAgents(root: string, limits: typeof LIMITS, measured: Map<string
   let total = 0;
   for (const [name, [bytes, usedAt]] of [...measured].sort(([, a], [, b]) => b[1] - a[1])) {
     const home = join(root, name);
-    const isUnwanted = Date.now() - usedAt > limits.ageMs || total + bytes > limits.bytes;
+    // pi writes a session's file only after the first reply, and pruning follows that reply at once.
+    const isDeleted = isForgotten(home) || (Date.now() - usedAt > MINUTE_MS && hasLostSessionFile(home));
+    const isUnwanted = isDeleted || Date.now() - usedAt > limits.ageMs || total + bytes > limits.bytes;
     if (!isUnwanted) {
       total += bytes;
+      yield;
       continue;
     }
     // It may have been used since it was measured, and each use changes its folder.

@@ -32,6 +32,15 @@ const indexFolder = (root: string, term: string): string => join(`${root}.index`
 const indexEntry = (home: string, term: string): string =>
   join(indexFolder(dirname(dirname(home)), term), `${basename(dirname(home))}.${basename(home)}`);
 
+const forgottenMarkIn = (home: string): string => join(home, "forgotten");
+
+/** Has whoever holds the agent delete it rather than give it back. */
+export function markForgotten(home: string): void {
+  attempt(() => writeAnew(forgottenMarkIn(home), ""));
+}
+
+export const isForgotten = (home: string): boolean => existsSync(forgottenMarkIn(home));
+
 export function removeAgentFolder(home: string): void {
   for (const term of readStored(termsIn(home), TERMS).value?.terms ?? []) removeWithEmptyFolder(indexEntry(home, term));
   removeWithEmptyFolder(home);
@@ -116,7 +125,7 @@ export class FileRecordStore implements RecordStore {
       addCheckpoints: (checkpoints) => (held ? appendCheckpoints(home, checkpoints) : undefined),
       index: (terms) => (held ? addToIndex(home, terms) : undefined),
       release: () => {
-        if (!saved) remove();
+        if (!saved || isForgotten(home)) remove();
         else if (held) file.release();
         held = false;
       },

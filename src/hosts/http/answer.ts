@@ -1,6 +1,6 @@
 // Carries out a job: runs its step, and delivers the reply whole or as a stream.
 import type { ServerResponse } from "node:http";
-import type { HostBridge } from "../../bridge.ts";
+import type { HostBridge, HostStepOptions } from "../../bridge.ts";
 import type { Log, StepOptions } from "../../contract/ports.ts";
 import { digestOf } from "../../contract/records.ts";
 import type { StepEvent, StepRequest, Usage } from "../../contract/step.ts";
@@ -78,7 +78,7 @@ export class Answerer {
     const { bridge, log } = this.#options;
     const { client, outgoing, progress } = exchange;
     const model = chooseModel(bridge.catalog.read().models, job);
-    const options: StepOptions = {
+    const options: HostStepOptions = {
       client: client.name,
       sessionLabel: client.session,
       thread: client.thread,
@@ -87,6 +87,7 @@ export class Answerer {
       // Where no call is allowed, any that the model makes are refused together.
       oneCallAtATime: job.rules.oneCallAtATime && job.rules.toolChoice?.mode !== "none",
       openingWorkspace: job.openingWorkspace,
+      labels: { responses: job.responses },
       project: this.#projectOf(client, job.request.workspace),
     };
     progress.model = model;

@@ -72,6 +72,8 @@ export interface Job {
   variant?: { fast?: boolean; largeWindow?: boolean };
   /** The reply is a summary that will replace the history, so it must succeed however long the history is. */
   isCompaction?: boolean;
+  /** The ids of the stored responses whose text is in this step, its own included. */
+  responses?: string[];
   /** The options, tools and kinds of content that Cursor is not given, for the log. */
   leftOut: string[];
 }

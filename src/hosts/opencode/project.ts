@@ -16,6 +16,8 @@ export interface Host {
   name: "OpenCode" | "Kilo";
   /** The session that started this one as a subagent, if any. */
   parentOf(sessionId: string): Promise<string | undefined>;
+  /** Names its database of sessions, if a session can be deleted there without our hearing of it. */
+  sessionStore?: string;
 }
 
 /** OpenCode's tools, of either major version, that Cursor has its own form of. */
@@ -84,7 +86,9 @@ export class Project extends LazyBridge {
 
   /** The key is never the one that OpenCode hands to a provider, because a project's config can set that one. */
   override step(request: StepRequest, signal?: AbortSignal, options?: StepOptions): AsyncGenerator<StepEvent> {
-    return super.step({ ...request, apiKey: this.apiKey }, signal, options);
+    // A task is no session of OpenCode's.
+    const labels = options?.kind === "task" ? {} : { sessionStore: this.host.sessionStore };
+    return super.step({ ...request, apiKey: this.apiKey }, signal, { ...options, labels });
   }
 
   async identify(): Promise<Identity> {

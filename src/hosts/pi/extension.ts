@@ -32,7 +32,12 @@ export default function anycursor(pi: ExtensionAPI): void {
     if (context.model?.provider === PROVIDER_ID) setTimeout(() => session.warmUp(), WARM_UP_DELAY_MS).unref();
   }
   pi.on("session_start", (_event, context) => {
-    session.start(context.sessionManager.getSessionId(), context.cwd, displayIn(context));
+    const { sessionManager } = context;
+    session.start(
+      { id: sessionManager.getSessionId(), file: sessionManager.getSessionFile() },
+      context.cwd,
+      displayIn(context),
+    );
     // Before the session has started, pi reports every flag as its default.
     if (pi.getFlag(FAST_FLAG) === true) session.fast = true;
     onModel(context);
@@ -51,6 +56,7 @@ export default function anycursor(pi: ExtensionAPI): void {
     // If pi does not store the session, as with --no-session, our copy of the conversation is deleted too.
     if (reason !== "reload" && !sessionManager.getSessionFile()) await session.forget(sessionManager.getSessionId());
     await session.close();
+    await session.forgetDeleted();
   });
 }
 

@@ -4,6 +4,7 @@ import type { StepEvent, StepRequest } from "../../contract/step.ts";
 import { DEFAULT_MODEL } from "../../models/catalog.ts";
 import type { CatalogChange } from "../../models/live-catalog.ts";
 import { listModels, type ModelInfo } from "../../models/select.ts";
+import { agentFolders, hasLostSessionFile } from "../../state/labels.ts";
 import type { Environment } from "../../system/paths.ts";
 import type { Settings } from "../../system/settings.ts";
 import { firstUseNotice, offeringTools } from "../cursor-tools.ts";
@@ -48,6 +49,7 @@ export class Session extends PiBridge {
   /** An engine's environment is fixed when it starts, so calls with other variables get other bridges. */
   readonly #otherBridges = new Map<string, PiBridge>();
   #id?: string;
+  #file?: string;
 
   constructor(processEnv: Environment) {
     // pi may choose its model, and so start the engine, before it has handed over the stored key and variables.
@@ -57,8 +59,13 @@ export class Session extends PiBridge {
     this.tools = this.settings.tools;
   }
 
-  start(id: string, workspace: string, show: (message: string, type: "info" | "warning") => void): void {
+  start(
+    { id, file }: { id: string; file?: string },
+    workspace: string,
+    show: (message: string, type: "info" | "warning") => void,
+  ): void {
     this.#id = id;
+    this.#file = file;
     this.workspace = workspace;
     this.notify = (message) => show(message, "info");
     this.warn = (message) => show(message, "warning");
@@ -83,14 +90,15 @@ export class Session extends PiBridge {
     const isOwn = request.purpose === "chat" && request.sessionId === this.#id;
     // pi gives a summary a random session id, but its cost belongs to this session.
     const sessionLabel = request.purpose === "chat" ? undefined : this.#id;
-    if (this.tools === "host" || !isOwn) return bridge.step(request, signal, { sessionLabel });
+    const labels = isOwn ? { sessionFile: this.#file } : {};
+    if (this.tools === "host" || !isOwn) return bridge.step(request, signal, { sessionLabel, labels });
     const notice = firstUseNotice("pi", this.paths);
     if (notice) this.notify(notice);
     const isExposed = this.settings.exposeBuiltinTools || this.env.PI_CURSOR_EXPOSE_BUILTIN_TOOLS === "1";
     return offeringTools(
       { ...request, cursorTools: this.mode },
       { prefix: "pi__", hidden: isExposed ? [] : OVERLAPPING, preferred: ["mcp", "subagent"] },
-      (offered) => bridge.step(offered, signal, { pauseAtCards: true }),
+      (offered) => bridge.step(offered, signal, { pauseAtCards: true, labels }),
     );
   }
 
@@ -127,6 +135,14 @@ export class Session extends PiBridge {
 
   override async forget(sessionId: string): Promise<void> {
     await Promise.all([super.forget(sessionId), this.#inOtherBridges((bridge) => bridge.forget(sessionId))]);
+  }
+
+  /** pi tells no extension that the user has deleted a session, so this looks for those whose files are gone. */
+  async forgetDeleted(): Promise<void> {
+    const deleted = agentFolders(this.paths.conversations).filter(hasLostSessionFile);
+    if (deleted.length === 0) return;
+    const { removeIfIdle } = await import("../../state/forget.ts");
+    for (const home of deleted) removeIfIdle(home);
   }
 
   override async close(): Promise<void> {

@@ -2,20 +2,24 @@
 import { estimateRequest } from "../../../contract/tokens.ts";
 import { HttpError } from "../errors.ts";
 import { OPENAI } from "../openai.ts";
-import type { Protocol, Route } from "../protocol.ts";
+import type { Job, Protocol, Route } from "../protocol.ts";
 import { ResponseStore } from "./store.ts";
 import { CompactedReply, ResponsesReply } from "./to-reply.ts";
-import { toResponsesJob } from "./to-request.ts";
+import { type ResponsesJob, toResponsesJob } from "./to-request.ts";
 
 export function responsesProtocol(): Protocol {
   const store = new ResponseStore();
+  const withSources = (job: ResponsesJob, writer: ResponsesReply): { job: Job; writer: ResponsesReply } => ({
+    job: { ...job, responses: [...store.sourcesOf(job.items), ...(job.store ? [writer.id] : [])] },
+    writer,
+  });
   const create: Route["handle"] = ({ body, client }) => {
     const job = toResponsesJob(body, store);
-    return { job, writer: new ResponsesReply(job, store, client) };
+    return withSources(job, new ResponsesReply(job, store, client));
   };
   const compact: Route["handle"] = ({ body, client }) => {
     const job = { ...toResponsesJob(body, store, { compact: true }), stream: false, store: false };
-    return { job, writer: new CompactedReply(job, store, client) };
+    return withSources(job, new CompactedReply(job, store, client));
   };
   const countTokens: Route["handle"] = ({ body }) => ({
     json: { object: "response.input_tokens", input_tokens: estimateRequest(toResponsesJob(body, store).request) },

@@ -14,8 +14,8 @@ interface Stored {
 export class ResponseStore {
   /** Oldest first. */
   readonly #responses = new Map<string, Stored>();
-  /** How many responses hold each item, so that a shared one is counted once. */
-  readonly #held = new Map<object, { holders: number; size: number }>();
+  /** How many responses hold each item, so that a shared one is counted once, and the id of the one that brought it. */
+  readonly #held = new Map<object, { holders: number; size: number; source: string }>();
   readonly #limits: typeof LIMITS;
   #size = 0;
 
@@ -35,27 +35,42 @@ export class ResponseStore {
     return this.#responses.get(responseId)?.body;
   }
 
+  /** The ids of the responses that these items were taken from. */
+  sourcesOf(items: Item[]): string[] {
+    return [...new Set(items.flatMap((item) => this.#held.get(item)?.source ?? []))];
+  }
+
   add(responseId: string, input: Item[], output: Map<string, Item>, body: object): void {
     const items = [...input, ...output.values()];
     this.#responses.set(responseId, { items, output, body });
-    this.#count([...items, body], 1);
+    this.#count([...items, body], 1, responseId);
     for (const id of this.#responses.keys()) {
       const fits = this.#responses.size <= this.#limits.responses && this.#size <= this.#limits.characters;
       if (fits || id === responseId) break;
-      this.delete(id);
+      this.#evict(id);
     }
   }
 
-  /** Returns whether the response was there. */
+  /** Its input and output go from later responses' conversations too. Returns whether the response was there. */
   delete(responseId: string): boolean {
+    for (const stored of this.#responses.values()) {
+      const isOwn = (item: Item): boolean => this.#held.get(item)?.source === responseId;
+      const own = stored.items.filter(isOwn);
+      stored.items = stored.items.filter((item) => !isOwn(item));
+      this.#count(own, -1, responseId);
+    }
+    return this.#evict(responseId);
+  }
+
+  #evict(responseId: string): boolean {
     const stored = this.#responses.get(responseId);
-    if (stored) this.#count([...stored.items, stored.body], -1);
+    if (stored) this.#count([...stored.items, stored.body], -1, responseId);
     return this.#responses.delete(responseId);
   }
 
-  #count(items: object[], change: 1 | -1): void {
+  #count(items: object[], change: 1 | -1, source: string): void {
     for (const item of items) {
-      const entry = this.#held.get(item) ?? { holders: 0, size: JSON.stringify(item).length };
+      const entry = this.#held.get(item) ?? { holders: 0, size: JSON.stringify(item).length, source };
       if (entry.holders === 0) this.#size += entry.size;
       entry.holders += change;
       this.#held.set(item, entry);

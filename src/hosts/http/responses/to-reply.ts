@@ -52,7 +52,7 @@ export class ResponsesReply implements ReplyWriter {
   readonly #job: ResponsesJob;
   readonly #store: ResponseStore;
   readonly #client: Client;
-  readonly #id = newId("resp_");
+  readonly id = newId("resp_");
   readonly #createdAt = nowInSeconds();
   /** The finished items. */
   readonly #output: OutputItem[] = [];
@@ -111,7 +111,7 @@ export class ResponsesReply implements ReplyWriter {
   }
 
   body(): Record<string, unknown> {
-    const head = { id: this.#id, object: "response", created_at: this.#createdAt, ...this.#job.echo };
+    const head = { id: this.id, object: "response", created_at: this.#createdAt, ...this.#job.echo };
     const unfinished = { completed_at: null, error: null, incomplete_details: null, usage: toUsage(NO_USAGE) };
     return { ...head, output: this.#output, ...unfinished, ...this.#outcome };
   }
@@ -217,7 +217,7 @@ export class ResponsesReply implements ReplyWriter {
     // It is stored before the client hears that it is complete, since the next request may refer to it at once.
     if (this.#job.store) {
       const output = new Map(this.#output.map((item) => [item.id, inputItem.parse(item)]));
-      this.#store.add(this.#id, this.#job.isCompaction ? [] : this.#job.items, output, response);
+      this.#store.add(this.id, this.#job.isCompaction ? [] : this.#job.items, output, response);
     }
     return closing + this.#event(`response.${status}`, { response });
   }
