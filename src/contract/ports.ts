@@ -42,6 +42,8 @@ export interface StepOptions {
   sessionLabel?: string;
   /** Names one history within that session, for a client that tells its subagents apart. */
   thread?: string;
+  /** The session that started this subagent or task. The ledger counts the step toward it, and nothing else reads it. */
+  parentSession?: string;
   /** Lets Cursor use its own web search in this run, and none of its other tools. */
   webSearch?: boolean;
 }
@@ -90,6 +92,8 @@ export interface RunRequest {
   rule?: RuleSource;
   apiKey?: string;
   origin?: Origin;
+  /** An estimate of the whole conversation's tokens, for the ledger, in case Cursor never reports a call. */
+  contextTokens?: number;
 }
 
 /** Unless it is cancelled, a run closes with exactly one `finished` or `failed`. Its agent is free from then on. */
