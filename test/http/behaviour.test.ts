@@ -160,7 +160,7 @@ describe.each(CLIENTS)("$name", (client) => {
     expect((await conversation.say("Read")).calls).toHaveLength(1);
     const [first, second, third, ...others] = server.runs();
     expect([second.prompt, others]).toEqual([expect.stringContaining("for your next reply only"), []]);
-    expect([ruleOf(first), ruleOf(second)]).toEqual([ruleOf(third), ruleOf(third)]);
+    expect([third.conversationId, third.view.tools]).toEqual([first.conversationId, expect.arrayContaining(["read"])]);
   });
 
   test("calls that the model makes at once come one at a time, from one run", async () => {

@@ -73,7 +73,7 @@ describe.each(Object.keys(PARSERS))("%s", (protocol) => {
   });
 
   test("one call at a time is asked for, and two tools of one name are refused", () => {
-    expect(instruct(parse(protocol)).instructions).toContain("one tool at a time");
+    expect(instruct(parse(protocol)).messages.at(-1).content.at(-1).text).toContain("at most one tool");
     const [tool] = BODIES[protocol].tools;
     expect(() => parse(protocol, { tools: [tool, tool] })).toThrow(/^tools: Two tools are named "read"/);
   });
