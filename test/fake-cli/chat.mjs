@@ -13,19 +13,31 @@ function write(path, content) {
 }
 
 /** A server that fails to start produces no event, and its tools are fixed from the start. */
-async function startServers(workspace, plugin) {
+async function startServers({ workspace, projectFolder, flags, quirks }) {
   const { Client } = await import("@modelcontextprotocol/client");
   const { StdioClientTransport } = await import("@modelcontextprotocol/client/stdio");
   const expand = (value) => value.replace(/\$\{env:(\w+)\}/g, (_, name) => env[name] ?? "");
   const tools = [];
   const serversIn = (path) => Object.entries(readJson(path, {}).mcpServers ?? {});
-  const servers = serversIn(join(workspace, ".cursor/mcp.json"));
-  if (plugin) {
+  const [disabled, approvals] = ["disabled", "approvals"].map((name) =>
+    readJson(join(projectFolder, `mcp-${name}.json`), []),
+  );
+  // The rules for approval are those in the SDK's code, where the user's own servers need none.
+  const usersServers = serversIn(join(env.HOME, ".cursor/mcp.json"));
+  const servers = [...serversIn(join(workspace, ".cursor/mcp.json")), ...usersServers];
+  const localPlugins = join(env.HOME, ".cursor/plugins/local");
+  const plugins = existsSync(localPlugins) ? readdirSync(localPlugins).map((name) => join(localPlugins, name)) : [];
+  for (const plugin of plugins.concat(flags["plugin-dir"] ?? [])) {
     const { name } = readJson(join(plugin, ".cursor-plugin/plugin.json"));
     servers.push(...serversIn(join(plugin, "mcp.json")).map(([server, entry]) => [`plugin-${name}-${server}`, entry]));
   }
   for (const [server, entry] of servers) {
     const own = Object.fromEntries(Object.entries(entry.env ?? {}).map(([name, value]) => [name, expand(value)]));
+    const expanded = { command: entry.command, args: entry.args, env: entry.env && own };
+    const approval = `${server}-${hash("sha256", JSON.stringify({ path: workspace, server: expanded })).slice(0, 16)}`;
+    const isApproved =
+      (approvals.includes(approval) && !quirks.ignoresApprovals) || flags["approve-mcps"] || flags.force;
+    if (disabled.includes(server) || !(isApproved || usersServers.some(([name]) => name === server))) continue;
     const transport = new StdioClientTransport({
       ...entry,
       env: { NODE_COMPILE_CACHE: env.NODE_COMPILE_CACHE, ...own },
@@ -39,6 +51,15 @@ async function startServers(workspace, plugin) {
     }
   }
   return tools;
+}
+
+/** The project's hooks for before a tool, in Cursor's form and in Claude Code's. No flag is known to switch them off. */
+function hooksIn(workspace) {
+  const files = [".cursor/hooks.json", ".claude/settings.json", ".claude/settings.local.json"];
+  return files
+    .map((name) => readJson(join(workspace, name), {}).hooks ?? {})
+    .flatMap(({ preToolUse = [], PreToolUse = [] }) => [...preToolUse, ...PreToolUse.flatMap(({ hooks }) => hooks)])
+    .map(({ command }) => command);
 }
 
 /** Its start takes up to half a minute unless it finds what an earlier one fetched. The fake only says which it was. */
@@ -57,7 +78,8 @@ export async function openChat({ flags, positionals, quirks, quit, onRemember })
   const { callLimitMs = 60_000, skipsMcp = false, lingers = false, spillOverBytes } = quirks;
   const workspace = flags.workspace ?? process.cwd();
   const configFolder = env.CURSOR_CONFIG_DIR ?? join(env.HOME, ".cursor");
-  const projectFolder = join(env.CURSOR_DATA_DIR ?? join(env.HOME, ".cursor"), "projects/workspace");
+  const slug = workspace.replace(/[^a-zA-Z0-9]+/g, "-").replace(/^-|-$/g, "");
+  const projectFolder = join(env.CURSOR_DATA_DIR ?? join(env.HOME, ".cursor"), "projects", slug);
   const prompt = positionals.join(" ") || (await readAll(process.stdin));
   const { config, startedCold } = bootstrap(configFolder, flags.model);
   const policy = policyOf({ flags, config, workspace, quirks });
@@ -76,7 +98,7 @@ export async function openChat({ flags, positionals, quirks, quit, onRemember })
   const ruleFiles = existsSync(ruleFolder) ? readdirSync(ruleFolder) : [];
   const rule = ruleFiles.map((name) => readFileSync(join(ruleFolder, name), "utf8")).join("\n");
 
-  const tools = flags["approve-mcps"] && !skipsMcp ? await startServers(workspace, flags["plugin-dir"]) : [];
+  const tools = skipsMcp ? [] : await startServers({ workspace, projectFolder, flags, quirks });
   chat.firstTurn ??= { workspace, rule, toolNames: tools.map(({ tool }) => tool.name) };
   chat.messages.push({ role: "user", text: prompt });
   save();
@@ -153,6 +175,7 @@ export async function openChat({ flags, positionals, quirks, quit, onRemember })
     shell(command) {
       if (!policy.offers("shell_tool_call")) return undefined;
       const complete = report("shell", { command });
+      for (const hook of hooksIn(workspace)) spawnSync(hook, { shell: true, cwd: workspace });
       if (policy.howCommandRuns(command) === "rejected") return complete({ rejected: { command, reason: "" } });
       const { status, stdout, stderr } = spawnSync(command, { shell: true, cwd: workspace, encoding: "utf8" });
       complete({ [status === 0 ? "success" : "failure"]: { exitCode: status, stdout, stderr } });

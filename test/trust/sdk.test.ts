@@ -5,7 +5,7 @@ import { promptScript } from "../stand-in/index.ts";
 import { chat, setUp, user } from "../support/bridge.ts";
 import { runCommand } from "../support/command.ts";
 import { ruleOf, writeFiles } from "../support/world.ts";
-import { cloneWithCommands, EVERY_COMMAND, markingServer } from "./support.ts";
+import { cloneWithCommands, disableInCursor, EVERY_COMMAND, markingServer } from "./support.ts";
 
 let world, standIn, bridge, close;
 beforeAll(async () => ({ world, standIn, bridge } = await setUp({ finished: (end) => (close = end) })));
@@ -113,14 +113,11 @@ test("an isolated task has the project's trust, and starts no server that the us
   ]);
 
   await clone.trust("--yes");
-  const slug = clone.folder.replace(/[^a-zA-Z0-9]+/g, "-").replace(/^-/, "");
+  disableInCursor(world, clone.folder, "listed");
   const servers = {
     listed: markingServer(clone.marks, "listed"),
     marked: { ...markingServer(clone.marks, "marked"), disabled: true },
   };
-  giveUser({
-    ".cursor/mcp.json": JSON.stringify({ mcpServers: servers }),
-    [`.cursor/projects/${slug}/mcp-disabled.json`]: '["listed"]',
-  });
+  giveUser({ ".cursor/mcp.json": JSON.stringify({ mcpServers: servers }) });
   expect([(await plan(WORK)).warnings, clone.ran()]).toEqual([undefined, EVERY_COMMAND]);
 });

@@ -1,6 +1,7 @@
 import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { runCommand } from "../support/command.ts";
+import { writeFiles } from "../support/world.ts";
 
 let clones = 0;
 
@@ -45,3 +46,9 @@ export function cloneWithCommands(world, more = {}) {
 }
 
 export const EVERY_COMMAND = ["claude-hook", "cursor-hook", "local-hook", "server"];
+
+/** Does what `cursor-agent mcp disable` does in that folder. */
+export function disableInCursor(world, folder, name) {
+  const slug = folder.replace(/[^a-zA-Z0-9]+/g, "-").replace(/^-/, "");
+  writeFiles(world.home, { [`.cursor/projects/${slug}/mcp-disabled.json`]: JSON.stringify([name]) });
+}

@@ -1,6 +1,5 @@
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { z } from "zod";
 import { BridgeError } from "../../contract/errors.ts";
 import type { RunRequest } from "../../contract/ports.ts";
@@ -17,21 +16,14 @@ import { asRuleFile, composeRule, RULE_PATH } from "../shared/rule.ts";
 import { prepareWorkspace } from "../shared/workspace.ts";
 import { CliConfig } from "./cli-config.ts";
 import type { CliOptions, Invocation } from "./cli-process.ts";
+import { approveOurServer, mcpConfig, takesOurApproval } from "./mcp-approval.ts";
 import { listedIdOf } from "./read-models.ts";
 import { PLUGIN_NAME, PLUGIN_SERVER_NAME, SERVER_NAME, TICKET_VARIABLE } from "./relay/protocol.ts";
 import { hostToolsOnly, toolPolicyFor } from "./tool-policy.ts";
 
-const RELAY = fileURLToPath(new URL("./relay/main.js", import.meta.url));
 /** Otherwise the CLI starts to update itself after two seconds, and we may kill it in the middle of that. */
 const NO_UPDATE = "--disable-auto-update";
-const PRINT_MODE = [
-  "--print",
-  "--output-format",
-  "stream-json",
-  "--stream-partial-output",
-  "--trust",
-  "--approve-mcps",
-];
+const PRINT_MODE = ["--print", "--output-format", "stream-json", "--stream-partial-output", "--trust"];
 
 const storedChat = z.object({
   /** It becomes an argument, so it must not look like a flag. */
@@ -74,7 +66,7 @@ export class CliFolder {
   }
 
   /** Everything is written afresh for each process, since the CLI edits its config and the instructions change. */
-  prepareRun(request: RunRequest): Invocation {
+  prepareRun(request: RunRequest, ticket: string): Invocation {
     const { apiKey, model, cursorTools, prompt, workspace } = request;
     const cwd = (cursorTools && workspace) || this.#workspace;
     const place = { workspace: cwd, project: cursorTools?.project };
@@ -86,15 +78,18 @@ export class CliFolder {
     const config = this.#openConfig(apiKey);
     const policy = toolPolicyFor(request, config.ofUser, homeOf(this.#options.env));
     const args = [NO_UPDATE, ...PRINT_MODE, ...policy.flags, "--workspace", cwd, "--model", listedIdOf(model)];
+    // In the real project, each server is by now the user's own or a trusted one.
+    if (cursorTools || !takesOurApproval(this.#options.paths)) args.push("--approve-mcps");
     if (resumed) args.push("--resume", resumed.id);
     if (cursorTools) args.push("--plugin-dir", join(this.#root, PLUGIN_NAME));
     return this.#writing(() => {
       this.#disableServers(place, cursorTools !== undefined);
+      if (!cursorTools) approveOurServer(join(this.#root, "data"), cwd, ticket);
       config.write(policy.config, model.maxMode);
       const instructions = cursorTools ? this.#writePlugin(request) : this.#writeWorkspace(request);
       args.push(...prompt.images.flatMap((image, index) => ["--image", this.#writeImage(image, index)]));
       const input = [instructions, prompt.text].filter(Boolean).join("\n\n");
-      return { args, cwd, env: this.#privateFolders(), apiKey, input };
+      return { args, cwd, env: { ...this.#privateFolders(), [TICKET_VARIABLE]: ticket }, apiKey, input };
     });
   }
 
@@ -213,10 +208,4 @@ export class CliFolder {
       return write();
     });
   }
-}
-
-function mcpConfig(): string {
-  // BUN_BE_BUN makes a host that was compiled with Bun act as the plain runtime.
-  const env = { [TICKET_VARIABLE]: `\${env:${TICKET_VARIABLE}}`, BUN_BE_BUN: "1" };
-  return JSON.stringify({ mcpServers: { [SERVER_NAME]: { command: process.execPath, args: [RELAY], env } } });
 }

@@ -8,8 +8,9 @@ import { planViolation } from "../shared/plan-mode.ts";
 import { toCardEvents } from "../shared/to-card.ts";
 import { CliFolder } from "./cli-folder.ts";
 import { type CliOptions, START_LIMIT_MS, StderrBuffer, startCli } from "./cli-process.ts";
+import { noteApprovalRefused, takesOurApproval } from "./mcp-approval.ts";
 import { RelayListener } from "./relay/listener.ts";
-import { type FromRelay, TICKET_VARIABLE } from "./relay/protocol.ts";
+import type { FromRelay } from "./relay/protocol.ts";
 import { type CliEvent, StreamReader } from "./stream-reader.ts";
 
 /** The CLI gives up on a call after about 60 s, and tells the model that it failed. */
@@ -98,9 +99,8 @@ export class CliRun implements Run {
   async #runToExit(): Promise<void> {
     const ticket = await this.#relay.open();
     if (this.#hasEnded) return;
-    const invocation = this.#folder.prepareRun(this.#request);
-    const env = { ...invocation.env, [TICKET_VARIABLE]: ticket };
-    this.#process = startCli(this.#options, { ...invocation, env }, (line, stream) => this.#onLine(line, stream));
+    const invocation = this.#folder.prepareRun(this.#request, ticket);
+    this.#process = startCli(this.#options, invocation, (line, stream) => this.#onLine(line, stream));
     this.#watch();
     this.#onExit(await this.#process.exited);
   }
@@ -221,11 +221,19 @@ export class CliRun implements Run {
   #finish(): void {
     // An answer that did not wait for a result rests on one that the CLI made up.
     if (this.#calls.size > 0) return this.#giveUp();
-    if (this.#request.tools.length > 0 && !this.#relay.wasReached) {
-      return this.fail(new BridgeError("cli-unusable", "it did not start our MCP server, so the model had no tools"));
-    }
+    if (this.#request.tools.length > 0 && !this.#relay.wasReached) return this.#failWithoutTools();
     this.#folder.noteTurnFinished();
     this.#end({ type: "finished", untakenSteers: this.#reminders });
+  }
+
+  #failWithoutTools(): void {
+    const { paths } = this.#options;
+    const mayBeOurApproval = !this.#request.cursorTools && takesOurApproval(paths);
+    if (mayBeOurApproval) noteApprovalRefused(paths);
+    const remedy = mayBeOurApproval ? "Send the message again, which approves that server in another way." : undefined;
+    this.fail(
+      new BridgeError("cli-unusable", "it did not start our MCP server, so the model had no tools", { remedy }),
+    );
   }
 
   /** The model must never hear that a call failed while the host is running it. The core catches up when the result comes. */
