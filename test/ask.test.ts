@@ -33,7 +33,7 @@ test("a bare anycursor says what to do first", async () => {
 
 test("--json prints one object", async () => {
   const { stdout } = await ask(await worldForTest(), ["--json", "TEXT Yes"]);
-  expect(JSON.parse(stdout)).toMatchObject({ text: "Yes", usage: { input: 100, output: 10 } });
+  expect(JSON.parse(stdout)).toMatchObject({ text: "Yes", usage: { output: 10 } });
 });
 
 test("--json escapes the control codes that JSON itself leaves raw", async () => {

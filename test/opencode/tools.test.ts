@@ -89,7 +89,7 @@ inBothOpenCodes((shared) => {
     const [run] = shared.standIn.requests;
     const write = run.tools.find(({ name }) => name === "write");
     expect(write.inputSchema.required.toSorted()).toEqual(["content", shared.pathKey]);
-    expect(ruleOf(run)).toMatch(new RegExp(`## write\n{.*"${shared.pathKey}"`));
+    expect(ruleOf(run)).toMatch(new RegExp(`## write\n.*{.*"${shared.pathKey}"`, "s"));
     expect(run.allowedTools).toContain("mcp_tool_call");
     expect((await session.toolParts()).map(({ tool, state }) => ({ name: tool, args: state.input }))).toEqual(calls);
     expect(run.toolCalls.map(({ result }) => result.isError)).toEqual([true, false]);

@@ -101,9 +101,9 @@ class CheckedReply {
         if (event.reason === "aborted") throw new BridgeError("closed");
         usage = event.usage;
       }
-      // A `tool-start` is not passed on: these protocols cannot take back a call that the model abandons.
       if (event.type === "text") yield* this.#text(event.delta);
       else if (event.type === "thinking") yield this.#thinking(event.delta);
+      else if (event.type === "tool-start") yield { type: "tool-start" };
       else if (event.type === "tool-call") yield* this.#call(event);
       else if (event.type === "activity") yield* this.#activity(event);
       // A step with calls is read to its end, so that its run is parked.

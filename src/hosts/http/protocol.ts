@@ -93,7 +93,15 @@ export interface ReplyEnd {
   usage: Usage;
 }
 
-export type ReplyEvent = { type: "text" | "thinking"; delta: string } | ToolCall | SearchEvent | ReplyEnd;
+/**
+ * The model has begun to write a call. The call itself is not opened, since these protocols cannot take back one that the
+ * model abandons. The text before it is closed: Claude Code and Codex hide their sign of work while a text is open.
+ */
+interface ToolStart {
+  type: "tool-start";
+}
+
+export type ReplyEvent = { type: "text" | "thinking"; delta: string } | ToolStart | ToolCall | SearchEvent | ReplyEnd;
 
 /** Builds one reply. All but `body` return server-sent events, which a client that does not stream never sees. */
 export interface ReplyWriter {

@@ -39,6 +39,8 @@ export class ChatReply implements ReplyWriter {
       case "thinking":
         this.#thinking += event.delta;
         return this.#delta({ content: null, reasoning_content: event.delta });
+      case "tool-start":
+        return "";
       case "tool-call": {
         const call = this.#toCall(event);
         return this.#delta({ tool_calls: [{ index: this.#calls.push(call) - 1, ...call }] });

@@ -58,6 +58,8 @@ export class MessagesReply implements ReplyWriter {
       case "text":
       case "thinking":
         return event.type === "text" || this.#job.showThinking ? this.#delta(event.type, event.delta) : "";
+      case "tool-start":
+        return this.#closeBlock();
       case "tool-call":
         return this.#closeBlock() + this.#call({ ...event, type: "tool_use" });
       case "search":

@@ -78,6 +78,7 @@ export class ResponsesReply implements ReplyWriter {
 
   write(event: ReplyEvent): string {
     if (event.type === "end") return this.#end(event);
+    if (event.type === "tool-start") return this.#closeBlock();
     if (event.type === "tool-call") return this.#closeBlock() + this.#call(event);
     if (event.type === "search") {
       this.#sources.push(...event.sources);
