@@ -21,14 +21,19 @@ function install(folder) {
 
 test("pi 1.6 runs a tool turn in one run with its full cost, compacts, and shows Cursor's own tools", async () => {
   const { rpc, project, standIn, world } = await setUpPi({ program: PROGRAM, installed: false });
-  const pi = rpc(["-e", install(join(world.root, "anycursor")), "--model", "cursor/composer-2.5"]);
+  const pi = rpc(["-e", install(join(world.root, "anycursor")), "--model", "composer"]);
   const turn = await pi.say('CALL write {"path":"new.txt","content":"ü"}\nTEXT -\nCALL read {"path":"new.txt"}');
   expect(turn).toMatchObject({ stopReason: "stop", text: expect.stringContaining("[read returned: ü]") });
   expect([project.read("new.txt"), standIn.requests.length]).toEqual(["ü", 1]);
 
+  // A partial name selects the plain form, and the expensive forms can still be picked.
+  expect((await pi.send("get_state")).model.id).toBe("composer-2.5");
+  expect((await pi.send("get_available_models")).models.map(({ id }) => id)).toContain("composer-2.5:fast");
+
   const [ledger] = JSON.parse((await runCommand(world, ["usage", "--json"])).stdout);
   const { cost, contextUsage } = await pi.send("get_session_stats");
-  expect([ledger.calls, cost, contextUsage.tokens]).toEqual([3, expect.closeTo(ledger.cost, 10), 110]);
+  expect([ledger.calls, cost]).toEqual([3, expect.closeTo(ledger.cost, 10)]);
+  expect(contextUsage.tokens).toBeCloseTo(standIn.requests[0].view.tokens, -2);
   expect(await pi.command("/cursor")).toContain("user@example.test");
 
   await pi.command("/cursor tools cursor");

@@ -5,6 +5,7 @@ import { isSignedInOutsidePi } from "./auth.ts";
 import { Cards } from "./cards.ts";
 import { cursorCommand, displayIn, showFooterNote } from "./command.ts";
 import { registerDelegateTool } from "./delegate-tool.ts";
+import { isPlainForm, namesModelInPart } from "./models.ts";
 import { createProvider } from "./provider.ts";
 import { Session } from "./session.ts";
 
@@ -18,7 +19,13 @@ export default function anycursor(pi: ExtensionAPI): void {
   // A provider that is registered by name with a key counts as signed in at once. The full registration below replaces
   // this one, so the key is never used.
   if (isSignedInOutsidePi(session)) pi.registerProvider(PROVIDER_ID, { apiKey: "unused" });
-  pi.registerProvider(createProvider({ session, cards: new Cards(pi), pi }));
+  const provider = createProvider({ session, cards: new Cards(pi), pi });
+  pi.registerProvider(provider);
+  // Before 1.9, pi takes the last id that matches, which is an expensive form. So it sees those only once it has chosen.
+  if (namesModelInPart(process.argv, () => session.models())) {
+    pi.registerProvider({ ...provider, getModels: () => provider.getModels().filter(isPlainForm) });
+    pi.on("session_start", () => pi.registerProvider(provider));
+  }
   pi.registerCommand("cursor", cursorCommand(session));
   registerDelegateTool(pi, session);
   registerPdfReading(pi);

@@ -18,6 +18,22 @@ export function toModel(info: ModelInfo): Model<typeof API> {
   return { ...model };
 }
 
+/** The other forms, with a larger window or the fast tier, cost more. */
+export function isPlainForm({ id }: { id: string }): boolean {
+  return !/[@:]/.test(id);
+}
+
+/** Whether pi was started with a part of a plain model's id, as in `--model composer`. */
+export function namesModelInPart(argv: string[], listModels: () => ModelInfo[]): boolean {
+  const pattern = argv.find((_, index) => argv[index - 1] === "--model")?.toLowerCase();
+  if (!pattern || pattern.includes(":fast")) return false;
+  const [name = ""] = pattern.replace(`${PROVIDER_ID}/`, "").split(":");
+  const ids = listModels()
+    .filter(isPlainForm)
+    .map(({ id }) => id);
+  return !ids.includes(name) && ids.some((id) => id.includes(name));
+}
+
 function convert({ id, name, window, levels, price }: ModelInfo): Model<typeof API> {
   return {
     id,
@@ -35,6 +51,6 @@ function convert({ id, name, window, levels, price }: ModelInfo): Model<typeof A
     contextWindow: window,
     maxTokens: OUTPUT_LIMIT,
     // A loose `--model` pattern takes the lowest rank, and must not land on a more expensive form.
-    rank: /[@:]/.test(id) ? 1 : 0,
+    rank: isPlainForm({ id }) ? 0 : 1,
   };
 }
