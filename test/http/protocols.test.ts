@@ -5,7 +5,7 @@ import { runNode } from "../support/command.ts";
 import { PACKAGE_ROOT } from "../support/opencode-home.ts";
 import { anthropic, openAi, SCHEMA } from "./clients.ts";
 import { checkReplyTypes } from "./reply-types.ts";
-import { documented, eventsIn, never, ROUTES, reading, reading, TOKEN, useServer } from "./server.ts";
+import { documented, eventsIn, never, ROUTES, reading, TOKEN, useServer } from "./server.ts";
 
 const server = useServer();
 checkReplyTypes();
@@ -185,14 +185,17 @@ describe("chat completions", () => {
 test.each([
   ["/v1/responses", { type: "function", name: "read" }, /"phase":"commentary"/],
   ["/v1/messages", { name: "read", input_schema: { type: "object" } }, /content_block_stop/],
-])("%s closes the text as soon as the model begins a call, and never shows an abandoned one", async (path, tool, closed) => {
-  const abandoned = Promise.withResolvers();
-  server.play((run) => (run.text("Writing."), run.nameTool("read"), abandoned.promise));
-  const read = reading(await send(path, "Hi", { stream: true, tools: [tool] }));
-  expect(await read(closed)).toMatch(closed);
-  abandoned.resolve();
-  expect(await read()).not.toMatch(/"(function_call|tool_use)"/);
-});
+])(
+  "%s closes the text as soon as the model begins a call, and never shows an abandoned one",
+  async (path, tool, closed) => {
+    const abandoned = Promise.withResolvers();
+    server.play((run) => (run.text("Writing."), run.nameTool("read"), abandoned.promise));
+    const read = reading(await send(path, "Hi", { stream: true, tools: [tool] }));
+    expect(await read(closed)).toMatch(closed);
+    abandoned.resolve();
+    expect(await read()).not.toMatch(/"(function_call|tool_use)"/);
+  },
+);
 
 describe("messages", () => {
   const text = (value) => ({ type: "text", text: value });
