@@ -168,3 +168,30 @@ test("disk grows in step with the work, over tool steps and over turns, and any 
   await talk.step(user("TEXT back"));
   expect(sent()).toEqual(["TEXT back", ["TEXT j0", ...Array.from({ length: 23 }, (_, n) => `j${n + 1}`)]]);
 });
+
+test("disk grows in step with the tool calls of one turn", async () => {
+  const talk = await afterTurns("long", ["k0"]);
+  const size = () => filesUnder(latestFolder()).reduce((sum, path) => sum + statSync(path).size, 0);
+  const added = [];
+  for (const count of [20, 80]) {
+    const before = size();
+    const works = async (run) => {
+      for (let n = 0; n < count; n++) await run.callTool("read");
+    };
+    await withScript(works, async () => {
+      let step = await talk.step(user(`k${count}`));
+      while (step.calls.length > 0) step = await talk.step(result(step.calls[0], "ok"));
+    });
+    added.push((size() - before) / count);
+  }
+  expect(added[1] / added[0]).toBeLessThan(1.15);
+});
+
+test("the state before each message can still be read, also in a fork", async () => {
+  const source = await afterTurns("states", ["l1", "l2", "l3", "l4"]);
+  const fork = Object.assign(chat(bridge, { sessionId: "states-fork" }), { messages: source.messages.slice(0, 6) });
+  const countsTurns = async (run) =>
+    run.text((await run.readEarlierStates()).map((state) => (state ? (state.turns?.length ?? 0) : "lost")).join());
+  const ask = async (talk) => (await withScript(countsTurns, () => talk.step(user("Go")))).text;
+  expect([await ask(fork), await ask(source)]).toEqual(["0,1,2", "0,1,2,3"]);
+});

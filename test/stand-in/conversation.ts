@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import type { Channel } from "./channel.ts";
 import type { Blob, Messages, State, WireImage, WireToolCall } from "./messages.ts";
-import { encode } from "./schema.ts";
+import { decode, encode } from "./schema.ts";
 import {
   assistantMessage,
   callsIn,
@@ -138,6 +138,19 @@ export class Conversation {
     const puts = blobs.flatMap((blob) => (blob?.data ? this.#put(blob) : []));
     this.#lastWrite = Promise.all([this.#lastWrite, ...puts]).then(() => this.#channel.send({ checkpoint }));
     return this.#lastWrite;
+  }
+
+  /** Asks the client for the state before each earlier turn's message, as the service does to go back to one. */
+  async readEarlierStates(): Promise<(State | undefined)[]> {
+    const read = async <Name extends keyof Messages>(name: Name, id?: Buffer) => {
+      const data = id && (await this.#get(id));
+      return data && decode(name, data);
+    };
+    const stateBefore = async (turnId: Buffer) => {
+      const user = await read("UserMessage", (await read("Turn", turnId))?.agent.user);
+      return read("State", user?.stateBefore);
+    };
+    return Promise.all((this.#start.turns ?? []).map(stateBefore));
   }
 
   #takeText(): string {

@@ -7,7 +7,7 @@ import { windowOf } from "../../src/models/facts.ts";
 import type { Channel } from "./channel.ts";
 import type { ConnectError } from "./connect.ts";
 import { Conversation } from "./conversation.ts";
-import type { Action, ClientMessage, RunRequest, Update, Usage } from "./messages.ts";
+import type { Action, ClientMessage, RunRequest, State, Update, Usage } from "./messages.ts";
 import { type NativeArgs, type NativeKind, type NativeResult, requestNative } from "./native.ts";
 import { OwnTools } from "./own-tools.ts";
 import { READ_MORE, readToEnd, type WholeResult } from "./paging.ts";
@@ -218,6 +218,10 @@ export class Run extends RunRecord {
   checkpoint(): Promise<void> {
     this.#conversation.endText();
     return this.#writeCheckpoint();
+  }
+
+  readEarlierStates(): Promise<(State | undefined)[]> {
+    return this.#conversation.readEarlierStates();
   }
 
   /** Compacts now, however small the view is. Nothing is kept but the first message and this text. */

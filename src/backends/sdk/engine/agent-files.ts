@@ -1,4 +1,4 @@
-import { copyFileSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import type { LocalAgentDocument } from "@cursor/sdk";
@@ -16,6 +16,10 @@ import {
 } from "./checkpoint-files.ts";
 
 const CHECKSUM_BYTES = 4;
+/** A blob's id is the hex form of a digest of this length, and one blob names another by the digest itself. */
+const ID_BYTES = 32;
+/** How many bytes may come before the first id in a blob that lists others. */
+const LIST_HEADER_BYTES = 12;
 
 const schema = z.object({
   /** How many blobs the folder had, so that a lost one is noticed before a run starts. */
@@ -47,6 +51,8 @@ export class AgentFiles {
   /** Each blob that this run has met. The SDK reads them all again at every tool step, for its transcript. */
   readonly #inMemory = new Map<string, Uint8Array>();
   readonly #onDisk: Set<string>;
+  /** The blobs from this run that only list others, such as the list of a turn's steps. */
+  readonly #lists = new Set<string>();
   readonly #startingRoot?: string;
   #checkpoint?: string;
   #added = new Set<string>();
@@ -86,12 +92,7 @@ export class AgentFiles {
     const superseded = rootOf(this.document);
     this.document = document;
     if (rootOf(document) === superseded) return;
-    if (superseded !== undefined) {
-      // Each root names the whole history, so keeping them all would take space that grows with the square of the steps.
-      this.#deleteBlob(nameOf(superseded));
-      // The SDK's record of the run names the state that it started from, so that one stays readable.
-      if (superseded !== this.#startingRoot) this.#inMemory.delete(nameOf(superseded));
-    }
+    if (superseded !== undefined) this.#dropSuperseded(superseded, rootOf(document));
     this.#saveAgent();
   }
 
@@ -107,6 +108,7 @@ export class AgentFiles {
       if (known && Buffer.compare(known, data) === 0) return;
     } else {
       this.#added.add(name);
+      if (this.#startsWithId(content.subarray(CHECKSUM_BYTES))) this.#lists.add(name);
     }
     const isWritten = this.#write((home) => {
       const path = join(home, "blobs", name);
@@ -120,7 +122,8 @@ export class AgentFiles {
   getBlob(id: string): Uint8Array | undefined {
     const name = nameOf(id);
     const home = this.#agent?.home;
-    if (!home || this.#inMemory.has(name) || !this.#onDisk.has(name)) return this.#inMemory.get(name);
+    if (!home || this.#inMemory.has(name)) return this.#inMemory.get(name);
+    if (!this.#onDisk.has(name)) return readEarlierRoot(home, id);
     const content = attempt(() => readFileSync(join(home, "blobs", name)));
     const data = content?.subarray(CHECKSUM_BYTES);
     if (content && data && content.length >= CHECKSUM_BYTES && content.readUInt32BE() === crc32(data)) {
@@ -130,6 +133,33 @@ export class AgentFiles {
     this.#giveUpFolder(home);
     this.#onDamage();
     return undefined;
+  }
+
+  /**
+   * At each checkpoint Cursor writes a root that names the whole history, and a list of the turn's steps so far. Keeping
+   * them all would take space that grows with the square of the steps.
+   */
+  #dropSuperseded(oldId: string, newId: string | undefined): void {
+    const [before, after] = [oldId, newId].map((id) => id && this.#inMemory.get(nameOf(id)));
+    for (const name of this.#lists) {
+      if (!before || !after || !names(before, name) || names(after, name)) continue;
+      this.#deleteBlob(name);
+      this.#inMemory.delete(name);
+    }
+    if (oldId !== this.#startingRoot) {
+      this.#deleteBlob(nameOf(oldId));
+      this.#inMemory.delete(nameOf(oldId));
+      return;
+    }
+    // The turn's message names the state before it, so that root stays readable: from its checkpoint, if it has one.
+    this.#write((home) => {
+      if (this.#checkpoint && linkRoot(home, this.#checkpoint, oldId)) this.#deleteBlob(nameOf(oldId));
+    });
+  }
+
+  #startsWithId(data: Buffer): boolean {
+    const idAt = (at: number): string => data.toString("hex", at, at + ID_BYTES);
+    return Array.from({ length: LIST_HEADER_BYTES }, (_, at) => idAt(at)).some((id) => this.#onDisk.has(id));
   }
 
   #keepAs(id: string): void {
@@ -170,8 +200,9 @@ export class AgentFiles {
     if (!ancestry) return false;
     return this.#write((home) => {
       makePrivateFolder(join(home, "checkpoints"));
-      for (const [id, { blobs }] of ancestry) {
+      for (const [id, { blobs, document }] of ancestry) {
         linkOrCopy(checkpointPath(source, id), checkpointPath(home, id));
+        linkRoot(home, id, rootOf(document));
         for (const name of blobs.filter((each) => !this.#onDisk.has(each))) {
           linkOrCopy(join(source, "blobs", name), join(home, "blobs", name));
           this.#onDisk.add(name);
@@ -198,6 +229,7 @@ export class AgentFiles {
   #deleteBlob(name: string): void {
     this.#added.delete(name);
     this.#reused.delete(name);
+    this.#lists.delete(name);
     if (this.#onDisk.delete(name)) this.#write((home) => removeIfPossible(join(home, "blobs", name)));
   }
 
@@ -216,6 +248,23 @@ export class AgentFiles {
     this.#isWhole = false;
     removeIfPossible(join(home, "agent.json"));
   }
+}
+
+function names(blob: Uint8Array, id: string): boolean {
+  return Buffer.from(blob.buffer, blob.byteOffset, blob.length).includes(id, 0, "hex");
+}
+
+/** Gives a checkpoint's file its root's id as a second name. False if the checkpoint has another root. */
+function linkRoot(home: string, checkpoint: string, rootId: string | undefined): boolean {
+  if (rootId === undefined || rootOf(readCheckpoint(home, checkpoint)?.document) !== rootId) return false;
+  const path = checkpointPath(home, rootId);
+  if (!existsSync(path)) linkOrCopy(checkpointPath(home, checkpoint), path);
+  return true;
+}
+
+function readEarlierRoot(home: string, rootId: string): Buffer | undefined {
+  const file = readCheckpoint(home, rootId);
+  return file && readRoot(home, file);
 }
 
 /** A hard link takes no space, and keeps the content alive for as long as either agent needs it. */
