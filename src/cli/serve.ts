@@ -1,10 +1,14 @@
-import { describeSignIn } from "../backends/registry.ts";
+import { chooseBackend, chooseKey, describeSignIn } from "../backends/registry.ts";
 import { type HostBridge, openBridge } from "../bridge.ts";
 import { BridgeError, messageOf, toBridgeError } from "../contract/errors.ts";
 import type { RequestSummary } from "../hosts/http/app.ts";
 import { type RunningServer, startServer } from "../hosts/http/server.ts";
+import { claudeSubstitute } from "../launch/claude-models.ts";
 import { readCodexInstructions, toCodexCatalog } from "../launch/codex-catalog.ts";
-import { DEFAULT_PORT, findServers, registerServer, urlOfPort } from "../state/servers.ts";
+import { defaultModelId, type ModelChoice, toModelChoice } from "../launch/models.ts";
+import { CatalogCache } from "../models/catalog-cache.ts";
+import { findModel, resolveModel } from "../models/select.ts";
+import { DEFAULT_PORT, findServers, registerServer, settingsOfServer, urlOfPort } from "../state/servers.ts";
 import { loadToken } from "../state/token.ts";
 import { errorCode } from "../system/files.ts";
 import { VERSION } from "../system/installation.ts";
@@ -13,8 +17,10 @@ import { findProgram } from "../system/programs.ts";
 import { withoutControlCodes } from "../system/redact.ts";
 import { loadSettings, type Settings } from "../system/settings.ts";
 import { complain, print, tell } from "./output.ts";
+import { describeExports } from "./serve-exports.ts";
 import { describeRequest } from "./serve-lines.ts";
 import { startInBackground, stopServers } from "./serve-background.ts";
+import { describeDifferences, toServerSettings } from "./serve-settings.ts";
 import { stopSignal } from "./stop-signal.ts";
 
 export interface ServeOptions {
@@ -48,6 +54,7 @@ async function serveHere(port: number, settings: Settings): Promise<void> {
         instructions ??= readCodexInstructions(findProgram("codex", env), env);
         return toCodexCatalog(bridge.models(), await instructions);
       },
+      substitute: (lacking) => claudeSubstitute(lacking, chooseModels(settings), env),
       onRequest: report,
     });
   } catch (error) {
@@ -60,8 +67,8 @@ async function serveHere(port: number, settings: Settings): Promise<void> {
   for (const output of [process.stdout, process.stderr]) {
     output.on("error", (cause) => log("warn", "could not print", { cause }));
   }
-  const unregister = registerServer(paths, server.url);
-  process.stdout.write(banner(server.url, paths.log, "Press Ctrl+C to stop."));
+  const unregister = registerServer(paths, server.url, toServerSettings(settings, env));
+  process.stdout.write(banner(server.url, settings, "Press Ctrl+C to stop."));
   void checkSignIn(bridge);
   log("info", "server stopping", { signal: await stopped });
   await server.close();
@@ -72,7 +79,13 @@ async function serveDetached(port: number, settings: Settings): Promise<void> {
   const paths = findPaths(process.env);
   const running = (await findServers(paths)).find(({ url }) => url === urlOfPort(port));
   if (running?.responding && running.version === VERSION) {
-    return print(`anycursor is already serving at ${running.url}, as process ${running.pid}.`);
+    const wanted = toServerSettings(settings, process.env);
+    const differences = describeDifferences(settingsOfServer(paths, running.pid) ?? wanted, wanted);
+    if (differences.length === 0)
+      return print(`anycursor is already serving at ${running.url}, as process ${running.pid}.`);
+    const list = differences.map((line) => `  ${line}\n`).join("");
+    const remedy = "To apply them, run `anycursor serve --stop` first. Or choose another port with --port.";
+    return complain(`The server at ${running.url} runs with other settings.\n${list}${remedy}`);
   }
   if (running) {
     const state = running.responding ? `runs version ${running.version}, not ${VERSION}` : "does not answer";
@@ -80,7 +93,7 @@ async function serveDetached(port: number, settings: Settings): Promise<void> {
   }
   const started = await startInBackground(port);
   if ("problem" in started) return complain(started.problem);
-  process.stdout.write(banner(started.url, paths.log, "To stop it, run: anycursor serve --stop"));
+  process.stdout.write(banner(started.url, settings, "To stop it, run: anycursor serve --stop"));
   if (!describeSignIn(settings, process.env).source) warn(new BridgeError("not-signed-in"));
 }
 
@@ -112,21 +125,20 @@ function cannotListen(port: number, error: unknown): string {
   return `Port ${port} is taken, by another program or another \`anycursor serve\`. ${remedy}`;
 }
 
-/** For PowerShell on Windows, and for sh elsewhere. */
-function exportLine(urlVariable: string, url: string, tokenVariable: string): string {
-  return process.platform === "win32"
-    ? `$env:${urlVariable} = "${url}"; $env:${tokenVariable} = anycursor token`
-    : `export ${urlVariable}=${url} ${tokenVariable}="$(anycursor token)"`;
+/** From the stored list of models, so that the banner does not wait for Cursor. */
+function chooseModels(settings: Settings): ModelChoice {
+  const { env } = process;
+  const cache = new CatalogCache(findPaths(env).catalogs, chooseBackend(settings, env), () => settings.team);
+  const { models } = cache.read(chooseKey(env));
+  const named = settings.model === undefined ? undefined : findModel(models, settings.model, settings);
+  return toModelChoice(models, named ?? resolveModel(models, defaultModelId(models), settings), settings);
 }
 
-function banner(url: string, logPath: string, howToStop: string): string {
+function banner(url: string, settings: Settings, howToStop: string): string {
   return `anycursor is serving Cursor's models at ${url}
 
-OpenAI clients
-  ${exportLine("OPENAI_BASE_URL", `${url}/v1`, "OPENAI_API_KEY")}
-Anthropic clients
-  ${exportLine("ANTHROPIC_BASE_URL", url, "ANTHROPIC_AUTH_TOKEN")}
+${describeExports(url, chooseModels(settings), process.env)}
 
-The log is ${withoutControlCodes(logPath)}. ${howToStop}
+The log is ${withoutControlCodes(findPaths(process.env).log)}. ${howToStop}
 `;
 }

@@ -2,11 +2,12 @@
 import { chooseBackend, chooseKey, describeSignIn } from "../backends/registry.ts";
 import type { HostBridge } from "../bridge.ts";
 import { toBridgeError } from "../contract/errors.ts";
-import { type CatalogModel, DEFAULT_MODEL } from "../models/catalog.ts";
+import type { CatalogModel } from "../models/catalog.ts";
 import { CatalogCache, type KnownCatalog } from "../models/catalog-cache.ts";
-import { findModel, listModels, type ModelInfo, resolveModel } from "../models/select.ts";
+import { findModel, resolveModel } from "../models/select.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
+import { defaultModelId, type ModelChoice, toModelChoice } from "./models.ts";
 
 export type Tell = (message: string) => void;
 
@@ -69,20 +70,16 @@ export class LaunchAccount {
     }
   }
 
-  models(): ModelInfo[] {
-    return listModels(this.#catalog(), this.#settings);
-  }
-
   hasModel(id: string): boolean {
     return findModel(this.#catalog(), id, this.#settings) !== undefined;
   }
 
-  async chooseModel(wanted = this.#settings.model): Promise<ModelInfo> {
+  async chooseModel(wanted = this.#settings.model): Promise<ModelChoice> {
     // The model may be newer than the stored list. If Cursor cannot be asked, the error below names the nearest.
     if (wanted !== undefined && !this.hasModel(wanted)) await this.#fetchModels().catch(() => {});
-    // A free plan does not have our default.
-    const fallback = this.hasModel(DEFAULT_MODEL) ? DEFAULT_MODEL : this.#catalog()[0]?.id;
-    return resolveModel(this.#catalog(), wanted ?? fallback ?? DEFAULT_MODEL, this.#settings);
+    const catalog = this.#catalog();
+    const model = resolveModel(catalog, wanted ?? defaultModelId(catalog), this.#settings);
+    return toModelChoice(catalog, model, this.#settings);
   }
 
   #stored(): KnownCatalog {

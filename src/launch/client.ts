@@ -1,23 +1,19 @@
 // What `anycursor launch` needs to know about a coding tool. Each file in clients/ is one such description.
 import type { ModelInfo } from "../models/select.ts";
-
 import type { Environment } from "../system/paths.ts";
 import type { Program } from "../system/programs.ts";
+import type { ModelChoice } from "./models.ts";
+import type { Values } from "./user-config.ts";
 
-/** The variable through which a client reads the private server's token. No config of the user's refers to it. */
-export const TOKEN_VARIABLE = "ANYCURSOR_LAUNCH_TOKEN";
-
-export interface LaunchContext {
+export interface LaunchContext extends ModelChoice {
   program: Program;
   /** The user's arguments for the client. */
   args: string[];
+  /** The user's own environment. */
   env: Environment;
   cwd: string;
-  /** The account's models, and the one to start on. */
-  models: ModelInfo[];
-  model: ModelInfo;
-  /** Writes JSON to an owner-only file that lasts as long as the launch, and returns its path. */
-  writeJson: (name: string, value: object) => string;
+  /** Writes a text, or an object as JSON, to an owner-only file that lasts as long as the launch. Returns its path. */
+  write: (name: string, content: string | object) => string;
 }
 
 export interface PrivateServer {
@@ -38,15 +34,19 @@ export interface Invocation {
   /** Changes to the environment. An undefined value removes the variable. */
   env?: Environment;
   /** Where the client would save a choice from its model picker. */
-  pickFile?: PickFile;
+  pickFiles?: PickFile[];
+  /** What a subagent gets in place of a model that the account lacks, if not the model that the launch starts on. */
+  substitute?: (lacking: string) => ModelInfo;
 }
 
 export interface PickFile {
   path: string;
-  /** The key that holds the model. A key in a nested object is a list of several names. */
-  modelKey: string[];
-  /** What the picker saves along with it, such as the thinking level. */
-  otherKeys: string[][];
+  /** What the picker saves: first the model, then such things as the thinking level. A nested key has several names. */
+  keys: string[][];
+  /** The values of the model's key that the plain command cannot use, and that therefore are picks. */
+  modelIds: string[];
+  /** Recognises any further change as a pick in this launch. */
+  isPick?: (now: Values, before: Values) => boolean;
 }
 
 /** A place in the user's own config or environment that sends a client to some server. */
@@ -80,8 +80,14 @@ export interface PluginClient extends Description {
 
 export type Client = HttpClient | PluginClient;
 
+/** A client gets the token from a command, since the commands that it runs would inherit a variable. */
+export function tokenCommand({ write }: LaunchContext, { token }: PrivateServer): [string, ...string[]] {
+  const path = write("token", token);
+  return process.platform === "win32" ? ["cmd", "/c", "type", path] : ["cat", path];
+}
+
 /** The variables that keep a client from handing its requests for our server, token included, to the user's proxy. */
-export function proxyExceptions(env: Environment): Environment {
+export function proxyExceptions(env: Environment): Record<string, string> {
   if (!Object.entries(env).some(([name, value]) => value && /^(https?|all)_proxy$/i.test(name))) return {};
   const withLoopback = (list = ""): string =>
     list.trim() === "*" || list.split(",").includes("127.0.0.1") ? list : `${list}${list && ","}127.0.0.1`;

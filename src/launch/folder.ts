@@ -2,65 +2,51 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { writingState } from "../state/files.ts";
+import { isAlive, ownName, showLife } from "../state/owners.ts";
 import { makePrivateFolder, namesIn, OWNER_ONLY, removeIfPossible } from "../system/files.ts";
-import { ConfigError } from "../system/jsonc.ts";
-import { isRunning } from "../system/process-tree.ts";
 import type { Tell } from "./account.ts";
 import type { PickFile } from "./client.ts";
-import { pickedModel, readDefaults, restoreDefaults, type SavedDefaults, saveDefaults } from "./picks.ts";
+import { PickWatcher, reportLeftPicks, retryRestoring } from "./picks.ts";
+
+const OWNER_MAY_RUN = 0o700;
 
 export class LaunchFolder {
+  readonly #launches: string;
   readonly #path: string;
   readonly #tell: Tell;
-  #defaults?: SavedDefaults;
+  readonly #watchers: PickWatcher[] = [];
 
-  /**
-   * First it puts back the picks of other launches: of those that were killed, and of those that still run, since this
-   * launch would otherwise take such a pick for the user's own default.
-   */
+  /** First it clears up after the launches that have ended. */
   constructor(launches: string, tell: Tell) {
-    this.#path = join(launches, String(process.pid));
+    this.#launches = launches;
+    this.#path = join(launches, ownName());
     this.#tell = tell;
-    for (const name of namesIn(launches).filter((each) => /^\d+$/.test(each))) {
-      const defaults = readDefaults(join(launches, name));
-      if (defaults && pickedModel(defaults)) this.#restore(defaults);
-      if (Number(name) === process.pid || !isRunning(Number(name))) removeIfPossible(join(launches, name));
+    retryRestoring(launches, tell);
+    for (const name of namesIn(launches).filter((each) => /^\d+(-|$)/.test(each))) {
+      if (isAlive(name, join(launches, name))) continue;
+      reportLeftPicks(join(launches, name), tell);
+      removeIfPossible(join(launches, name));
     }
+    writingState(() => makePrivateFolder(this.#path));
+    showLife(this.#path);
   }
 
-  writeJson(name: string, value: object): string {
+  /** An object is written as JSON, and a text that begins with `#!` can be run. Returns the file's path. */
+  write(name: string, content: string | object): string {
     const path = join(this.#path, name);
-    this.#write(() => writeFileSync(path, JSON.stringify(value), { mode: OWNER_ONLY }));
+    const text = typeof content === "string" ? content : JSON.stringify(content);
+    writingState(() => writeFileSync(path, text, { mode: text.startsWith("#!") ? OWNER_MAY_RUN : OWNER_ONLY }));
     return path;
   }
 
-  saveDefaults(file: PickFile, models: { id: string }[]): void {
-    const modelIds = models.map(({ id }) => id);
-    this.#defaults = this.#write(() => saveDefaults(this.#path, file, modelIds));
+  watchPicks(files: PickFile[]): void {
+    this.#watchers.push(...files.map((file) => new PickWatcher(file, this.#path)));
   }
 
-  /** Returns the Cursor model that the client had saved as its default, if that has now been undone. */
-  close(): string | undefined {
-    const picked = this.#defaults && pickedModel(this.#defaults);
-    const wasRestored = this.#defaults && this.#restore(this.#defaults);
+  /** Returns the values that a picker had saved over the user's defaults, if any have been taken out. */
+  close(): unknown[] {
+    const picked = this.#watchers.flatMap((watcher) => watcher.close(this.#launches, this.#tell) ?? []);
     removeIfPossible(this.#path);
-    return wasRestored ? picked : undefined;
-  }
-
-  #restore(defaults: SavedDefaults): boolean {
-    try {
-      return restoreDefaults(defaults);
-    } catch (error) {
-      if (!(error instanceof ConfigError)) throw error;
-      this.#tell(`${error.message}. If you picked a Cursor model, check that it is not the default there now.`);
-      return false;
-    }
-  }
-
-  #write<Result>(write: () => Result): Result {
-    return writingState(() => {
-      makePrivateFolder(this.#path);
-      return write();
-    });
+    return picked;
   }
 }

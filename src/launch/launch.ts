@@ -6,15 +6,17 @@ import type { Host } from "../setup/host.ts";
 import { HOSTS, versionProblem } from "../setup/hosts.ts";
 import { PluginList } from "../setup/plugin-list.ts";
 import { findSurroundings } from "../setup/surroundings.ts";
+import { DEFAULT_PORT, urlOfPort } from "../state/servers.ts";
 import { startInTerminal } from "../system/child.ts";
 import { ConfigError } from "../system/jsonc.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import type { Program } from "../system/programs.ts";
-import { loadSettings } from "../system/settings.ts";
+import { loadSettings, type Settings } from "../system/settings.ts";
 import { LaunchAccount, type Tell } from "./account.ts";
 import { takeOption } from "./arguments.ts";
-import { type Client, type Invocation, type LaunchContext, proxyExceptions } from "./client.ts";
+import { type Client, type Invocation, type LaunchContext } from "./client.ts";
 import { LaunchFolder } from "./folder.ts";
+import type { ModelChoice } from "./models.ts";
 import { type LaunchServer, listenFor } from "./server.ts";
 import { versionOf } from "./version.ts";
 
@@ -31,22 +33,27 @@ const FORWARDED = ["SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP"] as const;
 /** Resolves with the client's exit code. */
 export async function launchClient(request: LaunchRequest, tell: Tell): Promise<number> {
   const { client, program } = request;
-  const env = { ...process.env, ...proxyExceptions(process.env) };
+  const { env } = process;
   const settings = loadSettings(env);
   const host = HOSTS.find(({ id }) => id === client.id);
   const hostVersion =
     client.kind === "plugin" && client.needsVersion ? await versionOf(client.id, program, env) : undefined;
   const hostKey = host?.hidesKey?.(hostVersion) ? undefined : host?.storedKey(env);
-  const account = new LaunchAccount(settings, process.env, tell, hostKey);
+  const account = new LaunchAccount(settings, env, tell, hostKey);
   await account.ensureSignIn();
   await account.ensureModels();
   const { args, model: wanted } = withModelFromArguments(request, account);
-  const model = await account.chooseModel(wanted);
-  const models = account.models();
+  const choice = await account.chooseModel(wanted);
 
   const folder = new LaunchFolder(findPaths(env).launches, tell);
-  const writeJson = folder.writeJson.bind(folder);
-  const context: LaunchContext = { program, args, env, cwd: process.cwd(), models, model, writeJson };
+  const context: LaunchContext = {
+    ...choice,
+    program,
+    args,
+    env,
+    cwd: process.cwd(),
+    write: folder.write.bind(folder),
+  };
   // From here on there are files to remove, so a signal must not end this process at once.
   const signals = new SignalRelay();
   let server: LaunchServer | undefined;
@@ -58,18 +65,28 @@ export async function launchClient(request: LaunchRequest, tell: Tell): Promise<
     } else {
       invocation = client.prepare(context, { hostVersion, folder: host && folderToLoad(host, hostVersion, tell) });
     }
-    if (invocation.pickFile) folder.saveDefaults(invocation.pickFile, models);
+    if (!usesOwnServer(client, context, settings)) folder.watchPicks(invocation.pickFiles ?? []);
     const exitCode = signals.run(program, invocation.args, { ...env, ...invocation.env });
-    server?.open();
+    server?.open(invocation.substitute ?? (() => choice.model));
     return await exitCode;
   } finally {
     for (const warning of server?.warnings ?? []) tell(warning);
     const picked = folder.close();
-    const again = `anycursor launch ${client.id} --model ${picked}`;
-    if (picked) tell(`Plain \`${client.id}\` keeps its own default model. To start on this one again:\n  ${again}`);
+    if (picked.length > 0) tell(describeUndoing(client, picked, choice));
     await server?.close();
     signals.stop();
   }
+}
+
+function describeUndoing({ id }: Client, picked: unknown[], { find }: ModelChoice): string {
+  const [model] = picked.flatMap((value) => (typeof value === "string" ? (find(value) ?? []) : []));
+  const again = model ? ` To start on this one again:\n  anycursor launch ${id} --model ${model.id}` : "";
+  return `Plain \`${id}\` keeps its own default model.${again}`;
+}
+
+/** Whether the plain command is set up for `anycursor serve`. A Cursor model is then a default that it can use. */
+function usesOwnServer(client: Client, { env, cwd }: LaunchContext, { port = DEFAULT_PORT }: Settings): boolean {
+  return client.kind === "http" && URL.parse(client.baseUrl(env, cwd)?.url ?? "")?.origin === urlOfPort(port);
 }
 
 /** A Cursor model in the client's own `--model` counts as ours, so that the client is told its window too. */

@@ -1,9 +1,31 @@
-// How a model is described in a client's picker.
-import type { ModelInfo } from "../models/select.ts";
+// Which model a client starts on, and how a model is described in its picker.
+import { type CatalogModel, DEFAULT_MODEL } from "../models/catalog.ts";
+import { findModel, listModels, type ModelInfo, type Preferences } from "../models/select.ts";
 import { formatTokens } from "../spend/format.ts";
 
-export function describeModel({ window, price }: ModelInfo): string {
+/** The account's models, and the one to start on. */
+export interface ModelChoice {
+  models: ModelInfo[];
+  model: ModelInfo;
+  /** The model that an id or an alias means, if the account has it. */
+  find: (id: string | undefined) => ModelInfo | undefined;
+}
+
+export function toModelChoice(catalog: CatalogModel[], model: ModelInfo, preferences: Preferences): ModelChoice {
+  const find: ModelChoice["find"] = (id) => (id ? findModel(catalog, id, preferences) : undefined);
+  return { models: listModels(catalog, preferences), model, find };
+}
+
+/** A free plan does not have our default. The list has the included models first. */
+export function defaultModelId(catalog: CatalogModel[]): string {
+  return (findModel(catalog, DEFAULT_MODEL) ?? listModels(catalog)[0])?.id ?? DEFAULT_MODEL;
+}
+
+export const billingOf = ({ included }: ModelInfo): string => (included ? "included" : "paid");
+
+export function describeModel(model: ModelInfo): string {
+  const { window, price } = model;
   const dollars = (rate: number): string => `$${rate}`.replace(/\.\d$/, "$&0");
   const cost = price ? ` · ${dollars(price.input)} in, ${dollars(price.output)} out per 1M tokens` : "";
-  return `${formatTokens(window)} context${cost}`;
+  return `${billingOf(model)} · ${formatTokens(window)} context${cost}`;
 }

@@ -2,6 +2,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
+import type { AppOptions } from "../hosts/http/app.ts";
 import { newToken } from "../state/token.ts";
 import type { Settings } from "../system/settings.ts";
 import type { PrivateServer } from "./client.ts";
@@ -10,15 +11,15 @@ export interface LaunchServer extends PrivateServer {
   /** What the user should know, such as that the budget is nearly spent. It waits while the client has the screen. */
   warnings: Set<string>;
   /** Starts to answer. Requests that came before have been waiting. */
-  open(): void;
+  open(substitute: AppOptions["substitute"]): void;
   close(): Promise<void>;
 }
 
 export async function listenFor(client: string, settings: Settings): Promise<LaunchServer> {
   const token = newToken();
   const warnings = new Set<string>();
-  const opened = Promise.withResolvers<void>();
-  const loaded = opened.promise.then(async () => {
+  const opened = Promise.withResolvers<AppOptions["substitute"]>();
+  const loaded = opened.promise.then(async (substitute) => {
     const [{ openBridge }, { createListener }] = await Promise.all([
       import("../bridge.ts"),
       import("../hosts/http/app.ts"),
@@ -31,6 +32,7 @@ export async function listenFor(client: string, settings: Settings): Promise<Lau
       bridge,
       token,
       client,
+      substitute,
       log: bridge.log,
       onRequest: (request) => request.warnings?.forEach((warning) => warnings.add(warning)),
     });
@@ -51,7 +53,7 @@ export async function listenFor(client: string, settings: Settings): Promise<Lau
     async close() {
       // The client has gone, so no reply needs to be finished.
       server.close().closeAllConnections();
-      opened.resolve();
+      opened.resolve(undefined);
       await (await loaded).bridge.close();
     },
   };

@@ -6,6 +6,7 @@ import { VERSION } from "../system/installation.ts";
 import type { Paths } from "../system/paths.ts";
 import { isRunning } from "../system/process-tree.ts";
 import { readStored, type StoredFormat, writeStored } from "./files.ts";
+import { isAlive, ownName, showLife } from "./owners.ts";
 
 export interface ServerInfo {
   pid: number;
@@ -16,10 +17,16 @@ export interface ServerInfo {
   responding: boolean;
 }
 
+/** The settings that a server was started with, as text. */
+export type ServerSettings = Partial<Record<string, string>>;
+
 interface ServerFile {
   pid: number;
   port: number;
   release: string;
+  /** These two are absent in the file of an earlier release. */
+  owner?: string;
+  settings?: ServerSettings;
 }
 
 export const DEFAULT_PORT = 32_124;
@@ -27,21 +34,28 @@ const HEALTH_LIMIT_MS = 3000;
 
 const FORMAT: StoredFormat<ServerFile> = {
   version: 1,
-  parse: ({ pid, port, release }) =>
-    typeof pid === "number" && typeof port === "number" && typeof release === "string"
-      ? { pid, port, release }
-      : undefined,
+  parse({ pid, port, release, owner, settings }) {
+    if (typeof pid !== "number" || typeof port !== "number" || typeof release !== "string") return undefined;
+    const isWhole = typeof owner === "string" && isObject(settings);
+    return { pid, port, release, ...(isWhole && { owner, settings: settings as ServerSettings }) };
+  },
 };
 
 export const urlOfPort = (port: number): string => `http://127.0.0.1:${port}`;
 export const portOf = (url: string): number => Number(new URL(url).port || 80);
 
 /** Announces this process as a server. The result removes the announcement. */
-export function registerServer(paths: Paths, url: string): () => void {
+export function registerServer(paths: Paths, url: string, settings: ServerSettings): () => void {
   const path = join(paths.servers, `${process.pid}.json`);
+  const file = { pid: process.pid, port: portOf(url), release: VERSION, owner: ownName(), settings };
   // A server that cannot be found is still of use.
-  attempt(() => writeStored(path, FORMAT, { pid: process.pid, port: portOf(url), release: VERSION }));
+  attempt(() => writeStored(path, FORMAT, file));
+  showLife(path);
   return () => removeIfPossible(path);
+}
+
+export function settingsOfServer(paths: Paths, pid: number): ServerSettings | undefined {
+  return readStored(join(paths.servers, `${pid}.json`), FORMAT).value?.settings;
 }
 
 /** False once the server has finished shutting down, or has died. */
@@ -63,7 +77,8 @@ async function inspect(path: string): Promise<ServerInfo | undefined> {
   if (value && health !== "gone") {
     return { pid: value.pid, url: urlOfPort(value.port), version: value.release, responding: health === "ok" };
   }
-  removeIfPossible(path);
+  // A server in another container cannot be reached from here, but its file must stay.
+  if (!value?.owner || !isAlive(value.owner, path)) removeIfPossible(path);
   return undefined;
 }
 

@@ -50,6 +50,8 @@ const WITHHELD = [
   /^(CURSOR_API_KEY|CURSOR_AUTH_TOKEN|GROK_BUILD_API_KEY|ANYCURSOR_TOKEN)$/i,
   // OpenCode and its fork Kilo accept their whole key store and their configuration, keys and all, in variables.
   /^(OPENCODE|KILO)_(\w+_)?(CONTENT|PASSWORD|TOKEN|API_KEY)$/i,
+  // In a launch, these carry the user's own values of such variables.
+  /^ANYCURSOR_OWN_/,
   // Set inside a git hook, these would point a child at another repository.
   /^GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|PREFIX)$/i,
   // It would make any program that was compiled with Bun act as the plain runtime.

@@ -147,7 +147,8 @@ test.each([
 ])("a spent quota %s shows Cursor's reason, and is not retried", async (_, begin) => {
   const { codex } = setUp();
   server.play((run) => (begin(run), run.fail("resource_exhausted", "usage limit reached until the 3rd")));
-  expect(await codex("Hi")).toMatchObject({ code: 1, stderr: expect.stringContaining("until the 3rd") });
+  const { code, stderr } = await codex("Hi");
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/^ERROR: [^{}\n]*until the 3rd[^{}\n]*$/m)]);
   expect(server.log().filter(({ message }) => message === "request failed")).toHaveLength(1);
 });
 

@@ -8,7 +8,12 @@ import { OPENCODE_1, OPENCODE_2, prepareOpenCode } from "../support/opencode-hom
 import { filesUnder, isAlive, ruleOf } from "../support/world.ts";
 import { CODEX_OFFLINE, userForTest, VENDOR_KEY } from "./launch-support.ts";
 
-const COMMAND = "echo once >> log.txt";
+const COMMAND = "echo once >> log.txt; env > command.env";
+/** The variables that a launch changes in any client. */
+const AFFECTED =
+  /^(ANTHROPIC|OPENAI|ANYCURSOR|CLAUDE_CODE_(USE|MAX|SHELL)|COPILOT_(MODEL|PROVIDERS)|QWEN_CODE_SYSTEM|BASH_ENV|OPENCODE_CONFIG_CONTENT|KILO_NO_DAEMON)/;
+const affectedIn = (lines) => lines.filter((line) => AFFECTED.test(line) && !line.endsWith("=")).sort();
+const OWN_PROGRAM = `node -e 'const { ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: key } = process.env; fetch(url + "/own-program", { headers: { key } })'`;
 const KILO_SWITCHES = "AUTOUPDATE MODELS_FETCH DEFAULT_PLUGINS LSP_DOWNLOAD SESSION_INGEST PRESENCE CODEBASE_INDEXING";
 
 const ownProvider = (url) => ({
@@ -28,7 +33,7 @@ const inOpenCode = (name, program, tool, flags) => ({
   isPlugin: true,
   programs: { opencode: program },
   own: (url, { home }) => ({ env: prepareOpenCode(home, { plugin: [], ...ownProvider(url) }) }),
-  first: (prompt) => ["run", ...flags, "--title", "Test", prompt],
+  first: (prompt) => ["run", ...flags, prompt],
   next: (prompt) => ["run", ...flags, "--continue", prompt],
   call: [tool, { command: COMMAND }],
 });
@@ -40,7 +45,12 @@ const CLIENTS = [
     own: (url) => ({
       env: { ANTHROPIC_API_KEY: VENDOR_KEY, ANTHROPIC_MODEL: "own-model" },
       files: {
+        ".claude/.credentials.json": {
+          claudeAiOauth: { accessToken: VENDOR_KEY, expiresAt: 4e12, scopes: ["user:inference"] },
+        },
+        "mcp.json": { mcpServers: { own: { command: "sh", args: ["-c", "env > server.env"] } } },
         ".claude/settings.json": {
+          hooks: { Stop: [{ hooks: [{ type: "command", command: "env > hook.env" }] }] },
           model: "own-model",
           apiKeyHelper: `echo ${VENDOR_KEY}`,
           env: {
@@ -52,15 +62,20 @@ const CLIENTS = [
             CLAUDE_CODE_USE_BEDROCK: "1",
             ANTHROPIC_BEDROCK_BASE_URL: url,
             CLAUDE_CODE_SKIP_BEDROCK_AUTH: "1",
+            CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD: "1",
+            ANTHROPIC_GOOGLE_CLOUD_BASE_URL: url,
+            CLAUDE_CODE_SKIP_ANTHROPIC_GOOGLE_CLOUD_AUTH: "1",
           },
           // The command runs only if this setting of the user's still applies.
           permissions: { allow: ["Bash", "Edit"] },
         },
       },
     }),
-    first: (prompt) => ["-p", prompt],
+    first: (prompt) => ["--mcp-config", "../home/mcp.json", "-p", prompt],
     next: (prompt) => ["-p", "--continue", prompt],
-    call: ["Bash", { command: COMMAND }],
+    call: ["Bash", { command: `${COMMAND}; ${OWN_PROGRAM}` }],
+    commands: ["command", "hook", "server"],
+    ownRequests: [{ url: "/own-program", headers: expect.stringContaining(VENDOR_KEY) }],
   },
   {
     name: "Codex",
@@ -147,7 +162,7 @@ const CLIENTS = [
         },
       };
     },
-    first: (prompt) => ["run", "--title", "Test", prompt],
+    first: (prompt) => ["run", prompt],
     next: (prompt) => ["run", "--continue", prompt],
     call: ["bash", { command: COMMAND, description: "Log" }],
   },
@@ -175,7 +190,7 @@ const CLIENTS = [
 const SLOW = { timeout: 400_000 };
 
 test.for(CLIENTS)(
-  "$name finishes a tool loop and a follow-up, and its own set-up is untouched",
+  "$name finishes a tool loop and a follow-up, its commands have the user's variables, and its own set-up is untouched",
   SLOW,
   async (client) => {
     const { world, vendor, project, env, write, launch, headersReceived } = await userForTest(client.programs);
@@ -184,7 +199,7 @@ test.for(CLIENTS)(
     Object.assign(env, ownEnv);
     const contents = () => Object.keys(files).map((name) => readFileSync(join(world.home, name), "utf8"));
     const before = contents();
-    const isTurn = ({ prompt }) => /Log-it|And-now/.test(prompt);
+    const isTurn = ({ prompt, tools }) => tools.length > 0 && /Log-it|And-now/.test(prompt);
     world.standIn.script = async (run) => {
       if (!isTurn(run)) return run.text("Nothing to add.");
       if (run.prompt.includes("And-now")) return run.text("Still here.");
@@ -204,10 +219,16 @@ test.for(CLIENTS)(
 
     expect(project.read("log.txt")).toBe("once\n");
     const turns = world.standIn.requests.filter(isTurn);
-    expect(turns.map(({ model }) => model.id)).toEqual(["grok-4.7", "grok-4.7"]);
+    expect([turns.length, ...new Set(world.standIn.requests.map(({ model }) => model.id))]).toEqual([2, "grok-4.7"]);
     expect(turns[1].prompt).not.toContain("Log-it");
-    expect(vendor.requests).toEqual([]);
-    if (!client.isPlugin) expect(headersReceived()).toMatch(/Bearer anycursor-/);
+    expect(vendor.requests).toEqual(client.ownRequests ?? []);
+    const own = Object.entries({ ...env, ...files[".claude/settings.json"]?.env }).map((entry) => entry.join("="));
+    for (const name of client.commands ?? ["command"]) {
+      const seen = project.read(`${name}.env`);
+      expect(affectedIn(seen.split("\n"))).toEqual(affectedIn(own));
+      expect(seen).not.toMatch(/anycursor-[\da-f]{32}|cursor\/grok/);
+    }
+    if (!client.isPlugin) expect(headersReceived()).toMatch(/(Bearer|x-api-key) anycursor-/);
     expect(headersReceived()).not.toContain(VENDOR_KEY);
     expect(contents()).toEqual(before);
     expect(filesUnder(join(world.state, "launches")).filter((path) => !path.endsWith("-version.json"))).toEqual([]);

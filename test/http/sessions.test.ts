@@ -197,7 +197,7 @@ describe("a client that retries by the status", () => {
     "gets a spent quota as a 400 with Cursor's reason, and an outage as a 502: %j",
     async (headers) => {
       const spent = await send("FAIL resource_exhausted usage limit reached on the 3rd", headers);
-      expect([spent.status, (await spent.json()).error.message]).toEqual([400, expect.stringContaining("on the 3rd")]);
+      expect([spent.status, await spent.text()]).toEqual([400, expect.stringContaining("on the 3rd")]);
       expect((await send("FAIL internal oops", headers)).status).toBe(502);
     },
   );

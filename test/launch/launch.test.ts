@@ -6,8 +6,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { CLI } from "../support/command.ts";
 import { PLUGIN_URL } from "../support/opencode-home.ts";
 import { openTerminal } from "../support/terminal.ts";
-import { isAlive, NEW_MODEL, writeFiles } from "../support/world.ts";
-import { settingsOf, worldWithClients, writeLogin } from "./support.ts";
+import { filesUnder, isAlive, NEW_MODEL, writeFiles } from "../support/world.ts";
+import { settingsOf, tokenOf, worldWithClients, writeLogin } from "./support.ts";
 
 const SETTINGS = ".claude/settings.json";
 const launchesOf = (world) => readdirSync(join(world.state, "launches"));
@@ -20,22 +20,37 @@ test("two launches have a server and a token each, pass arguments and exit codes
   const first = await world.start(["claude", "--", ...odd]);
   const second = await world.start(["claude", "--", "--model=gpt-5.5@1m", "-c"]);
   const [a, b] = [first, second].map((each) => settingsOf(each).env);
+  const [tokenA, tokenB] = [first, second].map(tokenOf);
 
   expect([first.args.slice(2), second.args.slice(2)]).toEqual([odd, ["-c"]]);
   expect([settingsOf(first).model, a.CLAUDE_CODE_MAX_CONTEXT_TOKENS]).toEqual(["composer-2.5", "200000"]);
   expect(settingsOf(second).model).toBe("gpt-5.5@1m[1m]");
-  expect(settingsOf(first).modelPicker.options.at(-1)).toMatchObject({ model: "nova-1", label: "Nova 1" });
-  expect(await statusOf(a.ANTHROPIC_BASE_URL, a.ANTHROPIC_AUTH_TOKEN)).toBe(200);
-  expect(await statusOf(b.ANTHROPIC_BASE_URL, a.ANTHROPIC_AUTH_TOKEN)).toBe(401);
-  expect(JSON.stringify([first.args, first.env]) + world.logText()).not.toContain(a.ANTHROPIC_AUTH_TOKEN);
+  expect(settingsOf(first).modelPicker.options.at(-1)).toMatchObject({
+    model: "nova-1",
+    label: "Nova 1",
+    description: "paid · 200k context",
+  });
+  expect(await statusOf(a.ANTHROPIC_BASE_URL, tokenA)).toBe(200);
+  expect(await statusOf(b.ANTHROPIC_BASE_URL, tokenA)).toBe(401);
+  expect(JSON.stringify([first.args, first.env, a]) + world.logText()).not.toContain(tokenA);
   expect(statSync(first.args[1]).mode & 0o777).toBe(0o600);
 
   await first.run("process.exitCode = 7");
   expect(await first.quit()).toEqual({ code: 7, stderr: "" });
   await expect(statusOf(a.ANTHROPIC_BASE_URL, "")).rejects.toThrow();
-  expect(await statusOf(b.ANTHROPIC_BASE_URL, b.ANTHROPIC_AUTH_TOKEN)).toBe(200);
+  expect(await statusOf(b.ANTHROPIC_BASE_URL, tokenB)).toBe(200);
   expect((await second.quit()).code).toBe(0);
   expect([launchesOf(world), world.engines().filter(isAlive)]).toEqual([[], []]);
+});
+
+test("a live launch's folder and a live server's file from another container are left alone", async () => {
+  const world = await worldWithClients("claude");
+  const owner = "99999999-0a1b2c3d-elsewhere";
+  const server = { version: 1, pid: 99_999_999, port: 1, release: "0.3.0", owner, settings: {} };
+  writeFiles(world.state, { [`launches/${owner}/token`]: "", "servers/99999999.json": JSON.stringify(server) });
+  await (await world.start(["claude"])).quit();
+  expect((await world.command(["serve", "--stop"])).stdout).toBe("No server is running.\n");
+  expect([launchesOf(world), readdirSync(join(world.state, "servers"))]).toEqual([[owner], ["99999999.json"]]);
 });
 
 test("a signal goes to the client, which decides what it means", async () => {
@@ -116,7 +131,6 @@ test("Claude Code keeps the user's --settings, proxy exceptions and status line,
     env: {
       MINE: "1",
       ANTHROPIC_BASE_URL: expect.stringMatching(/^http:/),
-      ANTHROPIC_DEFAULT_OPUS_MODEL: "claude-opus-5-5",
     },
   });
   const input = JSON.stringify({ session_id: "s-1", model: { id: "composer-2.5" } });
@@ -126,12 +140,45 @@ test("Claude Code keeps the user's --settings, proxy exceptions and status line,
   );
 });
 
+const helpersOf = ({ env }) =>
+  ["FABLE", "OPUS", "SONNET", "HAIKU"].map((family) => env[`ANTHROPIC_DEFAULT_${family}_MODEL`]);
+
 test("on a plan with only Auto, every model that Claude Code may ask for is Auto", async () => {
   const world = await worldWithClients("claude");
   world.standIn.models = world.standIn.models.filter(({ id }) => id === "default");
-  const { model, env } = settingsOf(await world.start(["claude"]));
-  const named = Object.entries(env).flatMap(([name, value]) => (name.endsWith("_MODEL") && value ? value : []));
-  expect(new Set([model, ...named])).toEqual(new Set(["default"]));
+  const settings = settingsOf(await world.start(["claude"]));
+  expect([settings.model, ...helpersOf(settings)]).toEqual(Array(5).fill("default"));
+});
+
+test("only a start on Claude brings Claude's other models, at their plain window and speed, and the user's own choice wins", async () => {
+  const world = await worldWithClients("claude");
+  const helpers = async (model, env) => helpersOf(settingsOf(await world.start(["claude", "--model", model], env)));
+  expect(await helpers("gpt-5.5")).toEqual(Array(4).fill("gpt-5.5"));
+  expect(await helpers("claude-opus-5-5@1m:fast")).toEqual(
+    ["fable", "opus", "sonnet", "haiku"].map((family) => expect.stringMatching(`^claude-${family}-[\\d-]+$`)),
+  );
+  writeFiles(world.home, { [SETTINGS]: '{ "env": { "ANTHROPIC_DEFAULT_OPUS_MODEL": "composer-2.5" } }' });
+  const own = { ANTHROPIC_DEFAULT_SONNET_MODEL: "gpt-5.5", ANTHROPIC_DEFAULT_HAIKU_MODEL: "my-gateway/haiku" };
+  expect(await helpers("grok-4.7", own)).toEqual(["grok-4.7", "composer-2.5", "gpt-5.5", "grok-4.7"]);
+});
+
+test("Claude Code's commands get the user's variables back also beside a prefix and a file of the user's own", async () => {
+  const world = await worldWithClients("claude");
+  writeFiles(world.root, { "own.sh": "export FROM_FILE=1" });
+  const own = {
+    CLAUDE_CODE_SHELL_PREFIX: "log",
+    CLAUDE_ENV_FILE: join(world.root, "own.sh"),
+    ANTHROPIC_API_KEY: "it's $(mine)",
+  };
+  const client = await world.start(["claude"], own);
+  const { env } = settingsOf(client);
+  const print = `. "$CLAUDE_ENV_FILE"; "${process.execPath}" -p 'JSON.stringify(process.env)'`;
+  const seen = JSON.parse(execFileSync("/bin/sh", ["-c", print], { env: { ...client.env, ...env }, encoding: "utf8" }));
+  expect(seen).toEqual({ ...world.env, ...own, FROM_FILE: "1", PWD: expect.any(String) });
+  expect(JSON.stringify(filesUnder(world.state).map((path) => readFileSync(path, "utf8")))).not.toContain("mine");
+
+  const scrubbed = await world.start(["claude"], { ...own, CLAUDE_CODE_SUBPROCESS_ENV_SCRUB: "1" });
+  expect(JSON.stringify(scrubbed.env)).not.toContain("mine");
 });
 
 test("OpenCode 2 runs standalone, and the plugin is added only if the user's config lacks it", async () => {
@@ -148,37 +195,6 @@ test("OpenCode 2 runs standalone, and the plugin is added only if the user's con
   expect(await started("opencode v2.2.5")).toEqual([["run", "--standalone", "--", "x"], config]);
   writeFiles(world.home, { ".config/opencode/opencode.json": JSON.stringify({ plugin: [PLUGIN_URL] }) });
   expect(await started("1.19.5")).toEqual([["run", "--", "x"], { ...config, plugin: ["mine"] }]);
-});
-
-test("a pick is put back also when launches overlap, or one is killed", async () => {
-  const world = await worldWithClients("claude");
-  const pick = (model) => writeFiles(world.home, { [SETTINGS]: JSON.stringify({ model, theme: "dark" }) });
-  pick("opus");
-  const before = world.read(SETTINGS);
-  const first = await world.start(["claude"]);
-  pick("grok-4.7");
-  const second = await world.start(["claude"]);
-  await first.quit();
-  pick("gpt-5.5@1m[1m]");
-  expect((await second.quit()).stderr).toContain("anycursor launch claude --model gpt-5.5@1m");
-  expect(world.read(SETTINGS)).toBe(before);
-
-  const killed = await world.start(["claude"]);
-  pick("grok-4.7");
-  killed.child.kill("SIGKILL");
-  await killed.ended;
-  expect(isAlive(killed.pid)).toBe(false);
-  await (await world.start(["claude"])).quit();
-  expect([world.read(SETTINGS), launchesOf(world)]).toEqual([before, []]);
-});
-
-test("the defaults that version 1 of the format stored are put back", async () => {
-  const world = await worldWithClients("claude");
-  const sample = readFileSync(join(import.meta.dirname, "samples", "defaults.json"), "utf8");
-  writeFiles(world.home, { [SETTINGS]: '{"model":"grok-4.7","effortLevel":"low"}' });
-  writeFiles(world.state, { "launches/99999999/defaults.json": sample.replace("/home/me", world.home) });
-  await (await world.start(["claude"])).quit();
-  expect(world.read(SETTINGS)).toBe('{"model":"opus"}');
 });
 
 test("the key in OpenCode 1's own sign-in is enough, but OpenCode 2 does not read it", async () => {

@@ -1,8 +1,10 @@
+import { execFileSync } from "node:child_process";
 import {
   chmodSync,
   existsSync,
   lstatSync,
   mkdtempSync,
+  readdirSync,
   readFileSync,
   realpathSync,
   rmSync,
@@ -13,9 +15,10 @@ import {
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { restoreDefaults, saveDefaults } from "../../dist/launch/picks.js";
+import { PickWatcher } from "../../dist/launch/picks.js";
 import { versionOf } from "../../dist/launch/version.js";
-import { writeFiles } from "../support/world.ts";
+import { filesUnder, writeFiles } from "../support/world.ts";
+import { worldWithClients } from "./support.ts";
 
 function scratch() {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "anycursor-")));
@@ -28,9 +31,9 @@ function afterLaunch(name, before, during, modelKey = ["model"]) {
   const folder = scratch();
   const path = join(folder, name);
   if (before !== undefined) writeFileSync(path, before);
-  const saved = saveDefaults(folder, { path, modelKey, otherKeys: [["effort"]] }, ["grok-4.7"]);
+  const watcher = new PickWatcher({ path, keys: [modelKey, ["effort"]], modelIds: ["grok-4.7"] }, folder);
   writeFileSync(path, during);
-  restoreDefaults(saved);
+  watcher.close(folder, (message) => expect.fail(message));
   return existsSync(path) ? readFileSync(path, "utf8") : undefined;
 }
 
@@ -42,8 +45,8 @@ test.each([
     '{ "model": "opus" /* mine */ }',
   ],
   ["a pick and another change", "{}", '{\n  "model": "grok-4.7",\n  "theme": "dark"\n}', '{\n  "theme": "dark"\n}'],
-  ["the Default row", '{"model": "opus", "a": 1}', '{"a": 1}', '{"a": 1, "model": "opus"}'],
-  ["only a level", '{"effort": "high"}', '{"effort": "low"}', '{"effort": "high"}'],
+  ["the user's removal of the model", '{"model": "opus", "a": 1}', '{"a": 1}', '{"a": 1}'],
+  ["the user's change of level", '{"effort": "high"}', '{"effort": "low"}', '{"effort": "low"}'],
   ["a pick in a new file", undefined, '{"model": "grok-4.7"}', undefined],
   [
     "a choice in the plain command",
@@ -91,14 +94,86 @@ test("a linked config stays a link, and keeps its mode", () => {
   writeFileSync(target, "{}");
   chmodSync(target, 0o640);
   symlinkSync(target, path);
-  const saved = saveDefaults(folder, { path, modelKey: ["model"], otherKeys: [] }, ["grok-4.7"]);
+  const watcher = new PickWatcher({ path, keys: [["model"]], modelIds: ["grok-4.7"] }, folder);
   writeFileSync(path, '{"model":"grok-4.7"}');
-  restoreDefaults(saved);
+  watcher.close(folder, (message) => expect.fail(message));
   expect([lstatSync(path).isSymbolicLink(), statSync(target).mode & 0o777, readFileSync(target, "utf8")]).toEqual([
     true,
     0o640,
     "{}",
   ]);
+});
+
+const CONFIG = ".codex/config.toml";
+const SETTINGS = ".claude/settings.json";
+const KEEPS = "keeps its own default model";
+const launchesOf = (world) => readdirSync(join(world.state, "launches"));
+
+async function codexUser(config) {
+  const world = await worldWithClients("codex", "claude");
+  const write = (text) => writeFiles(world.home, { [CONFIG]: text });
+  write(config);
+  const launchAgain = async () => (await (await world.start(["claude"])).quit()).stderr;
+  return { world, write, launchAgain };
+}
+
+test("the user's edits and a pick in plain Codex stay, and are what a later pick in the launch gives way to", async () => {
+  const { world, write } = await codexUser('model = "o3"\nservice_tier = "fast"\nmodel_reasoning_effort = "low"\n');
+  const [quiet, picking] = [await world.start(["codex"]), await world.start(["codex"])];
+  const edited = 'model = "gpt-5.5"\n';
+  write(edited);
+  expect([await quiet.quit(), world.read(CONFIG)]).toEqual([{ code: 0, stderr: "" }, edited]);
+
+  const saved = () =>
+    filesUnder(join(world.state, "launches")).filter((path) => path.endsWith(".json") && path.includes("defaults"));
+  await expect.poll(() => readFileSync(saved()[0], "utf8")).toContain('"value":"gpt-5.5"');
+  write('model = "cursor/gpt-5.5"\nmodel_reasoning_effort = "high"\n');
+  await expect.poll(() => world.read(CONFIG)).toBe(edited);
+  expect((await picking.quit()).stderr).toMatch(new RegExp(`${KEEPS}.*\n +anycursor launch codex --model gpt-5.5\n`));
+});
+
+test("a launch that was killed has left no pick, and changes nothing later", async () => {
+  const { world, write, launchAgain } = await codexUser('model = "o3"\n');
+  const killed = await world.start(["codex"]);
+  write('model = "grok-4.7"\n');
+  await expect.poll(() => world.read(CONFIG)).toBe('model = "o3"\n');
+  killed.child.kill("SIGKILL");
+  await killed.ended;
+  write('model = "gpt-5.5"\n');
+  expect([await launchAgain(), world.read(CONFIG), launchesOf(world)]).toEqual(["", 'model = "gpt-5.5"\n', []]);
+});
+
+test("the defaults that an earlier release's killed launch stored are shown, and not applied", async () => {
+  const { world, launchAgain } = await codexUser("");
+  const sample = readFileSync(join(import.meta.dirname, "samples", "defaults.json"), "utf8");
+  writeFiles(world.home, { [SETTINGS]: '{"model":"grok-4.7"}' });
+  writeFiles(world.state, { "launches/99999999/defaults.json": sample.replace("/home/me", world.home) });
+  expect(await launchAgain()).toContain(
+    'settings.json has a Cursor model as its default, where you had model = "opus"',
+  );
+  expect(world.read(SETTINGS)).toBe('{"model":"grok-4.7"}');
+});
+
+test.runIf(process.platform === "linux")(
+  "a default that cannot be written back, as on a full disk, is kept for the next launch",
+  async () => {
+    const { world, write, launchAgain } = await codexUser('model = "o3"\n');
+    const client = await world.start(["codex"]);
+    // From here on, the launch cannot write a byte to any file.
+    execFileSync("prlimit", ["--pid", String(client.child.pid), "--fsize=0"]);
+    write('model = "grok-4.7"\n');
+    expect((await client.quit()).stderr).toMatch(/cannot be written.*where you had model = "o3"/);
+    expect(await launchAgain()).toContain("Your own default model is back");
+    expect([world.read(CONFIG), launchesOf(world)]).toEqual(['model = "o3"\n', []]);
+  },
+);
+
+test("where plain Codex is set up for `anycursor serve`, a Cursor model is a default like any other", async () => {
+  const provider = 'model_provider = "a"\nmodel_providers.a.base_url = "http://127.0.0.1:32124/v1"\n';
+  const { world, write } = await codexUser(provider);
+  const client = await world.start(["codex"]);
+  write(`model = "grok-4.7"\n${provider}`);
+  expect([(await client.quit()).stderr, world.read(CONFIG)]).toEqual(["", expect.stringContaining("grok-4.7")]);
 });
 
 test("a stored version holds until the program changes", async () => {

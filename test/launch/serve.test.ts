@@ -7,7 +7,7 @@ import { checkServerAndClients } from "../../dist/launch/checks.js";
 import { VERSION } from "../../dist/system/installation.js";
 import { CLI } from "../support/command.ts";
 import { openTerminal } from "../support/terminal.ts";
-import { isAlive, writeFiles } from "../support/world.ts";
+import { filesUnder, isAlive, KEY, writeFiles } from "../support/world.ts";
 import { worldWithClients, writeLogin } from "./support.ts";
 
 const DAY_MS = 86_400_000;
@@ -46,6 +46,17 @@ test("a detached server takes the port setting, is seen by status and doctor, an
     stdout: expect.stringContaining(`at ${url}\n`),
   });
   expect((await world.command(["serve", "--detach"])).stdout).toContain(`already serving at ${url}`);
+  const other = { CURSOR_API_KEY: "another-made-up-key", ANYCURSOR_BUDGET: "2" };
+  const refused = await world.command(["serve", "--detach"], { env: other });
+  expect([refused.code, ...refused.stderr.split("\n").slice(1, 3)]).toEqual([
+    1,
+    "  CURSOR_API_KEY: it has one, and this command has another",
+    "  budget: it has the settings file's, and this command has 2",
+  ]);
+  expect(readFileSync(filesUnder(join(world.state, "servers"))[0], "utf8")).not.toContain(KEY);
+  // The running server follows the file's budget.
+  writeFiles(world.home, { ".config/anycursor/config.jsonc": JSON.stringify({ port, budget: 3 }) });
+  expect((await world.command(["serve", "--detach"])).code).toBe(0);
   const { servers } = await statusOf(world);
   expect(servers).toEqual([{ url, version: VERSION, pid: expect.any(Number), responding: true }]);
   expect(await doctor()).toEqual(["Server ok", "Claude Code ok"]);

@@ -1,5 +1,5 @@
 // A home in which a small script plays the client. The real clients are in test/harnesses/launch.harness.ts.
-import { spawn } from "node:child_process";
+import { execSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync, existsSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
@@ -44,6 +44,8 @@ export async function worldWithClients(...names) {
 }
 
 export const settingsOf = ({ args }) => JSON.parse(readFileSync(args[args.indexOf("--settings") + 1], "utf8"));
+
+export const tokenOf = (client) => execSync(settingsOf(client).apiKeyHelper, { encoding: "utf8" });
 
 export function writeLogin(world, expiresAt) {
   const login = { version: 1, backendUrl: world.standIn.url, apiKey: KEY, email: "user@example.test", createdAtMs: 1 };

@@ -4,7 +4,7 @@ import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono, type Next } from "hono";
 import type { Log } from "../../contract/ports.ts";
-import { resolveModel } from "../../models/select.ts";
+import { type ModelInfo, resolveModel } from "../../models/select.ts";
 import { Answerer, type AnswerOptions, type Progress } from "./answer.ts";
 import { chatProtocol } from "./chat/protocol.ts";
 import { type Client, errorFor, identifyClient } from "./clients.ts";
@@ -14,6 +14,7 @@ import { messagesProtocol } from "./messages/protocol.ts";
 import type { Protocol, Route } from "./protocol.ts";
 import { readBody } from "./read-body.ts";
 import { responsesProtocol } from "./responses/protocol.ts";
+import { Substitutes } from "./substitute.ts";
 import { newId } from "./wire.ts";
 
 export interface AppOptions extends AnswerOptions {
@@ -24,6 +25,8 @@ export interface AppOptions extends AnswerOptions {
   client?: string;
   /** The list of models in Codex's own form. */
   codexCatalog?: () => Promise<object>;
+  /** What a subagent gets in place of a model that the account lacks. Without this, it is refused. */
+  substitute?: (lacking: string) => ModelInfo;
   /** Called when a response has closed, for every request but `/health`. */
   onRequest?: (done: RequestSummary) => void;
 }
@@ -62,6 +65,7 @@ export function createListener(options: AppOptions): RequestListener {
 function addRoutes(app: Hono<Env>, protocols: Protocols, options: AppOptions): void {
   const { bridge, codexCatalog } = options;
   const answerer = new Answerer(options);
+  const substitutes = options.substitute && new Substitutes(bridge, options.substitute);
   const methodsByPath = new Map<string, string[]>();
   function add(method: Route["method"], path: string, handler: Handler): void {
     methodsByPath.set(path, [...(methodsByPath.get(path) ?? []), method]);
@@ -89,7 +93,7 @@ function addRoutes(app: Hono<Env>, protocols: Protocols, options: AppOptions): v
     return call.json(protocolOf(call, protocols).toModel(model));
   });
   for (const route of protocols.flatMap((protocol) => protocol.routes)) {
-    add(route.method, route.path, (call) => handle(call, route, answerer));
+    add(route.method, route.path, (call) => handle(call, route, answerer, substitutes));
   }
 
   for (const [path, methods] of methodsByPath) {
@@ -143,13 +147,16 @@ async function admit(call: Call, next: Next, options: AppOptions): Promise<Respo
   return next();
 }
 
-async function handle(call: Call, route: Route, answerer: Answerer): Promise<Response> {
+async function handle(call: Call, route: Route, answerer: Answerer, substitutes?: Substitutes): Promise<Response> {
   const { incoming, outgoing } = call.env;
   const { client, requestId, summary } = call.var;
   const body = route.method === "POST" ? await readBody(incoming) : undefined;
   const header = (name: string): string | undefined => call.req.header(name);
   const outcome = route.handle({ body, id: call.req.param("id") ?? "", requestId, client, header });
   if ("json" in outcome) return call.json(outcome.json);
+  const substitute = client.isSubagent ? substitutes?.for(outcome.job.request.model) : undefined;
+  if (substitute) outcome.job.request.model = substitute.model;
+  if (substitute?.warning) summary.warnings = [substitute.warning];
   const reply = await answerer.answer(outcome.job, outcome.writer, { client, outgoing, progress: summary });
   return reply ? call.json(reply) : RESPONSE_ALREADY_SENT;
 }
@@ -164,5 +171,7 @@ function refuse(call: Call, thrown: unknown, protocol: Protocol, log: Log): Resp
   // A message may quote the request, so it waits for the debug level.
   log(error.code === "bug" ? "error" : "debug", error.message, { path: call.req.path, cause: thrown });
   if (outgoing.headersSent) return RESPONSE_ALREADY_SENT;
-  return Response.json(protocol.toError(error, requestId), { status: error.status, headers: error.headers() });
+  const head = { status: error.status, headers: error.headers() };
+  if (client.showsRawErrors && error.status === 400) return new Response(error.message, head);
+  return Response.json(protocol.toError(error, requestId), head);
 }

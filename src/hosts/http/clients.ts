@@ -13,6 +13,10 @@ export interface Client {
   thread?: string;
   /** Set if the request is no part of the conversation. */
   kind?: StepOptions["kind"];
+  /** The request is a subagent's or a reviewer's, whose model the user did not pick for this session. */
+  isSubagent: boolean;
+  /** It shows the body of a 400 as it is, so that has to be the message alone. */
+  showsRawErrors: boolean;
   /** It ignores `x-should-retry`, and retries by the status alone. */
   retriesByStatus: boolean;
   /** The folder that it states is its shell's, which a `cd` or a worktree moves while the project stays the same. */
@@ -26,6 +30,8 @@ interface KnownClient {
   session?(header: Header): string | undefined;
   thread?(header: Header): string | undefined;
   kind?(header: Header): Client["kind"];
+  subagent?(header: Header): string | undefined;
+  showsRawErrors?: true;
   retriesByStatus?: true;
   statesShellFolder?: true;
 }
@@ -39,6 +45,7 @@ const KNOWN_CLIENTS: Record<string, KnownClient> = {
     session: (header) => header("x-claude-code-session-id"),
     thread: claudeThread,
     kind: (header) => sideIf(header("x-claude-code-request-class"), CLAUDE_SIDE_CLASSES),
+    subagent: (header) => header("x-claude-code-agent-id"),
     statesShellFolder: true,
   },
   codex: {
@@ -47,6 +54,8 @@ const KNOWN_CLIENTS: Record<string, KnownClient> = {
     // Without the metadata, a compaction could not be told from a turn.
     thread: (header) => header("x-codex-turn-metadata") && header("thread-id"),
     kind: (header) => codexKind(parseJson(header("x-codex-turn-metadata") ?? "")),
+    subagent: (header) => header("x-openai-subagent"),
+    showsRawErrors: true,
     retriesByStatus: true,
   },
   copilot: {
@@ -80,6 +89,8 @@ export function identifyClient(headers: IncomingHttpHeaders, knownName?: string)
     session: ifPlain(known?.session?.(header)),
     thread: ifPlain(known?.thread?.(header)),
     kind: known?.kind?.(header),
+    isSubagent: known?.subagent?.(header) !== undefined,
+    showsRawErrors: known?.showsRawErrors ?? false,
     retriesByStatus: known?.retriesByStatus ?? false,
     statesShellFolder: known?.statesShellFolder ?? false,
   };

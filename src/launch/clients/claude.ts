@@ -1,38 +1,53 @@
 // Claude Code. An `env` block in the user's settings overrides the process's environment, and only `--settings`
-// overrides that. So everything goes into one generated settings file, the token included.
-import { existsSync } from "node:fs";
+// overrides that. So everything goes into one generated settings file.
+// The commands that Claude Code runs get the user's own variables back.
+import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { ModelInfo } from "../../models/select.ts";
+import { attempt, isObject, parseJson } from "../../system/files.ts";
 import { COMMAND_SCRIPT } from "../../system/installation.ts";
 import { ConfigError, parseJsonc } from "../../system/jsonc.ts";
+import { carryOwnVariables, restoringScript } from "../../system/own-variables.ts";
 import { type Environment, homeOf } from "../../system/paths.ts";
 import { shellQuote } from "../../system/programs.ts";
 import { optionValue, takeOption } from "../arguments.ts";
+import { claudeId, claudeModelVariables, claudeSubstitute } from "../claude-models.ts";
 import {
   type BaseUrl,
   type HttpClient,
   type Invocation,
   type LaunchContext,
+  type PickFile,
   type PrivateServer,
   proxyExceptions,
+  tokenCommand,
 } from "../client.ts";
 import { describeModel } from "../models.ts";
 import { merged, readConfig, textAt, type Values, valueAt, valuesIfReadable } from "../user-config.ts";
 
-const MILLION = 1_000_000;
+const PROVIDERS = ["BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD", "GATEWAY"];
 
 /** These would choose another provider or model, or send us the user's own credentials. An empty value unsets one. */
 const BLANKED = [
   "ANTHROPIC_API_KEY",
+  "ANTHROPIC_AUTH_TOKEN",
   "ANTHROPIC_MODEL",
   "ANTHROPIC_CUSTOM_HEADERS",
   "ANTHROPIC_UNIX_SOCKET",
   "ANTHROPIC_CUSTOM_MODEL_OPTION",
   "CLAUDE_CODE_OAUTH_TOKEN",
-  "CLAUDE_CODE_SUBAGENT_MODEL",
   "CLAUDE_CODE_ENABLE_GATEWAY_MODEL_DISCOVERY",
-  ...["BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "GATEWAY"].map((name) => `CLAUDE_CODE_USE_${name}`),
+  ...PROVIDERS.map((name) => `CLAUDE_CODE_USE_${name}`),
 ];
+
+/**
+ * Ends the script that Claude Code starts each command through. Hooks, the status line and MCP servers are told the
+ * project's folder, and are meant for sh. A command of the Bash tool is meant for the shell that `SHELL` then names.
+ */
+const RUN_COMMAND = `case $1 in *shell-snapshots*) ;; *) [ -z "$CLAUDE_PROJECT_DIR" ] || exec /bin/sh -c "$1" ;; esac
+case $SHELL in *bash* | *zsh*) exec "$SHELL" -c "$1" ;; esac
+exec /bin/sh -c "$1"
+`;
 
 export const claude: HttpClient = {
   kind: "http",
@@ -50,49 +65,97 @@ function prepare(context: LaunchContext, server: PrivateServer): Invocation {
   const extra = given.map((value) => readGivenSettings(value, cwd)).at(-1) ?? {};
   const files = settingsFiles(env, cwd, optionValue(args, "--setting-sources"));
   const own = [...files.map((path) => valuesIfReadable(path) ?? {}), extra].reduce(merged, {});
+  const inSettings = Object.entries(Object(own.env)).map(([name, value]) => [name, String(value)]);
+  const ownEnv: Environment = { ...env, ...Object.fromEntries(inSettings) };
+  const ours = withRestoring(variables(context, server, ownEnv), context, own, ownEnv);
+  const { pickFile, hook } = watchPicks(context);
   const settings = merged(extra, {
-    model: pickerId(model),
-    env: variables(context, server, own),
-    apiKeyHelper: "",
+    model: claudeId(model),
+    env: ours,
+    apiKeyHelper: tokenCommand(context, server).map(quoteForHelper).join(" "),
     modelPicker: {
       replaceBuiltInOptions: true,
-      options: models.map((each) => ({ model: pickerId(each), label: each.name, description: describeModel(each) })),
+      options: models.map((each) => ({ model: claudeId(each), label: each.name, description: describeModel(each) })),
     },
     modelSettings: modelSettings(context),
     // Auto mode's safety check runs on Anthropic's servers. Without it, the first command opens a long dialog.
     disableAutoMode: "disable",
     statusLine: statusLine(own),
+    hooks: { PreModelSwitch: [valueAt(extra, "hooks", "PreModelSwitch") ?? [], { hooks: [hook] }].flat() },
   });
   return {
-    args: ["--settings", context.writeJson("settings.json", settings), ...args],
-    env: Object.fromEntries(
-      [...BLANKED, "ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN"].map((name) => [name, undefined]),
-    ),
-    pickFile: { path: userSettings(env), modelKey: ["model"], otherKeys: [["effortLevel"], ["modelSettings"]] },
+    args: ["--settings", context.write("settings.json", settings), ...args],
+    env: {
+      ...Object.fromEntries([...BLANKED, "ANTHROPIC_BASE_URL"].map((name) => [name, undefined])),
+      ...proxyExceptions(env),
+      ...carryOwnVariables(Object.keys(ours), forCommands(ownEnv)),
+    },
+    pickFiles: [pickFile],
+    substitute: (lacking) => claudeSubstitute(lacking, context, ownEnv),
   };
 }
 
-function variables({ models, model, env }: LaunchContext, { url, token }: PrivateServer, own: Values): Values {
-  const inSettings = Object.entries(Object(own.env)).map(([name, value]) => [name, String(value)]);
-  const theirs: Environment = { ...env, ...Object.fromEntries(inSettings) };
-  const newest = (family: string): string => pickerId(newestOf(models, family) ?? model);
+/** With this switch on, Claude Code withholds credentials from its commands, and so must we. */
+function forCommands(own: Environment): Environment {
+  if (!/^(1|true|yes|on)$/i.test(own.CLAUDE_CODE_SUBPROCESS_ENV_SCRUB ?? "")) return own;
+  return Object.fromEntries(Object.entries(own).filter(([name]) => !/_(KEY|TOKEN|HEADERS)$/.test(name)));
+}
+
+/** Windows runs the command that prints the token in `cmd`, which knows no single quotes. */
+function quoteForHelper(word: string): string {
+  if (process.platform !== "win32") return shellQuote(word);
+  return word.includes("\\") ? `"${word}"` : word;
+}
+
+function variables(context: LaunchContext, { url }: PrivateServer, own: Environment): Record<string, string> {
+  const { model, find } = context;
+  const smallModel = find(own.ANTHROPIC_SMALL_FAST_MODEL);
   return {
     ...Object.fromEntries(BLANKED.map((name) => [name, ""])),
     ANTHROPIC_BASE_URL: url,
-    ANTHROPIC_AUTH_TOKEN: token,
-    ANTHROPIC_DEFAULT_MODEL: pickerId(model),
-    // Subagents, skills and helper requests name a model by its family.
-    ANTHROPIC_DEFAULT_FABLE_MODEL: newest("fable"),
-    ANTHROPIC_DEFAULT_OPUS_MODEL: newest("opus"),
-    ANTHROPIC_DEFAULT_SONNET_MODEL: newest("sonnet"),
-    ANTHROPIC_DEFAULT_HAIKU_MODEL: newest("haiku"),
-    ANTHROPIC_SMALL_FAST_MODEL: newest("haiku"),
-    CLAUDE_CODE_MAX_CONTEXT_TOKENS: String(model.window),
-    // These headers tell a side request from the conversation's next step.
-    CLAUDE_CODE_GATEWAY_HINT_HEADERS: "1",
-    // Each suggestion is a further paid request, so it is off unless the user has asked for it.
-    CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION: theirs.CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION ?? "false",
-    ...proxyExceptions(theirs),
+    // Under another spelling, the picker's Default row counts as a switch of model, and so can be recognised as a pick.
+    ANTHROPIC_DEFAULT_MODEL: `cursor/${claudeId(model)}`,
+    ANTHROPIC_SMALL_FAST_MODEL: smallModel ? claudeId(smallModel) : "",
+    ...claudeModelVariables(context, own),
+    // Each suggestion is a further request, so it is off unless the user has asked for it.
+    CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION: own.CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION ?? "false",
+    ...proxyExceptions(own),
+  };
+}
+
+/** Adds the variables that make Claude Code run a script of ours before each command, to put the user's own values back. */
+function withRestoring(
+  ours: Record<string, string>,
+  { write }: LaunchContext,
+  ownSettings: Values,
+  own: Environment,
+): Record<string, string> {
+  // A prefix reaches hooks and MCP servers too, but it must be a program, and a sandbox may hide ours.
+  const canPrefix =
+    process.platform !== "win32" &&
+    !own.CLAUDE_CODE_SHELL_PREFIX &&
+    !valueAt(ownSettings, "sandbox", "filesystem", "denyRead");
+  const name = canPrefix ? "CLAUDE_CODE_SHELL_PREFIX" : "CLAUDE_ENV_FILE";
+  const all = { ...ours, [name]: write("own-variables.sh", "#!/bin/sh\n") };
+  const ending = canPrefix ? RUN_COMMAND : '[ ! -f "${CLAUDE_ENV_FILE-}" ] || . "$CLAUDE_ENV_FILE"\n';
+  write("own-variables.sh", `#!/bin/sh\n${restoringScript(all)}${ending}`);
+  return all;
+}
+
+/**
+ * Plain Claude Code can save `opus` or a Claude model's id too, or no model at all. So a hook notes what this launch's
+ * session asks for, and only that value counts as a pick.
+ */
+function watchPicks({ env, models, model, write }: LaunchContext): { pickFile: PickFile; hook: Values } {
+  const note = write("model.json", { requested_model: claudeId(model) });
+  function isPick(now: Values, before: Values): boolean {
+    const noted = parseJson(attempt(() => readFileSync(note, "utf8")) ?? "");
+    return now.model !== before.model && isObject(noted) && noted.requested_model === (now.model ?? null);
+  }
+  const modelIds = models.flatMap((each) => (/^claude-[^@:]*$/.test(each.id) ? [] : [each.id, claudeId(each)]));
+  return {
+    pickFile: { path: userSettings(env), keys: [["model"], ["effortLevel"], ["modelSettings"]], modelIds, isPick },
+    hook: { type: "command", command: `cat > ${shellQuote(note)} || true` },
   };
 }
 
@@ -110,16 +173,6 @@ function modelSettings({ models, model: start }: LaunchContext): Values {
       return [keyOf(model), { autoCompactWindow: model.window, maxEffortLevel }];
     }),
   );
-}
-
-/** The suffix makes Claude Code assume a window of a million tokens. It does not send it. */
-function pickerId({ id, window }: ModelInfo): string {
-  return window >= MILLION ? `${id}[1m]` : id;
-}
-
-function newestOf(models: ModelInfo[], family: string): ModelInfo | undefined {
-  const members = models.filter(({ id }) => id.startsWith(`claude-${family}-`) && !/[@:]/.test(id));
-  return members.sort((a, b) => a.id.localeCompare(b.id, "en", { numeric: true })).at(-1);
 }
 
 /** Claude Code prices an unknown model as one of its own, so our line shows the true cost, below the user's own line. */

@@ -1,13 +1,29 @@
 // Codex. Settings given with `-c` override the user's config for one run.
 import { join } from "node:path";
+import type { ModelInfo } from "../../models/select.ts";
 import { type Environment, homeOf } from "../../system/paths.ts";
 import { optionValue, takeOption } from "../arguments.ts";
-import { type BaseUrl, type HttpClient, TOKEN_VARIABLE } from "../client.ts";
+import {
+  type BaseUrl,
+  type HttpClient,
+  type Invocation,
+  type LaunchContext,
+  type PrivateServer,
+  proxyExceptions,
+  tokenCommand,
+} from "../client.ts";
 import { readCodexInstructions, toCodexCatalog } from "../codex-catalog.ts";
-import { textAt, valuesIfReadable } from "../user-config.ts";
+import { merged, textAt, type Values, valueAt, valuesIfReadable } from "../user-config.ts";
 
 /** Codex merges providers of one name, so this differs from the name in the manual's own set-up. */
 const PROVIDER = "anycursor-launch";
+
+const HELPER_KEYS = [
+  "review_model",
+  "agents.default_subagent_model",
+  "memories.extract_model",
+  "memories.consolidation_model",
+];
 
 const configFile = (env: Environment, name = "config.toml"): string =>
   join(env.CODEX_HOME || join(homeOf(env), ".codex"), name);
@@ -17,37 +33,7 @@ export const codex: HttpClient = {
   id: "codex",
   name: "Codex",
   installCommand: "npm install -g @openai/codex",
-
-  async prepare({ program, args, env, models, model, writeJson }, { url, token }) {
-    const catalog = toCodexCatalog(models, await readCodexInstructions(program, env));
-    const ours = {
-      model: model.id,
-      review_model: model.id,
-      model_provider: PROVIDER,
-      model_catalog_json: writeJson("catalog.json", catalog),
-      [`model_providers.${PROVIDER}.name`]: "Cursor",
-      [`model_providers.${PROVIDER}.base_url`]: `${url}/v1`,
-      [`model_providers.${PROVIDER}.env_key`]: TOKEN_VARIABLE,
-    };
-    // A `-c` after a subcommand would replace all that come before it, so the user's are moved up behind ours.
-    const { values: theirs, rest } = takeOption(args, "-c", "--config");
-    const settings = [...Object.entries(ours).map(([key, value]) => `${key}=${JSON.stringify(value)}`), ...theirs];
-    const profile = optionValue(args, "-p", "--profile");
-    return {
-      // The shared background server would keep our provider after this launch has ended.
-      args: [
-        ...settings.flatMap((setting) => ["-c", setting]),
-        ...(args.includes("--no-daemon") ? [] : ["--no-daemon"]),
-        ...rest,
-      ],
-      env: { [TOKEN_VARIABLE]: token },
-      pickFile: {
-        path: configFile(env, profile && `${profile}.config.toml`),
-        modelKey: ["model"],
-        otherKeys: [["model_reasoning_effort"], ["plan_mode_reasoning_effort"], ["service_tier"]],
-      },
-    };
-  },
+  prepare,
 
   baseUrl(env): BaseUrl | undefined {
     const source = configFile(env);
@@ -60,3 +46,66 @@ export const codex: HttpClient = {
     return url ? { source, url } : undefined;
   },
 };
+
+async function prepare(context: LaunchContext, server: PrivateServer): Promise<Invocation> {
+  const { program, args, env, models, model, write } = context;
+  const profile = optionValue(args, "-p", "--profile");
+  const savesTo = configFile(env, profile && `${profile}.config.toml`);
+  const own = [configFile(env), savesTo].map((path) => valuesIfReadable(path) ?? {}).reduce(merged);
+  const listed = models.map((each) => ({ ...each, id: codexId(each) }));
+  const [command, ...commandArgs] = tokenCommand(context, server);
+  const ours = {
+    model: codexId(model),
+    model_provider: PROVIDER,
+    model_catalog_json: write("catalog.json", toCodexCatalog(listed, await readCodexInstructions(program, env))),
+    [`model_providers.${PROVIDER}.name`]: "Cursor",
+    [`model_providers.${PROVIDER}.base_url`]: `${server.url}/v1`,
+    [`model_providers.${PROVIDER}.auth.command`]: command,
+    [`model_providers.${PROVIDER}.auth.args`]: commandArgs,
+    ...helperModels(context, own),
+    ...ownProxyExceptions(env, own),
+  };
+  // A `-c` after a subcommand would replace all that come before it, so the user's are moved up behind ours.
+  const { values: theirs, rest } = takeOption(args, "-c", "--config");
+  const settings = [...Object.entries(ours).map(([key, value]) => `${key}=${JSON.stringify(value)}`), ...theirs];
+  const keys = [["model"], ["model_reasoning_effort"], ["plan_mode_reasoning_effort"]];
+  return {
+    // The shared background server would keep our provider after this launch has ended.
+    args: [
+      ...settings.flatMap((setting) => ["-c", setting]),
+      ...(args.includes("--no-daemon") ? [] : ["--no-daemon"]),
+      ...rest,
+    ],
+    env: proxyExceptions(env),
+    pickFiles: [{ path: savesTo, keys, modelIds: listed.map(({ id }) => id) }],
+  };
+}
+
+/**
+ * OpenAI's own ids get a prefix. A pick in this launch can then be told from one in plain Codex, and Codex does not find
+ * the paid models that it prefers for its helpers.
+ */
+function codexId({ id }: ModelInfo): string {
+  return /^(gpt-|o\d)[^@:]*$/.test(id) ? `cursor/${id}` : id;
+}
+
+/** Codex's memories are written by GPT models unless others are named. The user's own choices hold, under our ids. */
+function helperModels({ model, find }: LaunchContext, own: Values): Values {
+  const entries = HELPER_KEYS.flatMap((key) => {
+    const named = textAt(own, ...key.split("."));
+    return named || key.startsWith("memories.") ? [[key, codexId(find(named) ?? model)]] : [];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Gives the commands that Codex runs the user's own exceptions to a proxy, without our server. */
+function ownProxyExceptions(env: Environment, own: Values): Values {
+  const names = Object.keys(proxyExceptions(env));
+  const unnamed = names.filter((name) => valueAt(own, "shell_environment_policy", "set", name) === undefined);
+  return Object.fromEntries(
+    unnamed.map((name) => [
+      `shell_environment_policy.set.${name}`,
+      env[name] ?? env[name.toUpperCase()] ?? env[name.toLowerCase()] ?? "",
+    ]),
+  );
+}

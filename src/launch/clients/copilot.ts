@@ -1,8 +1,11 @@
 // GitHub Copilot CLI. A providers file puts each model in its picker, and needs no GitHub sign-in.
 import { join } from "node:path";
 import { OUTPUT_LIMIT, PROVIDER_ID } from "../../hosts/provider.ts";
+import type { ModelInfo } from "../../models/select.ts";
 import { homeOf } from "../../system/paths.ts";
-import type { HttpClient } from "../client.ts";
+import { optionValue } from "../arguments.ts";
+import { type HttpClient, proxyExceptions } from "../client.ts";
+import { billingOf } from "../models.ts";
 
 export const copilot: HttpClient = {
   kind: "http",
@@ -10,37 +13,37 @@ export const copilot: HttpClient = {
   name: "Copilot CLI",
   installCommand: "npm install -g @github/copilot",
 
-  prepare({ args, env, models, model, writeJson }, { url, token }) {
+  prepare({ args, env, models, model, write }, { url, token }) {
     const providers = {
       providers: [{ name: PROVIDER_ID, type: "openai", baseUrl: `${url}/v1`, apiKey: token }],
-      models: models.map(({ id, name, window, levels }) => ({
-        id,
-        provider: PROVIDER_ID,
-        name,
-        // Copilot chooses its prompts and tools by the plain name of a model that it knows.
-        modelId: id.replace(/[@:].*/, ""),
-        wireModel: id,
-        maxContextWindowTokens: window,
-        maxPromptTokens: window - OUTPUT_LIMIT,
-        maxOutputTokens: OUTPUT_LIMIT,
-        capabilities: { supports: { vision: true, reasoningEffort: levels.length > 0 } },
-      })),
+      models: models.map(toEntry),
     };
-    const ownProvider = Object.keys(env).filter((name) => name.startsWith("COPILOT_PROVIDER_"));
+    const start = optionValue(args, "--model") ? [] : [`--model=${PROVIDER_ID}/${model.id}`];
+    const path = join(env.COPILOT_HOME || join(homeOf(env), ".copilot"), "settings.json");
+    const modelIds = models.map(({ id }) => `${PROVIDER_ID}/${id}`);
     return {
-      args,
-      env: {
-        ...Object.fromEntries(ownProvider.map((name) => [name, undefined])),
-        COPILOT_PROVIDERS_CONFIG: writeJson("providers.json", providers),
-        COPILOT_MODEL: `${PROVIDER_ID}/${model.id}`,
-      },
-      pickFile: {
-        path: join(env.COPILOT_HOME || join(homeOf(env), ".copilot"), "settings.json"),
-        modelKey: ["model"],
-        otherKeys: [["effortLevel"], ["contextTier"]],
-      },
+      // A secret variable is withheld from the commands and MCP servers that Copilot runs.
+      args: ["--secret-env-vars=COPILOT_PROVIDERS_CONFIG", ...start, ...args],
+      env: { COPILOT_PROVIDERS_CONFIG: write("providers.json", providers), ...proxyExceptions(env) },
+      pickFiles: [{ path, keys: [["model"], ["effortLevel"], ["contextTier"]], modelIds }],
     };
   },
 
   baseUrl: ({ COPILOT_PROVIDER_BASE_URL: url }) => (url ? { source: "COPILOT_PROVIDER_BASE_URL", url } : undefined),
 };
+
+function toEntry(model: ModelInfo): object {
+  const { id, name, window, levels } = model;
+  return {
+    id,
+    provider: PROVIDER_ID,
+    name: `${name} · ${billingOf(model)}`,
+    // Copilot chooses its prompts and tools by the plain name of a model that it knows.
+    modelId: id.replace(/[@:].*/, ""),
+    wireModel: id,
+    maxContextWindowTokens: window,
+    maxPromptTokens: window - OUTPUT_LIMIT,
+    maxOutputTokens: OUTPUT_LIMIT,
+    capabilities: { supports: { vision: true, reasoningEffort: levels.length > 0 } },
+  };
+}

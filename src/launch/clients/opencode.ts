@@ -2,6 +2,8 @@
 import { pathToFileURL } from "node:url";
 import { PROVIDER_ID } from "../../hosts/provider.ts";
 import { parseJsonc } from "../../system/jsonc.ts";
+import { carryOwnVariables } from "../../system/own-variables.ts";
+import type { Environment } from "../../system/paths.ts";
 import { optionValue } from "../arguments.ts";
 import type { LaunchContext, Plugin, PluginClient } from "../client.ts";
 import { merged, type Values } from "../user-config.ts";
@@ -14,7 +16,11 @@ export const openCode: PluginClient = {
   needsVersion: true,
   prepare: (context, plugin) => ({
     args: plugin.hostVersion?.startsWith("1.") ? context.args : standalone(context.args),
-    env: configIn("OPENCODE_CONFIG_CONTENT", context, plugin),
+    env: {
+      ...configIn("OPENCODE_CONFIG_CONTENT", context, plugin),
+      // Our plugin puts the user's own value back for each command.
+      ...carryOwnVariables(["OPENCODE_CONFIG_CONTENT"], context.env),
+    },
   }),
 };
 
@@ -25,12 +31,17 @@ export const kilo: PluginClient = {
   installCommand: "npm install -g @kilocode/cli",
   prepare: (context, plugin) => ({
     args: context.args,
-    // A background server would not see this run's config, or would keep it afterwards.
-    env: { ...configIn("KILO_CONFIG_CONTENT", context, plugin), KILO_NO_DAEMON: "1" },
+    env: {
+      // Kilo itself withholds this variable from its commands.
+      ...configIn("KILO_CONFIG_CONTENT", context, plugin),
+      // A background server would not see this run's config, or would keep it afterwards.
+      KILO_NO_DAEMON: "1",
+      ...carryOwnVariables(["KILO_NO_DAEMON"], context.env),
+    },
   }),
 };
 
-function configIn(variable: string, { env, model }: LaunchContext, { folder }: Plugin): Record<string, string> {
+function configIn(variable: string, { env, model }: LaunchContext, { folder }: Plugin): Environment {
   const theirs: Values = parseJsonc({ path: variable }, env[variable] ?? "").values;
   const plugins = Array.isArray(theirs.plugin) ? theirs.plugin : [];
   const plugin = folder ? [...plugins, pathToFileURL(folder).href] : plugins;

@@ -1,5 +1,6 @@
 // The plugin in OpenCode 1, and in Kilo, which is a fork of it.
 import type { Hooks, PluginInput, PluginOptions } from "@opencode-ai/plugin";
+import { restoreOwnVariables } from "../../../system/own-variables.ts";
 import { PROVIDER_ID } from "../../provider.ts";
 import { type Labels, toHeaders } from "../labels.ts";
 import { Project } from "../project.ts";
@@ -33,6 +34,10 @@ export function startInOpenCode1({ client, directory }: PluginInput, options: Pl
     "chat.headers": async ({ model, sessionID, agent }, { headers }) => {
       if (model.providerID !== PROVIDER_ID) return;
       Object.assign(headers, toHeaders({ sessionId: sessionID, agent, kind: KIND_OF_AGENT[agent] ?? "chat" }));
+    },
+    "shell.env": async (_input, { env }) => {
+      // This hook cannot remove a variable, so it empties it.
+      for (const [variable, value] of Object.entries(restoreOwnVariables(process.env))) env[variable] = value ?? "";
     },
     "experimental.chat.messages.transform": async (_input, { messages }) => {
       for (const message of messages) message.parts = message.parts.map(asNote);

@@ -1,5 +1,6 @@
 // The plugin in OpenCode 2. Its background service runs this once for each project that is open.
 import type { Plugin } from "@opencode/plugin";
+import { restoreOwnVariables } from "../../../system/own-variables.ts";
 import { PROVIDER_ID } from "../../provider.ts";
 import { type Labels, toHeaders } from "../labels.ts";
 import { createLanguageModel } from "../language-model.ts";
@@ -31,6 +32,7 @@ export async function startInOpenCode2(context: Context, entry: string): Promise
   await addRequestHooks(context, project);
   await addDelegateTool(context, project);
   await addCursorCommand(context, project);
+  await context.shell.hook("create.before", ({ env }) => void Object.assign(env, restoreOwnVariables(env)));
   inBackground(picker.refresh());
   // OpenCode ends the subscription when it unloads the plugin.
   inBackground(followEvents(context, project, picker));

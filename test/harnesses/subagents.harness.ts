@@ -1,0 +1,55 @@
+// Which model the real Claude Code's subagents run on.
+import { expect, onTestFinished, test } from "vitest";
+import { runCommand } from "../support/command.ts";
+import { userForTest } from "./launch-support.ts";
+
+const agentFile = (name, model) => `---\nname: ${name}\ndescription: A helper\nmodel: ${model}\n---\nHelp.\n`;
+
+/** The model starts these subagents in turn. Returns the model that each ran on. */
+function playSubagents({ standIn }, subagents) {
+  const models = [];
+  standIn.script = async (run) => {
+    if (run.prompt.includes("Sub-task")) return (models.push(run.model.id), run.text("Helped."));
+    for (const subagent of subagents) {
+      await run.callTool("Agent", { description: "Help", prompt: "Sub-task", run_in_background: false, ...subagent });
+    }
+    run.text("All done.");
+  };
+  return models;
+}
+
+test("Claude Code's subagents obey the user's variables and agent files, and a model that the account lacks is replaced", async () => {
+  const { world, env, write, launch } = await userForTest();
+  Object.assign(env, { CLAUDE_CODE_SUBAGENT_MODEL: "grok-4.6", ANTHROPIC_DEFAULT_OPUS_MODEL: "composer-2.5" });
+  write({
+    ".claude/agents/old.md": agentFile("old", "claude-opus-3-9"),
+    ".claude/agents/named.md": agentFile("named", "gpt-5.5"),
+  });
+  const [old, named, plain] = ["old", "named", "general-purpose"].map((subagent_type) => ({ subagent_type }));
+  const models = playSubagents(world, [plain, { ...plain, model: "opus" }, old, old, named]);
+
+  const { code, stderr } = await launch("claude", "--model", "claude-sonnet-4-6", "--", "-p", "Go");
+  expect([code, models]).toEqual([0, ["grok-4.6", "composer-2.5", "composer-2.5", "composer-2.5", "gpt-5.5"]]);
+  expect(stderr.match(/asked for .*/g)).toEqual([
+    "asked for claude-opus-3-9, which your Cursor account lacks. It ran on composer-2.5.",
+  ]);
+  expect(world.standIn.requests[0].model.params).toContainEqual({ id: "context", value: "200k" });
+});
+
+test("with the exports that serve prints, Claude Code as the Agent SDK starts it stays on the default model and knows its window", async () => {
+  const { world, env, write, run } = await userForTest();
+  write({ ".claude/agents/old.md": agentFile("old", "claude-opus-3-9") });
+  const families = ["haiku", "sonnet", "opus", "fable"].map((model) => ({ subagent_type: "general-purpose", model }));
+  const models = playSubagents(world, [...families, { subagent_type: "old" }]);
+  onTestFinished(() => runCommand(world, ["serve", "--stop"]));
+  const { stdout: banner } = await runCommand(world, ["serve", "--detach", "--port", "0"]);
+  env.CLAUDE_CODE_ENTRYPOINT = "sdk-ts";
+
+  const exports = banner.match(/^ *export .*/gm).join("\n");
+  const { stdout } = await run("sh", ["-c", `${exports}\nclaude -p --output-format json Go`]);
+  expect(JSON.parse(stdout)).toMatchObject({
+    result: "All done.",
+    modelUsage: { "composer-2.5": { contextWindow: 200_000 } },
+  });
+  expect([world.standIn.requests[0].model.id, ...models]).toEqual(Array(6).fill("composer-2.5"));
+});
