@@ -159,7 +159,7 @@ export interface Backend {
   constraintsOn?(request: Omit<ResolvedRequest, "messages">): Constraints;
   /**
    * Reads what an agent with no run holds beyond a checkpoint, or beyond the empty state. It resolves with undefined if
-   * that cannot be read, or if the agent's state does not descend from there.
+   * that cannot be read.
    */
   readStoppedTurn?(
     agent: AgentAddress,

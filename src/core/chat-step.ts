@@ -1,17 +1,21 @@
 import { afterChanges, BridgeError, toBridgeError } from "../contract/errors.ts";
 import type { Prompt, ResolvedRequest } from "../contract/ports.ts";
+import type { Traits } from "../contract/records.ts";
 import type { EndEvent, OutputEvent } from "../contract/step.ts";
-import { estimateRequest, roomForHistory } from "../contract/tokens.ts";
+import { estimateRequest } from "../contract/tokens.ts";
+import { Briefing } from "./briefing.ts";
 import type { Conversations } from "./conversations.ts";
+import { composeResults, composeStart } from "./delivery.ts";
 import { History } from "./history.ts";
 import type { LiveRun } from "./live-run.ts";
-import { isAtRest, type Plan } from "./plan.ts";
-import { composePrompt, withoutImages } from "./prompt.ts";
-import { Recovery } from "./recovery.ts";
+import { constrain, type Plan, planCatchUp } from "./plan.ts";
+import { type FailedAttempt, recover } from "./recovery.ts";
 import type { Reply } from "./reply.ts";
 import type { ResendWatch } from "./resend-watch.ts";
 import type { Retries } from "./retries.ts";
 import { admit, originOf, type RunContext, warning } from "./run-context.ts";
+import { type RunStart, startAfter, startAnew, startAtCheckpoint, startCatchUp } from "./run-start.ts";
+import { probe } from "./side-call.ts";
 import type { StepInput, Turn } from "./turn.ts";
 
 export interface StepContext extends RunContext {
@@ -36,11 +40,15 @@ export class ChatStep {
   readonly #stop = new AbortController();
   readonly #reply: Reply;
   readonly #retries: Retries;
-  readonly #recovery: Recovery;
   /** Set until this step parks or closes it. */
   #turn?: Turn;
-  /** The plan of the latest attempt. */
+  /** The latest attempt, and what the earlier ones have shown. */
   #plan?: Plan;
+  #startedAtStop = false;
+  #dropsImages = false;
+  #worksElsewhere = false;
+  #blamesCheckpoint = false;
+  #habits?: Traits["habits"];
   /** How many of the history's messages the agent had been sent before this step. */
   #sentBefore = 0;
 
@@ -51,13 +59,13 @@ export class ChatStep {
       context,
       request,
       history: new History(request),
+      briefing: new Briefing(request, constraints),
       constraints: context.refusesCheckpoints ? { ...constraints, canRewind: false } : constraints,
       keepsCheckpoints: constraints.canRewind === true,
     };
     this.#hostSignal = signal;
     this.#reply = reply;
     this.#retries = retries;
-    this.#recovery = new Recovery(this.#step, retries, this.#stop.signal);
     reply.estimateInput = () => estimateRequest(request);
   }
 
@@ -69,7 +77,7 @@ export class ChatStep {
     await conversations.settled(history.ownKeys);
     // Nothing is awaited from here until the listener is set, so no claim can slip past an abort.
     if (this.#hostSignal.aborted) return this.#reply.end("aborted");
-    const { plan, turn } = conversations.find(history, request, constraints);
+    const { plan, turn, habits } = conversations.find(this.#step);
     if (turn && plan.action === "repeat") {
       this.#logPlan(plan, turn);
       conversations.park(turn);
@@ -77,6 +85,7 @@ export class ChatStep {
       return { type: "end", reason: "tool-calls" };
     }
     this.#turn = turn;
+    this.#habits = habits;
     if (turn && plan.action !== "rewind") this.#sentBefore = turn.record.seen;
     // A host that aborts may never read on, so `finally` may never run. The listener does all of the cleaning up.
     const interrupt = (): void => {
@@ -106,7 +115,7 @@ export class ChatStep {
     const { request, history } = this.#step;
     const parked = this.#turn?.run;
     let run = await this.#begin(firstPlan);
-    if (parked && firstPlan.action === "catch-up") yield* parked.leftoverCards();
+    if (parked && run !== parked && firstPlan.action !== "rewind") yield* parked.leftoverCards();
     while (run) {
       const outcome = yield* run.read(this.#reply, this.#stop.signal, request);
       const turn = this.#turn;
@@ -132,55 +141,95 @@ export class ChatStep {
 
   async *#retry(turn: Turn, error: BridgeError): AsyncGenerator<OutputEvent, LiveRun | undefined> {
     this.#retries.failedRuns++;
+    const { request, history, constraints } = this.#step;
+    const [plan, record, retries] = [this.#plan, turn.update(), this.#retries];
     // Another attempt would repeat text that the user has seen, or work that Cursor's own tools have done.
-    if (this.#reply.hasOutput || turn.hasChangedThings || !this.#plan) throw error;
-    const hadImages = !this.#recovery.dropsImages;
-    const plan = await this.#recovery.next(turn, this.#plan, error);
-    if (hadImages && this.#recovery.dropsImages) yield warning(IMAGES_LEFT_OUT);
-    yield* admit(this.#context, this.#step.request);
-    return await this.#begin(plan);
+    if (this.#reply.hasOutput || turn.hasChangedThings || !plan || record.state === "idle") throw error;
+    const hasImage = history.messages.some(({ content }) => content.some(({ type }) => type === "image"));
+    const attempt: FailedAttempt = {
+      ...{ plan, error, record, constraints, startedAtStop: this.#startedAtStop, droppedImages: this.#dropsImages },
+      mayHaveImage: hasImage || request.cursorTools !== undefined,
+      mayRetry: retries.hasLeft(error.code),
+      hasFailedBefore: retries.hasFailedBefore,
+      probe: this.#worksElsewhere ? "worked" : retries.hasProbed ? "failed" : "untried",
+    };
+    let recovery = recover(attempt);
+    turn.discard ||= recovery.discardsAgent;
+    if (recovery.next === "probe") {
+      this.#worksElsewhere = await probe({ ...this.#step, signal: this.#stop.signal, retries }, history);
+      // An interrupted step must end as aborted rather than with this error.
+      if (this.#stop.signal.aborted) return undefined;
+      recovery = recover({ ...attempt, probe: this.#worksElsewhere ? "just worked" : "failed" });
+      turn.discard ||= recovery.discardsAgent;
+    }
+    if (!("plan" in recovery)) throw error;
+    if (recovery.next === "retry") await retries.allow(error.code, this.#stop.signal);
+    if (recovery.next === "drop images" && !this.#dropsImages) yield warning(IMAGES_LEFT_OUT);
+    this.#dropsImages ||= recovery.next === "drop images";
+    this.#blamesCheckpoint ||= recovery.next === "blame checkpoint";
+    yield* admit(this.#context, request);
+    return await this.#begin(recovery.plan);
   }
 
   /** Starts or resumes the run that the plan calls for. Undefined if the step was interrupted meanwhile. */
   async #begin(plan: Plan): Promise<LiveRun | undefined> {
     const held = this.#turn;
+    const { history, briefing } = this.#step;
     if (plan.action === "rebuild" || plan.action === "fork") await this.#closeTurn();
     else if (plan.action !== "continue" && held?.run && !(await held.run.cancel())) {
       return this.#begin({ action: "rebuild", reason: "the agent's last run could not be stopped" });
     }
     if (this.#stop.signal.aborted || plan.action === "repeat") return undefined;
-    this.#plan = plan;
-    if (plan.action !== "continue") return this.#send(plan);
-    if (held) this.#logPlan(plan, held);
-    held?.resume(this.#step, plan);
-    return held?.run;
+    if (plan.action === "rebuild") return this.#send(plan, startAnew(history, briefing.id));
+    if ("path" in plan) return this.#send(plan, startAtCheckpoint(history, plan));
+    if (!held) return undefined;
+    if (plan.action === "continue") return this.#resume(held, plan);
+    const { record } = held;
+    if (plan.action === "follow-up")
+      return record.state === "idle" ? this.#send(plan, startAfter(history, record, plan)) : undefined;
+    const start = await startCatchUp(this.#step, held.agent, this.#context.conversations.align(held, this.#step), {
+      ...plan,
+      sentBefore: this.#sentBefore,
+    });
+    if (this.#stop.signal.aborted) return undefined;
+    return "action" in start ? this.#begin(start) : this.#send(plan, start);
   }
 
-  #send(plan: Exclude<Plan, { action: "repeat" | "continue" }>): LiveRun {
+  async #resume(turn: Turn, plan: Extract<Plan, { action: "continue" }>): Promise<LiveRun | undefined> {
+    const delivery = composeResults(this.#step, turn, plan);
+    if (!delivery) {
+      const catchUp = planCatchUp(turn.record, "the host has added more than a result can carry");
+      return this.#begin(constrain(catchUp, turn.record, this.#step.constraints));
+    }
+    this.#plan = plan;
+    this.#logPlan(plan, turn);
+    turn.resume(this.#step, delivery.results, delivery.steer, delivery.told);
+    return turn.run;
+  }
+
+  #send(plan: Plan, start: RunStart): LiveRun {
+    const { conversations } = this.#context;
     const { request, history, constraints } = this.#step;
-    const from = "from" in plan ? plan.from : 0;
-    const messages = history.slice(from);
-    const before = plan.action === "catch-up" ? this.#turn?.record : undefined;
+    const read = "source" in plan ? conversations.textsOf(plan.source) : (this.#turn?.readText ?? (() => undefined));
     // It throws if the transcript is too large, so it comes before a new agent is made.
-    const prompt = composePrompt(this.#recovery.dropsImages ? withoutImages(messages) : messages, {
-      kind: plan.action === "rebuild" ? "rebuild" : "catch-up",
-      firstUnsent: before ? history.slice(from, this.#sentBefore).length : 0,
-      room: roomForHistory(request),
-      canReadMore: (request.tools ?? []).length > 0,
-      hadCursorTools: request.cursorTools !== undefined,
-    });
-    const turn = this.#turn ?? this.#context.conversations.create(history, constraints);
+    const { prompt, told } = composeStart(this.#step, start, { read, dropsImages: this.#dropsImages });
+    const isNews = start.kind === "remainder" || (plan.action === "catch-up" && this.#turn?.record.state === "idle");
+    const resent = !isNews && [...start.restated, ...start.fresh].some(({ role }) => role !== "user");
+    const turn = this.#turn ?? conversations.create(history, constraints);
+    if (plan.action === "fork") turn.inherit(plan.path, read);
     this.#turn = turn;
-    const resent = messages.some(({ role }) => role !== "user") && !(before && isAtRest(before));
+    this.#plan = plan;
+    this.#startedAtStop = start.kind === "remainder";
     const origin = originOf(request, { ...this.#logPlan(plan, turn), turn: history.turnId, resent });
     this.#logPrompt(turn, prompt);
-    return turn.send(this.#step, plan, prompt, origin);
+    const traits = { rule: start.traits.rule, habits: { ...start.traits.habits, ...this.#habits } };
+    return turn.send(this.#step, { ...start, traits }, { prompt, origin, told });
   }
 
   async #conclude(turn: Turn, isParked: boolean): Promise<EndEvent> {
     const { conversations, log } = this.#context;
     const { history, constraints } = this.#step;
-    if (this.#recovery.blamesCheckpoint && !this.#context.refusesCheckpoints) {
+    if (this.#blamesCheckpoint && !this.#context.refusesCheckpoints) {
       this.#context.refusesCheckpoints = true;
       log("warn", "Cursor refused a checkpoint and took the same history as a transcript, so checkpoints are now off");
     }

@@ -1,9 +1,11 @@
-import type { Constraints, Log, ResolvedRequest } from "../contract/ports.ts";
-import type { RecordStore } from "../contract/records.ts";
+import type { Constraints, Log } from "../contract/ports.ts";
+import type { AgentAddress, Claim, ConversationRecord, RecordStore, Traits } from "../contract/records.ts";
+import { type Aligned, Alignment } from "./align.ts";
+import type { ReadText } from "./briefing.ts";
 import { type History, sideKey } from "./history.ts";
 import { NO_AGENT, type Plan } from "./plan.ts";
-import { type Candidate, search } from "./search.ts";
-import { Turn } from "./turn.ts";
+import { type Candidate, Search } from "./search.ts";
+import { type StepInput, Turn } from "./turn.ts";
 
 const PARKED_FOR_MS = 60 * 60 * 1000;
 const MAX_PARKED = 256;
@@ -34,9 +36,11 @@ export class Conversations {
   }
 
   /** Claims the agent that needs the least to serve this history. A `fork` or a `rebuild` needs a new one instead. */
-  find(history: History, request: ResolvedRequest, constraints: Constraints): { plan: Plan; turn?: Turn } {
-    let found: { plan: Plan; turn?: Turn } = { plan: { action: "rebuild", reason: NO_AGENT } };
-    for (const candidate of search(this.#store, { history, request, constraints, turns: [...this.#turns] })) {
+  find(step: StepInput): { plan: Plan; turn?: Turn; habits?: Traits["habits"] } {
+    const { history } = step;
+    const { candidates, habits } = new Search(this.#store, step, [...this.#turns]);
+    let found: { plan: Plan; turn?: Turn } = { plan: NO_AGENT };
+    for (const candidate of candidates) {
       const { plan } = candidate;
       const needsAgent = plan.action !== "fork" && plan.action !== "rebuild";
       const turn = needsAgent ? this.#take(candidate) : undefined;
@@ -44,15 +48,33 @@ export class Conversations {
       found = { plan, turn };
       break;
     }
-    // A session has one history, so its other parked runs will never get their results.
-    if (history.hasSession && !history.isSideRequest)
-      void this.#release([history.key], "the history moved on without it");
-    return found;
+    // A thread has one history, so its other parked runs will never get their results.
+    for (const turn of this.#under(history.ownKeys, "parked")) {
+      if (history.supersedes(turn.key, turn.record.thread)) this.#releaseTurn(turn, "the history moved on without it");
+    }
+    return { ...found, habits };
   }
 
-  create(history: History, { binding }: Constraints): Turn {
-    const record = { seen: 0, digest: history.digest(0), kept: 0, ...(binding && { binding }) };
-    return this.#hold(new Turn(history.key, this.#store.create(history.key), record));
+  /** Lays the history over all that a turn's agent was sent. The search has already shown that they belong together. */
+  align(turn: Turn, { history, briefing }: StepInput): Aligned | undefined {
+    const evidence = { isNamed: () => true, isUnique: () => true, briefing: briefing.id };
+    return new Alignment(history, this.#store.checkpointsOf(turn.agent), evidence).alignRecord(turn.update());
+  }
+
+  create({ key, project }: History, { binding }: Constraints): Turn {
+    const turn = { kept: 0, known: [], start: "latest" as const, deliveries: [] };
+    return this.#hold(key, this.#store.create(key), {
+      project,
+      binding,
+      seen: 0,
+      digest: project,
+      state: "running",
+      turn,
+    });
+  }
+
+  textsOf(agent: AgentAddress): ReadText {
+    return (digest) => this.#store.textOf(agent, digest);
   }
 
   park(turn: Turn): void {
@@ -80,7 +102,8 @@ export class Conversations {
     // The latest side request may be followed up. Keeping them all would copy the conversation for each one.
     if (history.isSideRequest) return this.#store.clear(key);
     if (!history.hasSession) return;
-    const isWorthKeeping = (record?: { checkpoint?: string }): boolean => Boolean(canRewind && record?.checkpoint);
+    const isWorthKeeping = (record: ConversationRecord): boolean =>
+      Boolean(canRewind && (record.state === "idle" ? record : record.turn).checkpoint);
     for (const turn of this.#under([key], "closing")) turn.discard ||= !isWorthKeeping(turn.record);
     for (const { id, record } of this.#store.list(key)) {
       if (record && !isWorthKeeping(record)) this.#store.claim(key, id)?.remove();
@@ -112,13 +135,14 @@ export class Conversations {
   #claimUnchanged({ key, id, record }: Candidate["agent"]): Turn | undefined {
     const claim = this.#store.claim(key, id);
     if (claim && record && JSON.stringify(claim.record) === JSON.stringify(record)) {
-      return this.#hold(new Turn(key, claim, record));
+      return this.#hold(key, claim, record);
     }
     claim?.release();
     return undefined;
   }
 
-  #hold(turn: Turn): Turn {
+  #hold(key: string, claim: Claim, record: ConversationRecord): Turn {
+    const turn = new Turn(key, claim, record, this.textsOf(claim.agent));
     this.#turns.add(turn);
     void turn.closed.then(() => this.#turns.delete(turn));
     return turn;

@@ -1,17 +1,17 @@
 import { mayChangeThings, RunningCards } from "../contract/cards.ts";
-import type { BridgeError } from "../contract/errors.ts";
+import { BridgeError } from "../contract/errors.ts";
 import type { ResolvedRequest, Run, RunEvent, RunRequest } from "../contract/ports.ts";
 import { digestOf } from "../contract/records.ts";
 import type { OutputEvent, Tool, ToolMessage } from "../contract/step.ts";
+import { estimateRequest, leastTokensOf } from "../contract/tokens.ts";
 import { Backlog } from "./backlog.ts";
-import { compareInstructions, noteOnDrift } from "./drift.ts";
-import { firstPage, READ_MORE, readMore, withReadMore } from "./pages.ts";
-import { appendToLast, type Compatibility } from "./plan.ts";
+import { firstPage, PageReader, READ_MORE, withReadMore } from "./pages.ts";
+import type { Compatibility } from "./plan.ts";
 import type { Reply } from "./reply.ts";
 import { admit, type RunContext, warning } from "./run-context.ts";
 import { FutileCalls, ToolBatch } from "./tool-batch.ts";
 
-export type Outcome =
+export type ReadEnd =
   | { type: "parked" | "aborted" }
   | { type: "finished"; untakenSteers: string[] }
   | { type: "failed"; error: BridgeError };
@@ -21,6 +21,8 @@ type Ending = Extract<RunEvent, { type: "finished" | "failed" }>;
 const COMPACTED = "Cursor summarised the earlier conversation to free up context.";
 /** A backend stops a run within milliseconds, unless its process is still starting or is stuck. */
 const CANCEL_LIMIT_MS = 10_000;
+/** Cursor's own prompt is larger than this, so a smaller figure is no count of what the model read. */
+const LEAST_REAL_INPUT = 1000;
 
 /** A backend run, read one step at a time. What arrives between steps is kept and opens the next one. */
 export class LiveRun {
@@ -28,6 +30,8 @@ export class LiveRun {
   hasChangedThings = false;
   /** True once Cursor has sent anything but a failure, which shows that it accepted the agent's state. */
   hasReplied = false;
+  /** True if Cursor has cut the prompt without saying so. */
+  wasCut = false;
   readonly #context: RunContext;
   readonly #run: Run;
   readonly #settings: { modelId: string; model: string; tools: string; pauseAtCards: boolean; isThrowAway: boolean };
@@ -38,7 +42,9 @@ export class LiveRun {
   readonly #futileCalls: FutileCalls;
   /** Messages that came when the run had already ended. */
   readonly #lateSteers: string[] = [];
-  #instructions?: string;
+  /** The fewest tokens that the prompt can have. It is zero once the first model call has been held to that. */
+  #leastInput: number;
+  #hasCompacted = false;
   #batch = new ToolBatch();
   #state: "going" | "ended" | "cancelled" = "going";
   #isPaused = false;
@@ -47,7 +53,11 @@ export class LiveRun {
   #stopped?: Promise<boolean>;
   #stoppedInTime?: Promise<boolean>;
 
-  constructor(context: RunContext, request: ResolvedRequest, start: Pick<RunRequest, "prompt" | "origin" | "agent">) {
+  constructor(
+    context: RunContext,
+    request: ResolvedRequest,
+    start: Pick<RunRequest, "prompt" | "origin" | "agent" | "rule">,
+  ) {
     const {
       model,
       tools = [],
@@ -59,13 +69,14 @@ export class LiveRun {
       apiKey,
     } = request;
     this.#context = context;
-    this.#instructions = instructions;
+    this.#leastInput = leastTokensOf(start.prompt.text);
     this.#futileCalls = new FutileCalls(cursorTools !== undefined || webSearch === true);
     const isThrowAway = !start.agent;
     this.#settings = { modelId: model.id, model: modelOf(request), tools: toolsOf(tools), pauseAtCards, isThrowAway };
     this.#run = context.backend.start(
       {
         agent: undefined,
+        contextTokens: start.agent?.hasHistory ? estimateRequest(request) : undefined,
         ...start,
         model,
         tools: withReadMore(tools),
@@ -87,20 +98,24 @@ export class LiveRun {
       wasResumed: this.#wasResumed,
       sameModel: modelOf(request) === this.#settings.model,
       sameTools: toolsOf(request.tools) === this.#settings.tools,
-      instructions: compareInstructions(this.#instructions, request.instructions),
     };
   }
 
-  resume(results: ToolMessage[], steer: string, instructions: string | undefined): void {
+  /** Whether Cursor has compacted the history since this was last asked. */
+  takeCompaction(): boolean {
+    const hasCompacted = this.#hasCompacted;
+    this.#hasCompacted = false;
+    return hasCompacted;
+  }
+
+  resume(results: ToolMessage[], steer: string): void {
     this.#wasResumed = true;
     // Not every backend says when a model call has ended.
     if (this.#batch.isComplete) this.#batch = new ToolBatch();
     // The steer goes first, so that Cursor has it when the results let the model go on.
     if (steer && this.#state === "going") this.#run.steer(steer);
     else if (steer) this.#lateSteers.push(steer);
-    const withNote = appendToLast(results, noteOnDrift(this.#instructions, instructions));
-    if (results.length > 0) this.#instructions = instructions;
-    for (const { callId, content, isError = false } of withNote) {
+    for (const { callId, content, isError = false } of results) {
       const id = this.#openCalls.get(callId);
       this.#openCalls.delete(callId);
       if (id !== undefined) this.#run.answer(id, { content: firstPage(content), isError });
@@ -129,13 +144,14 @@ export class LiveRun {
   }
 
   /** Reads until the step ends. Further pages of large results come from the request's history. */
-  async *read(reply: Reply, signal: AbortSignal, request: ResolvedRequest): AsyncGenerator<OutputEvent, Outcome> {
+  async *read(reply: Reply, signal: AbortSignal, request: ResolvedRequest): AsyncGenerator<OutputEvent, ReadEnd> {
+    const pages = new PageReader(request.messages);
     this.#isPaused = false;
     while (!signal.aborted) {
       const event = this.#backlog.take();
       if (event?.type === "finished" || event?.type === "failed") return yield* this.#conclude(event, reply);
       if (event?.type === "call" && event.name === READ_MORE.name) {
-        yield* this.#readMore(event, reply, request);
+        yield* this.#readMore(event, reply, request, pages);
         continue;
       }
       const name = this.#batch.nextName;
@@ -171,18 +187,36 @@ export class LiveRun {
     if (event.type === "finished") this.hasChangedThings ||= event.lateCards?.some(mayChangeThings) ?? false;
     if (event.type === "calls-listed") this.#context.countingModels.add(this.#settings.modelId);
     if (event.type === "call" || event.type === "call-elsewhere" || event.type === "card") this.#toolCalls++;
+    if (event.type === "compacted") this.#hasCompacted = true;
     this.#futileCalls.observe(event);
-    const error = this.#state === "going" && (this.#backlog.overflow ?? this.#futileCalls.error);
+    const error =
+      this.#state === "going" && (this.#backlog.overflow ?? this.#futileCalls.error ?? this.#checkInput(event));
     this.#backlog.push(event);
     if (!error) return;
     void this.stop();
     this.#receive({ type: "failed", error });
   }
 
-  #readMore(call: Extract<RunEvent, { type: "call" }>, reply: Reply, request: ResolvedRequest): OutputEvent[] {
+  /** Cursor cuts a message that is too large for the model, and the only sign is the input that it then reports. */
+  #checkInput(event: RunEvent): BridgeError | undefined {
+    if (event.type !== "model-call-ended" && event.type !== "run-totalled") return undefined;
+    const [least, { input }] = [this.#leastInput, event.usage];
+    this.#leastInput = 0;
+    if (input >= least || input < LEAST_REAL_INPUT) return undefined;
+    this.wasCut = true;
+    const detail = `the model read ${input} tokens of a message of more than ${least}, so its reply cannot be relied on`;
+    return new BridgeError("context-overflow", detail);
+  }
+
+  #readMore(
+    call: Extract<RunEvent, { type: "call" }>,
+    reply: Reply,
+    request: ResolvedRequest,
+    pages: PageReader,
+  ): OutputEvent[] {
     // Beside a host's call, the next model call waits for the next step, which is admitted or refused as a whole.
     const warnings = reply.hasCalls ? [] : admit(this.#context, request);
-    const page = readMore(call.input, request.messages);
+    const page = pages.read(call.input);
     if (page.isError) this.#futileCalls.count();
     else this.#futileCalls.reset();
     this.#batch.add(call);
@@ -191,7 +225,7 @@ export class LiveRun {
     return warnings;
   }
 
-  *#conclude(ending: Ending, reply: Reply): Generator<OutputEvent, Outcome> {
+  *#conclude(ending: Ending, reply: Reply): Generator<OutputEvent, ReadEnd> {
     const reason = ending.type === "failed" ? "run failed" : "missing completion";
     for (const event of this.#cards.interrupt(reason)) yield reply.show(event);
     if (reply.hasCalls) {
@@ -218,7 +252,7 @@ export class LiveRun {
         return event.delta ? reply.delta(event.type, event.delta) : undefined;
       case "call": {
         this.#batch.add(event);
-        const call = reply.call(event.name, event.input);
+        const call = reply.call(event);
         this.#openCalls.set(call.id, event.id);
         return call;
       }
@@ -256,7 +290,7 @@ function modelOf({ model, cursorTools, webSearch = false }: ResolvedRequest): st
   return JSON.stringify([model, cursorTools, webSearch]);
 }
 
-/** Descriptions are left out, since hosts put lists in them that change by themselves. */
+/** Descriptions are left out, since a note can bring those up to date within the run. */
 function toolsOf(tools: Tool[] = []): string {
   return digestOf(
     tools

@@ -1,41 +1,51 @@
 // How a message is recognised when the host sends it again, perhaps rewritten. A mark holds digests and ids, never text.
 import { randomBytes } from "node:crypto";
 import { digestOf, type MessageMark, type ReplyMark, shortDigestOf } from "../contract/records.ts";
-import { type AssistantMessage, type ContentPart, isTransient, type Message, textOf } from "../contract/step.ts";
+import { type AssistantMessage, type ContentPart, isTransient, type Message, type ToolCall } from "../contract/step.ts";
 
 const REPLY_START_LENGTH = 48;
 /** The second form is that of conversations stored by the first release. */
 const OWN_CALL_ID = /^call([0-9a-f]{20}|_[\w-]{12})$/;
-const MAX_PLACEHOLDER_LENGTH = 300;
-/** What hosts put in the place of an old result: no words at all, words in brackets, or words that say so. */
-const PLACEHOLDERS = [
-  /^[^\p{L}\p{N}]*$/u,
-  /^[[(]\p{L}[^\n"]*[\])]$/u,
-  /\b(blanked|cleared|compacted|elided|omitted|pruned|truncated|(output|result|content) removed)\b/i,
-];
-
-/** How much may differ. A host with sessions rewrites more, and within its session an id is proof enough. */
-export interface Leniency {
-  /** After a model switch such a host puts the old model's reasoning in front of the reply, as text. */
-  textMayLead: boolean;
-  /** A call or a result counts by its id alone, whoever made the id. */
-  idsSuffice: boolean;
-}
+/** How many characters of a line make its shape, and how many of its digest stand for that shape. */
+const SHAPE_CHARACTERS = 8;
+const SHAPE_DIGITS = 4;
 
 /** Only letters and digits, since some clients strip everything else. */
 export function newCallId(): string {
   return `call${randomBytes(10).toString("hex")}`;
 }
 
+export const isOwnCallId = (id: string): boolean => OWN_CALL_ID.test(id);
+
 /** A user message that holds nothing but text which the host will move or drop. */
 export const isReminder = (message?: Message): boolean =>
   message?.role === "user" && message.content.every(isTransient);
 
-export const lastingParts = (content: ContentPart[]): string[] =>
-  content.filter((part) => !isTransient(part)).map((part) => (part.type === "text" ? part.text : part.data));
+const contentOf = (part: ContentPart): string => (part.type === "text" ? part.text : part.data);
 
-export const callIds = ({ content }: AssistantMessage): string[] =>
-  content.flatMap((part) => (part.type === "tool-call" ? [part.id] : []));
+export const lastingParts = (content: ContentPart[]): string[] =>
+  content.filter((part) => !isTransient(part)).map(contentOf);
+
+/** The message as the first two releases sent it, with a note in the place of each PDF's text. */
+export function asStored<Kind extends Message>(message: Kind): Kind {
+  const content = message.content.map((part) =>
+    "storedAs" in part && part.storedAs ? { ...part, text: part.storedAs } : part,
+  );
+  return { ...message, content };
+}
+
+/** The reminders in these messages, by their digests. What is transient in a reply is a note of ours instead. */
+export function remindersIn(messages: Message[]): Map<string, ContentPart> {
+  const parts = messages.flatMap((message) =>
+    message.role === "assistant" ? [] : message.content.filter(isTransient),
+  );
+  return new Map(parts.map((part) => [shortDigestOf(contentOf(part).trim()), part]));
+}
+
+export const callsOf = ({ content }: AssistantMessage): ToolCall[] =>
+  content.filter((part) => part.type === "tool-call");
+
+export const callIds = (message: AssistantMessage): string[] => callsOf(message).map(({ id }) => id);
 
 export const replyTexts = ({ content }: AssistantMessage): string[] =>
   content.flatMap((part) => (part.type === "text" && !part.transient && part.text.trim() ? [part.text] : []));
@@ -43,8 +53,9 @@ export const replyTexts = ({ content }: AssistantMessage): string[] =>
 export const isEmptyReply = ({ calls, texts }: ReplyMark): boolean => calls.length + texts.length === 0;
 
 /** Hosts trim and rejoin a reply's text, so white space does not count. */
-const squeeze = (text: string): string => text.replace(/\s+/g, "");
-const digestOfResult = (content: ContentPart[]): string => shortDigestOf(JSON.stringify(lastingParts(content)));
+export const squeeze = (text: string): string => text.replace(/\s+/g, "");
+
+export const digestOfResult = (content: ContentPart[]): string => shortDigestOf(JSON.stringify(lastingParts(content)));
 
 export function digestOfReplyText(text: string): string {
   return digestOf(squeeze(text));
@@ -61,83 +72,66 @@ export function markTexts(forms: string[]): Pick<ReplyMark, "texts" | "lengths">
   return { texts: distinct.map(digestOf), lengths: distinct.map(({ length }) => length) };
 }
 
-export function markOf(message: Message, { textMayLead }: Pick<Leniency, "textMayLead">): MessageMark {
+/** A call's arguments by name. Input that is no object is one argument without a name, and null is no value. */
+export function argumentsOf(given: unknown): [name: string, value: unknown][] {
+  const input = typeof given === "string" ? parseInput(given) : given;
+  const isObject = typeof input === "object" && input !== null && !Array.isArray(input);
+  return Object.entries(isObject ? input : { "": input }).filter(([, value]) => value !== null && value !== undefined);
+}
+
+/** Some protocols hand arguments back as JSON text. */
+function parseInput(text: string): unknown {
+  try {
+    return JSON.parse(text.trim() || "{}");
+  } catch {
+    return text;
+  }
+}
+
+/** Arguments count as JSON values, so the order of their keys does not matter. */
+export function markInput(input: unknown): Record<string, string> {
+  const sorted = (_key: string, value: unknown): unknown =>
+    typeof value === "object" && value !== null && !Array.isArray(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : value;
+  return Object.fromEntries(
+    argumentsOf(input).map(([name, value]) => [name, shortDigestOf(JSON.stringify(value, sorted))]),
+  );
+}
+
+/** A user's words line by line, so that they are known in any arrangement of parts and messages. An image is one line. */
+export function linesOf(content: ContentPart[]): ContentPart[] {
+  return content.flatMap((part): ContentPart[] => {
+    if (part.type === "image") return [part];
+    const lines = part.transient ? [] : part.text.trim().split("\n");
+    return lines.filter((line) => line.trim()).map((line) => ({ type: "text", text: line.trimEnd() }));
+  });
+}
+
+/** It opens with the line's shape, which "Time: 9:05" shares with "Time: 10:41", and by which a host's notes are known. */
+export function markLine(line: ContentPart): string {
+  const text = contentOf(line);
+  const shape = text.slice(0, 100).trim().replace(/\d+/g, "0").slice(0, SHAPE_CHARACTERS);
+  return digestOf(shape).slice(0, SHAPE_DIGITS) + digestOf(text).slice(0, 12);
+}
+
+/** The shape of a run of marked lines is that of its first and its last. */
+export function shapeOf(lines: string[]): string {
+  return [lines[0], lines.at(-1)].map((line = "") => line.slice(0, SHAPE_DIGITS)).join("");
+}
+
+/** With `allowsReasoningPrefix`, a reply's first parts may be reasoning that the host shows as text. */
+export function markOf(message: Message, allowsReasoningPrefix: boolean): MessageMark {
   switch (message.role) {
     case "user":
-      return { role: "user", parts: lastingParts(message.content).map(shortDigestOf) };
+      return { role: "user", parts: linesOf(message.content).map(markLine) };
     case "tool":
       return { role: "tool", callId: message.callId, digest: digestOfResult(message.content) };
     case "assistant": {
       const parts = replyTexts(message);
-      const forms = [parts.join(""), ...(textMayLead ? parts.slice(-1) : [])];
-      return { role: "assistant", calls: callIds(message), abandoned: [], ...markTexts(forms) };
+      const texts = markTexts([parts.join(""), ...(allowsReasoningPrefix ? parts.slice(-1) : [])]);
+      const inputs = callsOf(message).map(({ input }) => markInput(input));
+      return { role: "assistant", calls: callIds(message), inputs, abandoned: [], ...texts };
     }
   }
-}
-
-/** A message is `shortened` if it lacks some of what the mark covers, and holds nothing that the mark does not. */
-export function compare(
-  message: Message | undefined,
-  mark: MessageMark,
-  leniency: Leniency,
-): "same" | "shortened" | "different" {
-  if (mark.role === "assistant") return isReply(message, mark, leniency) ? "same" : "different";
-  if (mark.role === "user" && message?.role === "user") {
-    const parts = lastingParts(message.content).map(shortDigestOf);
-    if (!isSubsequence(parts, mark.parts)) return "different";
-    return parts.length === mark.parts.length ? "same" : "shortened";
-  }
-  if (mark.role === "tool" && message?.role === "tool" && message.callId === mark.callId) {
-    if (leniency.idsSuffice || digestOfResult(message.content) === mark.digest) return "same";
-    return OWN_CALL_ID.test(mark.callId) && isPlaceholder(message.content) ? "shortened" : "different";
-  }
-  return "different";
-}
-
-/** Whether the message is this reply, perhaps with text that the host has added after it. */
-export function isReply(message: Message | undefined, reply: ReplyMark, leniency: Leniency): boolean {
-  if (message?.role !== "assistant") return false;
-  const calls = callIds(message).filter((id) => !reply.abandoned.includes(id));
-  if (calls.length !== reply.calls.length || !reply.calls.every((id) => calls.includes(id))) return false;
-  if (calls.length > 0 && (leniency.idsSuffice || calls.every((id) => OWN_CALL_ID.test(id)))) return true;
-  if (reply.texts.length === 0) return replyTexts(message).length === 0;
-  return readings(message, leniency).some(
-    (text) =>
-      reply.texts.includes(digestOfReplyText(text)) ||
-      reply.texts.some((digest, index) => startsWith(text, digest, reply.lengths?.[index])),
-  );
-}
-
-/** Whether the message is a reply that starts as this aborted one did. */
-export function isAbortedReply(message: Message | undefined, reply: ReplyMark, leniency: Leniency): boolean {
-  if (message?.role !== "assistant") return false;
-  return readings(message, leniency).some((text) => reply.texts.includes(digestOfReplyStart(text)));
-}
-
-/** What the reply's own text may be, given that any number of the first parts may be reasoning. */
-function readings(message: AssistantMessage, { textMayLead }: Leniency): string[] {
-  const parts = replyTexts(message);
-  return textMayLead ? parts.map((_, first) => parts.slice(first).join("\n")) : [parts.join("\n")];
-}
-
-/** Added text has to start after a space or a sentence's end. Otherwise "10" would pass for "1", and "No, but" for "No". */
-function startsWith(text: string, digest: string, length = 0): boolean {
-  let end = 0;
-  for (let counted = 0; counted < length && end < text.length; end++) {
-    if (text.charAt(end).trim()) counted++;
-  }
-  const isBreak = !text.charAt(end).trim() || /[.!?。]/.test(text.charAt(end - 1));
-  return length > 0 && isBreak && digestOfReplyText(text.slice(0, end)) === digest;
-}
-
-function isPlaceholder(content: ContentPart[]): boolean {
-  const text = textOf(content.filter((part) => !isTransient(part))).trim();
-  const isShortText = text.length <= MAX_PLACEHOLDER_LENGTH && content.every((part) => part.type === "text");
-  return isShortText && PLACEHOLDERS.some((pattern) => pattern.test(text));
-}
-
-function isSubsequence(some: string[], all: string[]): boolean {
-  let found = 0;
-  for (const item of all) if (item === some[found]) found++;
-  return found === some.length;
 }

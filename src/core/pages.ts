@@ -34,13 +34,22 @@ export function withReadMore(hostTools: Tool[]): Tool[] {
   return hostTools.length > 0 ? [...hostTools, READ_MORE] : hostTools;
 }
 
+/** False if a result's reminders, which are never paged, leave no room for a first page. */
+export function canBePaged(content: ContentPart[]): boolean {
+  return roomBeside(content.filter(isTransient)) >= MIN_PAGE_BYTES;
+}
+
+function roomBeside(reminders: ContentPart[]): number {
+  return MAX_RESULT_BYTES - Buffer.byteLength(textOf(reminders)) - NOTE_BYTES;
+}
+
 /** A result as the model gets it: unchanged if it fits, else its first page and its images. */
 export function firstPage(content: ContentPart[]): ContentPart[] {
   if (Buffer.byteLength(textOf(content)) <= MAX_RESULT_BYTES) return content;
   // A reminder inside a result is meant for now, and will be gone when a later page is asked for.
   const reminders = content.filter(isTransient);
-  const pageBytes = Math.max(MAX_RESULT_BYTES - Buffer.byteLength(textOf(reminders)) - NOTE_BYTES, MIN_PAGE_BYTES);
-  const page = pageOf(outputOf(content), 0, pageBytes);
+  const output = outputOf(content);
+  const page = pageOf({ id: idOf(output), bytes: Buffer.from(output) }, 0, roomBeside(reminders));
   return [...reminders, { type: "text", text: page }, ...content.filter((part) => part.type === "image")];
 }
 
@@ -49,42 +58,60 @@ export function outputOf(content: ContentPart[]): string {
   return textOf(content.filter((part) => !isTransient(part)));
 }
 
-/** Answers a call of `anycursor_read_more` from the host's history. Nothing is stored, so it also works after a restart. */
-export function readMore(input: unknown, messages: Message[]): ToolResult {
-  const { id, offset: given } = (input ?? {}) as { id?: unknown; offset?: unknown };
-  const offset = typeof given === "string" && /^\d+$/.test(given) ? Number(given) : given;
-  if (typeof id !== "string" || typeof offset !== "number" || !Number.isInteger(offset) || offset < 0) {
-    return refusal("Pass `id` and `offset` exactly as the note at the end of the last page gives them.");
-  }
-  const result = messages.findLast((message) => message.role === "tool" && idOf(outputOf(message.content)) === id);
-  if (result?.role !== "tool") {
-    return refusal("The conversation no longer holds a result with this id. Call the original tool again.");
-  }
-  const text = outputOf(result.content);
-  const size = Buffer.byteLength(text);
-  if (offset >= size) return refusal(`There is nothing at this offset: the result has ${size} bytes.`);
-  return { content: [{ type: "text", text: pageOf(text, offset, MAX_RESULT_BYTES - NOTE_BYTES) }], isError: false };
+interface Output {
+  id: string;
+  bytes: Buffer;
 }
 
-/** The words that tell the model how to read `text` from a byte on. They end with the arguments. */
-export function howToReadOn(text: string, offset: number): string {
-  return `To read on, call ${READ_MORE.name} with ${JSON.stringify({ id: idOf(text), offset })}`;
+/** Answers calls of `anycursor_read_more` from one step's history. Nothing is stored, so it also works after a restart. */
+export class PageReader {
+  readonly #messages: Message[];
+  /** The result that was read last, since finding and encoding it again for each page would take quadratic time. */
+  #output?: Output;
+
+  constructor(messages: Message[]) {
+    this.#messages = messages;
+  }
+
+  read(input: unknown): ToolResult {
+    const { id, offset: given } = (input ?? {}) as { id?: unknown; offset?: unknown };
+    const offset = typeof given === "string" && /^\d+$/.test(given) ? Number(given) : given;
+    if (typeof id !== "string" || typeof offset !== "number" || !Number.isInteger(offset) || offset < 0) {
+      return refusal("Pass `id` and `offset` exactly as the note at the end of the last page gives them.");
+    }
+    const output = this.#output?.id === id ? this.#output : this.#find(id);
+    if (!output)
+      return refusal("The conversation no longer holds a result with this id. Call the original tool again.");
+    this.#output = output;
+    const size = output.bytes.length;
+    if (offset >= size) return refusal(`There is nothing at this offset: the result has ${size} bytes.`);
+    return { content: [{ type: "text", text: pageOf(output, offset, roomBeside([])) }], isError: false };
+  }
+
+  #find(id: string): Output | undefined {
+    const result = this.#messages.findLast((each) => each.role === "tool" && idOf(outputOf(each.content)) === id);
+    return result?.role === "tool" ? { id, bytes: Buffer.from(outputOf(result.content)) } : undefined;
+  }
+}
+
+/** The words that tell the model how to read a result from a byte on. They end with the arguments. */
+export function howToReadOn(id: string, offset: number): string {
+  return `To read on, call ${READ_MORE.name} with ${JSON.stringify({ id, offset })}`;
 }
 
 /** A result is known by its content, so an offset can never point into text that the host has changed since. */
-function idOf(text: string): string {
+export function idOf(text: string): string {
   return digestOf(text).slice(0, 12);
 }
 
-function pageOf(text: string, offset: number, pageBytes: number): string {
-  const bytes = Buffer.from(text);
+function pageOf({ id, bytes }: Output, offset: number, pageBytes: number): string {
   const start = startOfCharacter(bytes, offset);
   if (bytes.length - start <= pageBytes) return bytes.toString("utf8", start);
   const wholeLines = bytes.subarray(start, start + pageBytes).lastIndexOf(LINE_FEED) + 1;
   const end = wholeLines > 0 ? start + wholeLines : startOfCharacter(bytes, start + pageBytes);
   const place = wholeLines > 0 ? "here" : "in the middle of a line";
   const note = `[This result is cut ${place}: ${bytes.length - end} of its ${bytes.length} bytes are left.]`;
-  return `${bytes.toString("utf8", start, end)}\n\n${note} ${howToReadOn(text, end)}`;
+  return `${bytes.toString("utf8", start, end)}\n\n${note} ${howToReadOn(id, end)}`;
 }
 
 /** In UTF-8, every byte of a character but its first starts with the bits 10. */

@@ -1,5 +1,5 @@
 import type { CardEvent, EndEvent, OutputEvent, ToolCall, Usage } from "../contract/step.ts";
-import { digestOfReplyStart, markTexts, newCallId } from "./marks.ts";
+import { digestOfReplyStart, markInput, markTexts, newCallId } from "./marks.ts";
 import type { ReplyMark } from "../contract/records.ts";
 import { sumOf, usageOf } from "../contract/usage.ts";
 
@@ -11,7 +11,7 @@ export class Reply {
   estimateInput = (): number => Infinity;
   /** True if the step ended at a card, while its run goes on. */
   isPaused = false;
-  readonly #calls: string[] = [];
+  readonly #calls: { call: ToolCall; backendId: string }[] = [];
   #announced?: { id: string; name: string };
   #separator = "";
   #usage?: Usage;
@@ -60,11 +60,11 @@ export class Reply {
     return event;
   }
 
-  call(name: string, input: unknown): ToolCall {
+  call({ id: backendId, name, input }: Omit<ToolCall, "type">): ToolCall {
     const announced = this.#announced?.name === name ? this.#announced : undefined;
     if (announced) this.#announced = undefined;
     const call: ToolCall = { type: "tool-call", id: announced?.id ?? newCallId(), name, input };
-    this.#calls.push(call.id);
+    this.#calls.push({ call, backendId });
     this.events.push(call);
     return call;
   }
@@ -95,13 +95,14 @@ export class Reply {
     // Thinking splits the text into blocks. A host may join them, or keep only the last.
     const texts = markTexts([blocks.join(""), ...blocks.slice(-1)]);
     const abandoned = this.#announced ? [this.#announced.id] : [];
-    return { calls: this.#calls, abandoned, ...texts, ...(this.isPaused && { paused: true }) };
+    const calls = this.#calls.map(({ call }) => call.id);
+    const inputs = this.#calls.map(({ call }) => markInput(call.input));
+    return { calls, inputs, backendIds: this.#calls.map(({ backendId }) => backendId), abandoned, ...texts };
   }
 
   markAborted(): ReplyMark {
-    if (this.hasCalls) return this.mark();
     const texts = this.text.trim() ? [digestOfReplyStart(this.text)] : [];
-    return { ...this.mark(), texts, lengths: undefined, aborted: true };
+    return { ...this.mark(), texts, lengths: undefined };
   }
 
   #textBlocks(): string[] {

@@ -1,6 +1,6 @@
 import type { Constraints } from "../contract/ports.ts";
 import type { History } from "./history.ts";
-import { NO_AGENT, OTHER_BINDING, type Plan } from "./plan.ts";
+import type { Plan } from "./plan.ts";
 
 const RECENT_TURNS = 6;
 const TOO_MANY_RESENDS = 3;
@@ -40,12 +40,14 @@ export class ResendWatch {
   }
 }
 
-function likelyCause({ reason }: Plan, { canRewind }: Constraints): string {
-  if (reason === OTHER_BINDING) return `The cause is that ${reason} each time.`;
-  if (reason === NO_AGENT) {
+function likelyCause(plan: Plan, { canRewind }: Constraints): string {
+  const cause = plan.action === "rebuild" ? plan.cause : undefined;
+  if (cause === "other binding") return `The cause is that ${plan.reason} each time.`;
+  if (cause === "no agent") {
     return "The likely cause is that anycursor cannot write to its state folder, or that several requests use the conversation at once.";
   }
-  const rewriting = "The likely cause is a plugin or a client that rewrites earlier messages or replies";
+  const rewriting =
+    "The likely cause is a plugin or a client that rewrites earlier messages, replies or most of the instructions";
   return canRewind
     ? `${rewriting}.`
     : `${rewriting}, or turns that were undone, since Cursor cannot go back to them here.`;

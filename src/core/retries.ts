@@ -20,6 +20,10 @@ export class Retries {
   /** Counted by code: a machine that wakes up meets a dead connection and then an expired sign-in. */
   readonly #used = new Map<ErrorCode, number>();
 
+  hasLeft(code: ErrorCode): boolean {
+    return (this.#used.get(code) ?? 0) < (ERRORS[code].retryPausesMs?.length ?? 0);
+  }
+
   /** Resolves with whether to try again, after the pause that the error table asks for. */
   async allow(code: ErrorCode, signal: AbortSignal): Promise<boolean> {
     const used = this.#used.get(code) ?? 0;

@@ -20,6 +20,6 @@ export function originOf(request: ResolvedRequest, why: Pick<Origin, "action" | 
   const { client, kind, purpose, sessionLabel, sessionId } = request;
   const labelled = kind === "side" ? "side request" : kind;
   const project = request.project ?? request.workspace;
-  const origin = { client, project, session: sessionLabel ?? sessionId, ...why };
+  const origin = { client, project, session: request.parentSession ?? sessionLabel ?? sessionId, ...why };
   return { ...origin, purpose: purpose === "summary" ? "summary" : (labelled ?? "turn") };
 }

@@ -1,7 +1,9 @@
 // Runs on throw-away agents, which leave nothing behind.
 import type { Origin, Prompt, ResolvedRequest } from "../contract/ports.ts";
 import type { EndEvent, OutputEvent } from "../contract/step.ts";
+import type { History } from "./history.ts";
 import { LiveRun } from "./live-run.ts";
+import { composePrompt } from "./prompt.ts";
 import { Reply } from "./reply.ts";
 import type { Retries } from "./retries.ts";
 import { admit, originOf, type RunContext } from "./run-context.ts";
@@ -39,21 +41,25 @@ export async function* askAside(call: SideCall, prompt: Prompt, reply: Reply): A
   return reply.end("aborted");
 }
 
-/** Whether Cursor starts to answer this prompt on a new agent. The run is stopped at its first output. */
+/** Whether Cursor starts to answer the user's last message on a new agent. The run is stopped at its first output. */
 export async function probe(
-  { context, request, signal }: Pick<SideCall, "context" | "request" | "signal">,
-  prompt: Prompt,
-  turn: string,
+  { context, request, signal, retries }: Omit<SideCall, "origin">,
+  history: History,
 ): Promise<boolean> {
+  const message = history.messages.slice(0, history.length).findLast(({ role }) => role === "user");
+  if (!message || signal.aborted) return false;
+  retries.hasProbed = true;
   const reason = "a failure may have been caused by the conversation's saved state";
   context.log("info", "tried the last message on a throw-away agent", { session: request.sessionId, reason });
   // The host's tools are kept, since Cursor may be refusing one of them. Its own tools must not act twice.
   const harmless = { ...request, cursorTools: undefined, pauseAtCards: false };
   const run = new LiveRun(context, harmless, {
-    prompt,
-    origin: originOf(request, { action: "side-call", reason, turn }),
+    prompt: composePrompt([message], { kind: "rebuild", firstUnsent: 0, room: 0 }),
+    origin: originOf(request, { action: "side-call", reason, turn: history.turnId }),
   });
   const first = await run.read(new Reply(), signal, request).next();
   await run.cancel();
-  return !first.done || first.value.type === "finished";
+  const works = !first.done || first.value.type === "finished";
+  if (!works) retries.failedRuns++;
+  return works;
 }

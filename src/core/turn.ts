@@ -1,24 +1,37 @@
 import { randomBytes } from "node:crypto";
 import type { Constraints, Origin, Prompt, ResolvedRequest } from "../contract/ports.ts";
-import type { AgentAddress, AgentStart, Checkpoint, Claim, ConversationRecord } from "../contract/records.ts";
-import { type OutputEvent, textOf } from "../contract/step.ts";
+import type {
+  AgentAddress,
+  AgentStart,
+  AgentState,
+  Checkpoint,
+  Claim,
+  ConversationRecord,
+} from "../contract/records.ts";
+import type { Delivery, OpenTurn } from "../contract/records.ts";
+import type { OutputEvent, ToolMessage } from "../contract/step.ts";
+import { extrasOf } from "./align.ts";
+import { type Briefing, type ReadText, readBriefing, textsOf } from "./briefing.ts";
 import type { History } from "./history.ts";
 import { LiveRun } from "./live-run.ts";
-import { isAtRest, type Plan } from "./plan.ts";
 import type { Reply } from "./reply.ts";
 import type { RunContext } from "./run-context.ts";
+import { afterCompaction, extendMarks, type OpenRecord, type RunStart } from "./run-start.ts";
+import { digestOfMessage } from "./stopped-turn.ts";
 
 /** What a step brings to the turn. The turn keeps none of it, so a parked turn does not keep the history in memory. */
 export interface StepInput {
   context: RunContext;
   request: ResolvedRequest;
   history: History;
+  briefing: Briefing;
   constraints: Constraints;
   /** True if the backend keeps checkpoints. It goes on doing so when this process has stopped using them, for the next one. */
   keepsCheckpoints: boolean;
 }
 
-type SendPlan = Exclude<Plan, { action: "repeat" | "continue" }>;
+/** What a delivery tells the model beside the history's messages. */
+export type Told = Pick<Delivery, "reminders" | "amendments" | "known">;
 
 const newCheckpointId = (): string => randomBytes(8).toString("hex");
 
@@ -39,6 +52,7 @@ export class Turn {
   output: OutputEvent[] = [];
   /** Delete the agent when the turn closes, rather than keep it for later. */
   discard = false;
+  readonly readText: ReadText;
   /** Resolves once the claim has been given up. */
   readonly closed: Promise<void>;
   readonly #claim: Claim;
@@ -48,10 +62,11 @@ export class Turn {
   /** The name under which the backend keeps the state in which the present run ends. */
   #nextCheckpoint = "";
 
-  constructor(key: string, claim: Claim, record: ConversationRecord) {
+  constructor(key: string, claim: Claim, record: ConversationRecord, readText: ReadText) {
     this.key = key;
     this.#claim = claim;
     this.record = record;
+    this.readText = readText;
     this.closed = this.#closed.promise;
   }
 
@@ -64,71 +79,106 @@ export class Turn {
     return this.#changedBeforeRun || (this.run?.hasChangedThings ?? false);
   }
 
-  /** Starts a run that sends the messages from `plan.from` on. Any earlier run must have been stopped. */
-  send(step: StepInput, plan: SendPlan, prompt: Prompt, origin: Origin): LiveRun {
-    const { history } = step;
-    const from = "from" in plan ? plan.from : 0;
-    const start: Partial<AgentStart> = {};
-    let { checkpoint } = this.record;
-    if ("path" in plan) {
-      checkpoint = plan.path.at(-1)?.id;
-      start.from = { home: plan.source.home, checkpoint };
-      if (plan.action === "fork") this.#claim.addCheckpoints(plan.path);
-    } else if (this.#mustDropUnfinished(step)) {
-      start.from = { home: this.agent.home, checkpoint };
-    } else if (checkpoint === undefined && this.record.reply && isAtRest(this.record)) {
-      checkpoint = this.#adopt(step, this.record.reply);
-      if (step.keepsCheckpoints) start.checkpointBefore = checkpoint;
+  /** The record, with what the run has shown since it was saved. */
+  update(): ConversationRecord {
+    const { record, run } = this;
+    if (record.state === "idle") return record;
+    const { start, deliveries, wasAccepted } = record.turn;
+    const last = run?.takeCompaction() && deliveries.at(-1);
+    const turn: OpenTurn = {
+      ...record.turn,
+      start: start === "rewind" && run?.hasReplied ? "latest" : start,
+      deliveries: last ? deliveries.with(-1, { ...last, known: afterCompaction(last.known, record) }) : deliveries,
+      wasAccepted: ((wasAccepted || run?.hasReplied) && !run?.wasCut) || undefined,
+      changedThings: record.turn.changedThings || this.hasChangedThings || undefined,
+    };
+    this.record = { ...record, turn };
+    return this.record;
+  }
+
+  /** Makes this new agent a fork, with the checkpoints that lead to its start and the briefings that they name. */
+  inherit(path: Checkpoint[], read: ReadText): void {
+    this.#claim.addCheckpoints(path);
+    this.#keepBriefings(
+      path.flatMap(({ rule = "", known }) => [rule, ...known]),
+      read,
+    );
+  }
+
+  /** Starts a run. Any earlier run must have been stopped. */
+  send(
+    step: StepInput,
+    start: RunStart,
+    { prompt, origin, told }: { prompt: Prompt; origin: Origin; told: Told },
+  ): LiveRun {
+    const { history, briefing } = step;
+    const { record } = this;
+    const agent = { from: start.from, hasHistory: start.hasHistory, checkpointBefore: undefined as string | undefined };
+    let { turn } = start;
+    if (record.state === "idle" && turn.checkpoint === undefined) {
+      // An agent stored before there were checkpoints gets its first one, so that the coming turn can be undone.
+      const id = newCheckpointId();
+      const { reply, known, binding } = record;
+      const marks = history.marks(0, record.seen);
+      this.#claim.addCheckpoints([{ id, marks, reply, known, project: history.project, binding }]);
+      turn = { ...turn, checkpoint: id, marks: history.marks(turn.kept) };
+      if (step.keepsCheckpoints) agent.checkpointBefore = id;
     }
     // A new message opens a new turn, unless it was typed while the run was parked.
-    const isSameTurn = !history.messages.slice(this.record.seen, history.length).some(({ role }) => role === "user");
-    const hadChanged = this.hasChangedThings || (isSameTurn && this.record.changedThings === true);
-    this.#changedBeforeRun = hadChanged && plan.action === "catch-up";
+    const isSameTurn = !history.messages.slice(record.seen, history.length).some(({ role }) => role === "user");
+    const hadChanged =
+      this.hasChangedThings || (isSameTurn && record.state !== "idle" && record.turn.changedThings === true);
+    this.#changedBeforeRun = hadChanged && turn.start !== "rewind";
     this.run = undefined;
-    this.#save(history, {
-      kept: from,
-      checkpoint,
-      unfinished: { marks: history.marks(checkpoint === undefined ? 0 : from), project: history.project },
-      rebuilding: plan.action === "rebuild" && !history.isOpening,
-      rewinding: "path" in plan || this.record.rewinding,
-      reply: undefined,
-    });
-    return this.#start(step, prompt, origin, { ...start, hasHistory: from > 0 });
+    this.#keepBriefings([briefing.id], briefing.or(this.readText));
+    this.record = { ...record, rule: start.traits.rule, habits: start.traits.habits };
+    this.#deliver(history, turn, { ...told, prompt: digestOfMessage(prompt.text) });
+    return this.#start(step, prompt, origin, agent);
   }
 
   /** Starts a further run within the step, for messages that the finished run did not take. */
   sendOn(step: StepInput, prompt: Prompt, origin: Origin): LiveRun {
+    this.update();
     this.#changedBeforeRun = this.hasChangedThings;
     return this.#start(step, prompt, origin, { hasHistory: true });
   }
 
-  resume({ history, request }: StepInput, plan: Extract<Plan, { action: "continue" }>): void {
-    const marks = [...(this.record.unfinished?.marks ?? []), ...history.marks(this.record.seen)];
-    this.#save(history, { unfinished: { marks, project: history.project }, reply: undefined });
-    this.run?.resume(plan.results, textOf(plan.steered.flatMap(({ content }) => content)), request.instructions);
+  resume({ history, briefing }: StepInput, results: ToolMessage[], steer: string, told: Told): void {
+    const record = this.#open();
+    if (record.turn.deliveries.at(-1)?.known.at(-1) !== briefing.id) {
+      this.#keepBriefings([briefing.id], briefing.or(this.readText));
+    }
+    const sent = { results: results.map(({ callId }) => callId), steer: steer ? digestOfMessage(steer) : undefined };
+    this.#deliver(history, { ...record.turn, marks: extendMarks(history, record) }, { ...told, ...sent });
+    this.run?.resume(results, steer);
   }
 
   /** Records a reply that ends in calls or at a card. */
   noteCalls({ history }: StepInput, reply: Reply): void {
-    this.#save(history, { reply: reply.mark() });
+    this.#save(history, { state: reply.isPaused ? "paused" : "called", turn: this.#open().turn, reply: reply.mark() });
     this.output = reply.events;
   }
 
   noteAbort({ history, constraints }: StepInput, reply: Reply): void {
+    const { turn } = this.#open();
     // Without checkpoints, each further abort would leave this agent with one more copy of the history.
-    const hasTranscript = !constraints.canRewind && this.record.kept === 0 && history.hasAnswerFrom(0);
-    this.#save(history, { reply: reply.markAborted(), rebuilding: this.record.rebuilding || hasTranscript });
+    const hasTranscript = !constraints.canRewind && turn.kept === 0 && history.hasAnswerFrom(0);
+    this.#save(history, {
+      state: reply.hasCalls ? "called" : "aborted",
+      turn: hasTranscript ? { ...turn, start: "transcript" } : turn,
+      reply: reply.hasCalls ? reply.mark() : reply.markAborted(),
+    });
   }
 
   /** Records the answer, and with it a checkpoint. */
-  noteAnswer({ history, keepsCheckpoints }: StepInput, answer: Reply): void {
-    const { checkpoint: parent, unfinished, binding } = this.record;
-    const reply = answer.mark();
-    const id = this.#nextCheckpoint;
-    const marks = unfinished?.marks ?? [];
-    this.#claim.addCheckpoints([{ id, parent, marks, reply, project: history.project, binding }]);
-    if (keepsCheckpoints && !history.isSideRequest) this.#claim.index(history.searchTerms);
-    this.#save(history, { reply, kept: history.length, checkpoint: id, unfinished: undefined, rebuilding: false });
+  noteAnswer({ history }: StepInput, answer: Reply): void {
+    const { turn, project, thread, binding, rule, habits } = this.#open();
+    const { checkpoint: parent, marks = [], deliveries } = turn;
+    const [id, reply, known] = [this.#nextCheckpoint, answer.mark(), deliveries.at(-1)?.known ?? turn.known];
+    const traits = { project, thread, binding, rule, habits };
+    this.#claim.addCheckpoints([{ id, parent, marks, reply, known, ...traits, ...extrasOf(deliveries) }]);
+    if (!history.isSideRequest) this.#claim.index(history.searchTerms(reply));
+    this.#save(history, { state: "idle", reply, checkpoint: id, known });
   }
 
   /** Stops the run and gives up the claim. If the run does not stop in time, this resolves and the claim stays until it does. */
@@ -143,7 +193,7 @@ export class Turn {
     const release = (isFree: boolean): void => {
       if (this.discard || !isFree) this.#claim.remove();
       else {
-        if (this.record.unfinished) this.#write(this.record);
+        if (run && this.record.state !== "idle") this.#claim.save(this.update());
         this.#claim.release();
       }
       this.#closed.resolve();
@@ -152,44 +202,40 @@ export class Turn {
     else void run.stop().then(release);
   }
 
-  /**
-   * A catch-up sends the unfinished turn again, so the agent first goes back to the turn's start and holds it only once.
-   * But what Cursor did with its own tools is in no history, so there the agent keeps what it has.
-   */
-  #mustDropUnfinished({ request, constraints }: StepInput): boolean {
-    const { record } = this;
-    const hasStart = record.checkpoint !== undefined || record.kept === 0;
-    if (!constraints.canRewind || record.seen === 0 || isAtRest(record) || !hasStart) return false;
-    return !request.cursorTools || record.rewinding === true;
+  #open(): OpenRecord {
+    const record = this.update();
+    if (record.state === "idle") throw new Error("a turn went on after its answer");
+    return record;
   }
 
-  /** An agent stored before there were checkpoints gets its first one, so that the coming turn can be undone. */
-  #adopt({ history }: StepInput, reply: Checkpoint["reply"]): string {
-    const { seen, binding } = this.record;
-    const id = newCheckpointId();
-    this.#claim.addCheckpoints([{ id, marks: history.marks(0, seen), reply, project: history.project, binding }]);
-    return id;
+  #keepBriefings(ids: string[], read: ReadText): void {
+    for (const digest of new Set(ids.flatMap(textsOf))) {
+      const text = read(digest);
+      if (text !== undefined) this.#claim.keepText(digest, text);
+    }
   }
 
   #start(step: StepInput, prompt: Prompt, origin: Origin, start: Omit<AgentStart, keyof AgentAddress>): LiveRun {
+    const { briefing, keepsCheckpoints } = step;
     this.#nextCheckpoint = newCheckpointId();
-    const agent = {
-      ...this.agent,
-      ...start,
-      ...(step.keepsCheckpoints && { checkpointAfter: this.#nextCheckpoint }),
-    };
-    this.run = new LiveRun(step.context, step.request, { prompt, origin, agent });
+    const agent = { ...this.agent, ...start, ...(keepsCheckpoints && { checkpointAfter: this.#nextCheckpoint }) };
+    const rule =
+      this.record.rule === briefing.id ? undefined : readBriefing(this.record.rule, briefing.or(this.readText));
+    this.run = new LiveRun(step.context, step.request, { prompt, origin, agent, rule });
     return this.run;
   }
 
-  #save(history: History, change: Partial<ConversationRecord>): void {
-    this.#write({ ...this.record, seen: history.length, digest: history.digest(history.length), ...change });
+  #deliver(history: History, turn: OpenTurn, delivery: Omit<Delivery, "marks">): void {
+    const deliveries = [...turn.deliveries, { ...delivery, marks: turn.marks?.length ?? 0 }];
+    const changedThings = this.hasChangedThings || undefined;
+    this.#save(history, { state: "running", turn: { ...turn, deliveries, changedThings } });
   }
 
-  #write(record: ConversationRecord): void {
-    const rewinding = (record.rewinding && !this.run?.hasReplied) || undefined;
-    const changedThings = (record.unfinished && this.hasChangedThings) || undefined;
-    this.record = { ...record, rewinding, changedThings };
+  #save(history: History, state: AgentState): void {
+    const { binding, rule, habits } = this.record;
+    const { project, thread, messages } = history;
+    const position = { seen: messages.length, digest: history.digest(messages.length) };
+    this.record = { project, thread, binding, rule, habits, ...position, ...state };
     this.#claim.save(this.record);
   }
 }

@@ -1,11 +1,11 @@
-// The stored forms of an agent's record and of its checkpoints.
-import { appendFileSync, readFileSync } from "node:fs";
+// The stored forms of an agent's record, of its checkpoints and of its briefings.
+import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import type { Checkpoint, ConversationRecord } from "../contract/records.ts";
+import { type Checkpoint, type ConversationRecord, type MessageMark, UNKNOWN_BRIEFING } from "../contract/records.ts";
 import { attempt, OWNER_ONLY, writeAnew } from "../system/files.ts";
 import { ClaimableFile } from "./claims.ts";
-import { parseStored, readStored, type StoredFormat, toStoredText } from "./files.ts";
+import { parseStored, readStored, type StoredFormat, toStoredText, writeStored } from "./files.ts";
 
 const count = z.int().nonnegative();
 const flag = z.boolean().optional();
@@ -13,40 +13,102 @@ const strings = z.array(z.string());
 const name = z.string().optional();
 const reply = z.object({
   calls: strings,
+  inputs: z.array(z.record(z.string(), z.string())).optional(),
+  backendIds: strings.optional(),
   abandoned: strings,
   texts: strings,
   lengths: z.array(count).optional(),
-  aborted: flag,
-  paused: flag,
 });
 const marks = z.array(
   z.discriminatedUnion("role", [
-    z.object({ role: z.literal("user"), parts: strings }),
+    z.object({ role: z.literal("user"), parts: strings, isByPart: flag }),
     z.object({ role: z.literal("tool"), callId: z.string(), digest: z.string() }),
     reply.extend({ role: z.literal("assistant") }),
   ]),
 );
+const extras = { reminders: strings.optional(), amendments: strings.optional() };
+const traits = z.object({
+  project: z.string(),
+  thread: name,
+  binding: name,
+  rule: name,
+  habits: z.record(z.string(), count).optional(),
+});
+const turn = z.object({
+  checkpoint: name,
+  kept: count,
+  known: strings,
+  start: z.enum(["latest", "transcript", "rewind"]),
+  marks: marks.optional(),
+  deliveries: z.array(
+    z.object({ ...extras, marks: count, prompt: name, steer: name, results: strings.optional(), known: strings }),
+  ),
+  wasAccepted: flag,
+  changedThings: flag,
+});
+const position = traits.extend({ seen: count, digest: z.string() });
 const record = z
-  .object({
-    seen: count,
-    digest: z.string(),
-    kept: count,
-    rebuilding: flag,
-    binding: name,
-    reply: reply.optional(),
-    checkpoint: name,
-    unfinished: z.object({ marks, project: z.string() }).optional(),
-    rewinding: flag,
-    changedThings: flag,
-  })
-  .refine(({ kept, seen }) => kept <= seen);
-const checkpoint = z.object({ id: z.string(), parent: name, marks, reply, project: z.string(), binding: name });
+  .discriminatedUnion("state", [
+    position.extend({ state: z.literal("idle"), reply, checkpoint: name, known: strings }),
+    position.extend({ state: z.literal("running"), turn }),
+    position.extend({ state: z.enum(["called", "paused", "aborted"]), turn, reply }),
+  ])
+  .refine((value) => value.state === "idle" || value.turn.kept <= value.seen);
+const checkpoint = traits.extend({ ...extras, id: z.string(), parent: name, marks, reply, known: strings });
 
-const RECORD: StoredFormat<ConversationRecord> = { version: 1, parse: (json) => record.safeParse(json).data };
-const CHECKPOINT: StoredFormat<Checkpoint> = { version: 1, parse: (json) => checkpoint.safeParse(json).data };
+const recordV1 = z.object({
+  seen: count,
+  digest: z.string(),
+  kept: count,
+  rebuilding: flag,
+  binding: name,
+  reply: reply.extend({ aborted: flag, paused: flag }).optional(),
+  checkpoint: name,
+  unfinished: z.object({ marks, project: z.string() }).optional(),
+  rewinding: flag,
+  changedThings: flag,
+});
+
+/** Version 1 marked a user's message by its parts, and not by its lines. */
+function upgradeMarks(old: MessageMark[]): MessageMark[] {
+  return old.map((mark) => (mark.role === "user" ? { ...mark, isByPart: true } : mark));
+}
+
+/** Version 1 spread the state over flags. */
+function upgradeRecord(json: unknown): unknown {
+  const old = recordV1.safeParse(json).data;
+  if (!old) return undefined;
+  const { reply: last, unfinished } = old;
+  const known = [UNKNOWN_BRIEFING];
+  const start = old.rebuilding ? "transcript" : old.rewinding ? "rewind" : "latest";
+  const open = { ...old, known, start, marks: unfinished && upgradeMarks(unfinished.marks), deliveries: [] };
+  const common = { ...old, project: unfinished?.project ?? "", known, turn: open };
+  if (!last) return { ...common, state: "running" };
+  if (last.aborted || last.paused) return { ...common, state: last.aborted ? "aborted" : "paused" };
+  return { ...common, state: last.calls.length > 0 ? "called" : "idle" };
+}
+
+const RECORD: StoredFormat<ConversationRecord> = {
+  version: 2,
+  parse: (json, version) => record.safeParse(version === 1 ? upgradeRecord(json) : json).data,
+};
+const CHECKPOINT: StoredFormat<Checkpoint> = {
+  version: 2,
+  parse(json, version) {
+    if (version > 1) return checkpoint.safeParse(json).data;
+    const old = checkpoint.safeParse({ ...json, known: [UNKNOWN_BRIEFING] }).data;
+    return old && { ...old, marks: upgradeMarks(old.marks) };
+  },
+};
+const TEXT: StoredFormat<{ text: string }> = {
+  version: 1,
+  parse: ({ text }) => (typeof text === "string" ? { text } : undefined),
+};
 
 export const recordFileIn = (home: string): ClaimableFile => new ClaimableFile(home, "record");
 const checkpointsIn = (home: string): string => join(home, "checkpoints.jsonl");
+const textPath = (home: string, digest: string): string =>
+  join(home, "briefings", `${encodeURIComponent(digest)}.json`);
 
 export type RecordFile =
   /** A `held` record is in use by a running process. A `newer` one is a later release's, and is left alone. */
@@ -86,6 +148,16 @@ export function readCheckpoints(home: string): Checkpoint[] {
 export function appendCheckpoints(home: string, checkpoints: Checkpoint[]): void {
   const lines = checkpoints.map((each) => `\n${toStoredText(CHECKPOINT, each)}`);
   attempt(() => appendFileSync(checkpointsIn(home), lines.join(""), { mode: OWNER_ONLY }));
+}
+
+export function readText(home: string, digest: string): string | undefined {
+  return readStored(textPath(home, digest), TEXT).value?.text;
+}
+
+/** A text that cannot be kept only makes the next note on changed instructions a whole copy of them. */
+export function keepText(home: string, digest: string, text: string): void {
+  const path = textPath(home, digest);
+  if (!existsSync(path)) attempt(() => writeStored(path, TEXT, { text }));
 }
 
 function read(path: string): RecordFile {

@@ -13,7 +13,16 @@ import type {
 } from "../contract/records.ts";
 import { attempt, makePrivateFolder, namesIn, removeIfPossible, writeAnew } from "../system/files.ts";
 import { readStored, type StoredFormat, writeStored } from "./files.ts";
-import { appendCheckpoints, inspect, readCheckpoints, recordFileIn, take, writeRecord } from "./record-file.ts";
+import {
+  appendCheckpoints,
+  inspect,
+  keepText,
+  readCheckpoints,
+  readText,
+  recordFileIn,
+  take,
+  writeRecord,
+} from "./record-file.ts";
 
 /** Conversations that open alike share a key or a search term, and a step may read all of their records. */
 const MAX_AGENTS_PER_KEY = 100;
@@ -72,6 +81,10 @@ export class FileRecordStore implements RecordStore {
     return readCheckpoints(home);
   }
 
+  textOf({ home }: AgentAddress, digest: string): string | undefined {
+    return readText(home, digest);
+  }
+
   claim(key: string, agentId: string): Claim | undefined {
     const taken = take(join(this.#root, key, agentId));
     return taken && this.#hold(key, agentId, taken.record);
@@ -123,6 +136,7 @@ export class FileRecordStore implements RecordStore {
         }
       },
       addCheckpoints: (checkpoints) => (held ? appendCheckpoints(home, checkpoints) : undefined),
+      keepText: (digest, text) => (held ? keepText(home, digest, text) : undefined),
       index: (terms) => (held ? addToIndex(home, terms) : undefined),
       release: () => {
         if (!saved || isForgotten(home)) remove();

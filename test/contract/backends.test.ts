@@ -58,7 +58,10 @@ describe.each([
     expect(ruleOf(opening)).toMatch(/CallMcpTool with {"server":"[\w-]+","toolName".*## read\nDoes a read\.\n{"type"/s);
     expect(opening.view.text.split("Does a read.")).toHaveLength(2);
     expect(title).toMatchObject({ tools: [], history: [] });
-    expect(followUp).toMatchObject({ prompt: "And now?", conversationId: opening.conversationId });
+    expect(followUp).toMatchObject({
+      prompt: expect.stringMatching(/\nAnd now\?$/),
+      conversationId: opening.conversationId,
+    });
     expect(followUp.history.map(({ role }) => role)).toEqual(["user", "assistant", "tool", "tool", "assistant"]);
     expect(ruleOf(opening)).toContain(`Speak Dutch.\n\n# Project\nThe project's folder is ${project.folder}.`);
     expect(followUp.view.text).toMatch(/Speak Greek/);

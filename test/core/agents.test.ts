@@ -63,7 +63,7 @@ test("of the agents that could serve a history, the one that needs the least doe
   const turns = [user("Go"), assistant("Done"), user("Two"), assistant("Done"), user("Three"), assistant("Done")];
   for (const length of [5, 1, 3]) {
     // Hidden, so that each history gets an agent of its own.
-    vi.spyOn(rig.store, "list").mockReturnValueOnce([]);
+    for (const method of ["list", "search"]) vi.spyOn(rig.store, method).mockReturnValueOnce([]);
     rig.messages = [];
     await rig.send(turns.slice(0, length), answers());
   }

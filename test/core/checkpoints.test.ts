@@ -130,7 +130,7 @@ test.each([
 });
 
 test("a move to another folder is the same conversation if the host says where it opened", async () => {
-  const rig = await afterThreeTurns({ ...NO_SESSION, workspace: "/one" });
+  const rig = await afterThreeTurns({ ...NO_SESSION, thread: "main", workspace: "/one" });
   Object.assign(rig.request, { workspace: "/two", openingWorkspace: "/one" });
   await rig.send([user("Four")], answers());
   expect([rig.actions.at(-1), rig.run.workspace]).toEqual(["follow-up", "/two"]);

@@ -17,23 +17,23 @@ const note = (words) => assistant(transient(words));
 
 /** The action of the turn after the one that `PAST` led to, once the host has rewritten the history. */
 async function actionAfter(rewrite, request, reply = answers("All done")) {
-  const rig = new Rig(request);
+  const rig = new Rig({ client: "pi", ...request });
   await rig.send([...PAST, user("Next")], reply);
   rig.messages = rewrite(rig.messages);
   await rig.send([user("More")], answers());
   return rig.actions.at(-1);
 }
 
-// The change, then the action with a session id and without one.
+// The change that a coding tool makes, then the action with a session id, and with nothing that proves whose history it is.
 test.each([
-  ["a reminder is added", 0, user("Go", image("A"), transient("Mind")), "follow-up", "follow-up"],
+  ["a reminder is added", 0, user("Go", image("A"), transient("Mind")), "follow-up", "rebuild"],
   ["a note is added", 3, assistant("So", "far", transient("[ls]")), "follow-up", "follow-up"],
   ["white space changes", 3, assistant(" So ", "f  ar\n", " "), "follow-up", "follow-up"],
   ["the last reply is rejoined", 5, assistant("All\n\n", "done "), "follow-up", "follow-up"],
   ["tool output is pruned", 2, result("a", "[pruned]"), "follow-up", "rebuild"],
-  ["reasoning precedes a call", 1, assistant("Hm", "Let me", "look", toolCall("a")), "follow-up", "rebuild"],
-  ["reasoning precedes a reply", 3, assistant("Hm", "So", "far"), "follow-up", "rebuild"],
-  ["reasoning precedes the last reply", 5, assistant("Hm", "All", "done"), "follow-up", "rebuild"],
+  ["reasoning precedes a call", 1, assistant("Hm", "Let me", "look", toolCall("a")), "follow-up", "follow-up"],
+  ["reasoning precedes a reply", 3, assistant("Hm", "So", "far"), "follow-up", "follow-up"],
+  ["reasoning precedes the last reply", 5, assistant("Hm", "All", "done"), "follow-up", "follow-up"],
   ["a message is edited", 4, user("Other"), "rebuild", "rebuild"],
   ["an image is replaced", 0, user("Go", image("B")), "rebuild", "rebuild"],
   ["a call is replaced", 1, assistant("Let me", "look", toolCall("b")), "rebuild", "rebuild"],
@@ -111,7 +111,7 @@ test.each([
   ["was blank, and another follows", " ", [assistant("Other")], "catch-up"],
   ["was replaced", LONG, [assistant("Other")], "rebuild"],
 ])("an aborted reply that %s", async (_name, said, stored, action) => {
-  const rig = new Rig();
+  const rig = new Rig({ client: "pi" });
   const step = await rig.begin(user("Go"));
   await rig.play(says(said));
   step.controller.abort();

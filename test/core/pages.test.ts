@@ -1,7 +1,7 @@
 // Large results reach the model a page at a time.
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { firstPage, readMore } from "../../src/core/pages.ts";
+import { firstPage, PageReader } from "../../src/core/pages.ts";
 import { answers, assistant, calls, image, model, names, result, says, text, tool } from "./support/parts.ts";
 import { toolCall, transient, user } from "./support/parts.ts";
 import { readPrompt } from "./support/record.ts";
@@ -12,6 +12,7 @@ const LOG = Array.from({ length: 6000 }, (_, n) => `line ${n} of the log\n`).joi
 const NOTE = /\n\n\[This result is cut [^\n]* (\{[^\n]*\})$/;
 const argumentsIn = (page) => JSON.parse(/\{[^{]*\}$/.exec(page)[0]);
 const readsMore = (id, input) => ({ type: "call", id, name: READ_MORE, input });
+const readMore = (input, messages) => new PageReader(messages).read(input);
 const lastAnswer = ({ run }) => run.told.at(-1).content[0].text;
 
 function pagesOf(...parts) {

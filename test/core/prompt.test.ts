@@ -4,6 +4,7 @@ import { composePrompt } from "../../src/core/prompt.ts";
 import { estimateRequest, estimateTokens, roomForHistory } from "../../src/contract/tokens.ts";
 import { answers, assistant, image, model, CURSOR_TOOLS, result, says, tool } from "./support/parts.ts";
 import { fails, toolCall, transient, user } from "./support/parts.ts";
+import { finishes, uses } from "./support/parts.ts";
 import { readPrompt } from "./support/record.ts";
 import { Rig } from "./support/rig.ts";
 
@@ -141,4 +142,24 @@ test("sizes are estimated from bytes, and count every part of a request", () => 
   expect(estimateRequest({ messages, instructions: "i".repeat(400) })).toBe(1700);
   expect(estimateRequest({ messages, tools: [tool("t".repeat(4000))] })).toBeCloseTo(2600, -2);
   expect(estimateRequest({ messages: [assistant(toolCall("a", { body: "b".repeat(4000) }))] })).toBeCloseTo(1000, -2);
+});
+
+test("a rebuild takes at most half of the window, and the request stands at both ends", async () => {
+  const rig = new Rig({ model: model(200_000) });
+  const written = assistant(toolCall("w", { content: "w".repeat(4000) }));
+  const past = [...afterTools(...Array(25).fill("o".repeat(30_000))), written, result("w", "Written")];
+  await rig.send([...past, assistant("Read"), user("Now fix the bug")], answers());
+  const { text } = rig.run.prompt;
+  expect(Buffer.byteLength(text) / 3.5).toBeLessThan(101_000);
+  expect([text.slice(0, 200), text.slice(-20)]).toEqual(Array(2).fill(expect.stringContaining("Now fix the bug")));
+});
+
+test.each([
+  ["far less than was sent", 20_000, "context-overflow"],
+  ["about what was sent", 45_000, "stop"],
+  ["no real count", 0, "stop"],
+])("Cursor reports %s as the model's input", async (_name, input, outcome) => {
+  const rig = new Rig();
+  const step = await rig.send([user("some words ".repeat(18_000))], [says("Fine"), uses(1, { input }), finishes()]);
+  expect(step.outcome).toBe(outcome);
 });

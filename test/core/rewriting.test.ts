@@ -7,15 +7,22 @@ const NO_SESSION = { sessionId: undefined };
 const toldText = ({ run }) =>
   run.told.map(({ steer, content }) => steer ?? content.map((part) => part.text ?? part.data));
 
-/** The history is: Go, a call, its result, Yes, "Next" with a second part, a note, and "All done". */
-async function actionAfter(rewrite, request, backend) {
+/**
+ * The history is: Go, a call, its result, Yes, "Next" with a second part, a note, and "All done". A change is `free`, is
+ * told in a `note` with the next message and never again, or is an `edit`.
+ */
+async function costOf(rewrite, request, backend) {
   const rig = new Rig(request, backend);
   const { results } = await rig.send([user("Go")], [calls("a")]);
   await rig.send(results, answers("Yes"));
   await rig.send([user("Next", "A part"), user("A note")], answers("All done"));
   rig.messages = rewrite(rig.messages);
   await rig.send([user("More")], answers());
-  return rig.actions.at(-1) === "follow-up" && rig.run.prompt.text === "More" ? "free" : "edit";
+  const [action, { text: prompt }] = [rig.actions.at(-1), rig.run.prompt];
+  await rig.send([user("Again")], answers());
+  expect([rig.actions.at(-1), rig.run.prompt.text]).toEqual(["follow-up", "Again"]);
+  if (JSON.stringify(rig.messages).includes("Changed")) expect(prompt).toContain("Changed");
+  return action !== "follow-up" ? "edit" : prompt === "More" ? "free" : "note";
 }
 
 const set = (index, message) => (messages) => messages.with(index, message);
@@ -25,26 +32,30 @@ const withResult =
   (messages) =>
     messages.with(2, result(messages[2].callId, ...parts));
 
-// The change, then its cost with a session id and without one.
+const withInput = (input) => (messages) => messages.with(1, assistant({ ...messages[1].content.at(-1), input }));
+
+// The change, then its cost in a coding tool that we know and in any other host.
 test.each([
-  ["a part is dropped", set(4, user("Next")), "free", "free"],
-  ["a message is dropped", without(5, 1), "free", "free"],
-  [
-    "a reminder comes between two messages",
-    (messages) => messages.toSpliced(3, 0, user(transient("Mind"))),
-    "free",
-    "free",
-  ],
-  ["a result is emptied", withResult(), "free", "free"],
-  ["a result is blanked", withResult("[Old tool result content cleared]"), "free", "free"],
-  ["a part follows the last reply", set(6, assistant("All done", "Checked")), "free", "free"],
-  ["a line follows an earlier reply", set(3, assistant("Yes\n\n(checked)")), "free", "free"],
-  ["a result is changed", withResult("another output"), "free", "edit"],
-  ["a result becomes an image", withResult(image("A")), "free", "edit"],
-  ["a part is added", set(4, user("Next", "A part", "And this")), "edit", "edit"],
-  ["a part is reworded", set(4, user("Next", "Another part")), "edit", "edit"],
+  ["a part is dropped", set(4, user("Next")), "free", "edit"],
+  ["a message is dropped", without(5, 1), "free", "edit"],
+  ["parts are joined", set(4, user("Next\n\nA part")), "free", "free"],
+  ["messages are joined", (messages) => messages.toSpliced(4, 2, user("Next", "A part\nA note")), "free", "free"],
+  ["a reminder comes before a reply", (all) => all.toSpliced(3, 0, user(transient("Changed"))), "note", "note"],
+  ["a result is emptied", withResult(), "free", "edit"],
+  ["a result is redacted", withResult("[REDACTED]"), "free", "edit"],
+  ["a result is pruned", withResult("[Old tool result content cleared]"), "free", "free"],
+  ["a result is changed", withResult("Changed output"), "note", "edit"],
+  ["a result becomes an image", withResult(image("A")), "note", "edit"],
+  ["a call's argument is changed", withInput({ id: "Changed" }), "note", "edit"],
+  ["a call gains an argument", withInput({ more: "Changed", id: "a" }), "note", "note"],
+  ["a call gains a null", withInput({ more: null, id: "a" }), "free", "free"],
+  ["a part follows the last reply", set(6, assistant("All done", "Changed")), "note", "note"],
+  ["a line follows an earlier reply", set(3, assistant("Yes\n\nChanged")), "note", "note"],
+  ["a part is added", set(4, user("Next", "A part", "Changed")), "edit", "edit"],
+  ["a part is reworded", set(4, user("Next", "Changed part")), "edit", "edit"],
+  ["a line is indented", set(4, user("Next\n  A part")), "edit", "edit"],
   ["parts change places", set(4, user("A part", "Next")), "edit", "edit"],
-  ["a message is added", (messages) => messages.toSpliced(5, 0, user("Also")), "edit", "edit"],
+  ["a message is added", (messages) => messages.toSpliced(5, 0, user("Changed")), "edit", "edit"],
   ["a turn is dropped with its reply", without(1, 3), "edit", "edit"],
   ["the last reply is dropped", without(6, 1), "edit", "edit"],
   ["a note and the reply after it are dropped", without(5, 2), "edit", "edit"],
@@ -53,14 +64,66 @@ test.each([
   ["a reply is cut", set(6, assistant("All")), "edit", "edit"],
 ])("%s", async (_name, rewrite, ...costs) => {
   for (const backend of [REWINDING, {}]) {
-    expect([await actionAfter(rewrite, {}, backend), await actionAfter(rewrite, NO_SESSION, backend)]).toEqual(costs);
+    for (const session of [{}, NO_SESSION]) {
+      const [known, other] = [{ ...session, client: "codex" }, session];
+      expect([await costOf(rewrite, known, backend), await costOf(rewrite, other, backend)]).toEqual(costs);
+    }
   }
+});
+
+test("a call that is changed before it runs is reported with its result, and its run goes on", async () => {
+  const rig = new Rig(NO_SESSION, REWINDING);
+  const step = await rig.send([user("Pay")], [{ ...calls("a"), input: { to: "Ann", amount: 1000 } }]);
+  rig.messages = [user("Pay"), assistant({ ...step.calls[0], input: { amount: 10, to: "Ann" } })];
+  await rig.send(step.results, answers());
+  expect(toldText(rig)[0][1]).toMatch(/argument amount is: 10\n<\/system-reminder>$/);
+  await rig.send([user("More")], answers());
+  expect([rig.actions, rig.run.prompt.text]).toEqual([["start", "continue", "follow-up"], "More"]);
+});
+
+test("a correction that was typed after a reply is gone once it is taken out again", async () => {
+  const rig = new Rig({}, REWINDING);
+  await rig.send([user("Go")], answers("Yes."));
+  rig.messages = [user("Go"), assistant("Yes. Correction: no.")];
+  await rig.send([user("Two")], answers("2"));
+  rig.messages = rig.messages.with(1, assistant("Yes."));
+  await rig.send([user("Three")], answers());
+  expect(rig.actions).toEqual(["start", "follow-up", "rewind"]);
+});
+
+const LONG = "and this reply is long enough that no other conversation is likely to be given the very same words";
+
+test.each([
+  ["a part of its own", (words, n) => user(words, `<clock>\n9:0${n}\n</clock>`)],
+  ["the end of the text", (words, n) => user(`${words}\nTime: 9:0${n}`)],
+  ["the start of the text", (words, n) => user(`Time: 9:0${n}\n\n${words}`)],
+])("a clock in the newest message only, as %s, sends the history twice and then no more", async (_name, withClock) => {
+  for (const backend of [REWINDING, {}]) {
+    const rig = new Rig(NO_SESSION, backend);
+    for (let n = 0; n < 6; n++) {
+      await rig.send([withClock(`Question ${n}\nSecret ${n}`, n)], answers(`Answer ${n}, ${LONG}`));
+      rig.messages = rig.messages.with(-2, user(`Question ${n}\nSecret ${n}`));
+    }
+    // The habit excuses the clock and nothing else.
+    rig.messages = rig.messages.with(-2, user("Question 5"));
+    await rig.send([user("More")], answers());
+    const last = backend === REWINDING ? "rewind" : "rebuild";
+    expect(rig.actions).toEqual(["start", "rebuild", "rebuild", "follow-up", "follow-up", "follow-up", last]);
+  }
+});
+
+test("a PDF that an earlier release could not pass on is no edit, and its text follows", async () => {
+  const rig = new Rig();
+  await rig.send([user("Read", "[a.pdf cannot be passed]")], answers());
+  rig.messages = rig.messages.with(0, user("Read", { ...text("Page one"), storedAs: "[a.pdf cannot be passed]" }));
+  await rig.send([user("More")], answers());
+  expect([rig.actions[1], rig.run.prompt.text]).toEqual(["follow-up", expect.stringContaining("Page one")]);
 });
 
 test.for([{}, { constraintsOn: () => ({ canSteer: false }) }])(
   "a closing note on each request rides in the result, and six calls are one run (%#)",
   async (backend) => {
-    const rig = new Rig({}, backend);
+    const rig = new Rig({ client: "opencode" }, backend);
     let added = [user("Go")];
     for (let n = 0; n <= 6; n++) {
       added = (await rig.send([...added, user(`Note ${n}`)], n < 6 ? [calls(`c${n}`)] : answers())).results;
@@ -106,17 +169,4 @@ test("a client that keeps only the letters and digits of a call's id changes not
     ids.push((await rig.send([user(`Go ${n}`)], [calls("a")])).calls[0].id);
   }
   expect(ids.filter((id) => !/^[a-z0-9]{20,24}$/.test(id))).toEqual([]);
-});
-
-test("a small change to long instructions is told in the result, once", async () => {
-  const rules = Array.from({ length: 50 }, (_, n) => `Rule ${n}`).join("\n");
-  const rig = new Rig({ instructions: `${rules}\nUse tabs` });
-  const first = await rig.send([user("Go")], [calls("a")]);
-  rig.request.instructions = `${rules}\nUse spaces`;
-  const second = await rig.send(first.results, [calls("b")]);
-  await rig.send(second.results, answers());
-  expect(rig.run.told.map(({ content }) => content)).toEqual([
-    [text("output of a"), transient(expect.stringMatching(/no longer apply:\nUse tabs\n.*from now on:\nUse spaces\n/))],
-    [text("output of b")],
-  ]);
 });

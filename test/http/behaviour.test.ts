@@ -150,7 +150,10 @@ describe.each(CLIENTS)("$name", (client) => {
 
   test("a request's rules hold for its reply alone, in whichever turn they come", async () => {
     server.play(async (run) => {
-      if (run.prompt.includes("Call no tool")) run.text(`No tool was called for ${client.name}, as the note demands.`);
+      if (run.prompt.includes("Call no tool"))
+        run.text(
+          `No tool was called for ${client.name}, since the note on this one request demands an answer in text.`,
+        );
       else if (run.prompt.includes('"required":["path"]')) run.text('{"path":"a"}');
       else await run.callTool("read", { path: "a" });
     });

@@ -182,10 +182,10 @@ test("a required call that took a second attempt goes on in the run that made it
 
 test("a session that moves to another folder is told the new one, and sends only its new messages", async () => {
   const place = (folder) => user(`<environment_context>\n  <cwd>${folder}</cwd>\n</environment_context>`);
-  const history = [place("/old"), user("TEXT Here")];
+  const history = [place("/old"), user("SAY 20")];
   history.push(await ask(history), place("/new"), user("Moved. The log says:\n<cwd>/pasted</cwd>"));
   await ask(history);
-  expect(ruleOf(server.runs()[1])).toContain("The project's folder is /new.");
+  expect(server.runs()[1].prompt).toContain("The project's folder is /new.");
   expect(server.actions()).toEqual(["start", "follow-up"]);
 });
 

@@ -191,7 +191,7 @@ test("a run outlasts a new date in its instructions, but an added tool needs a n
   await talk.step(result(second.calls[0], "Two"));
   expect(world.actions("session")).toEqual(["start", "continue", "catch-up"]);
   expect(standIn.requests[1].tools.map(({ name }) => name)).toEqual(["read", "write", "found", "anycursor_read_more"]);
-  expect(second.text).toMatch(/One.*apply from now on:\nIt is day 2\./s);
+  expect(second.text).toMatch(/One.*from now on:\nIt is day 2\./s);
 });
 
 test("a message after the results steers the run", async () => {
@@ -227,20 +227,22 @@ describe("a history larger than the window", () => {
 
   test("has its oldest tool output shortened, visibly", async () => {
     const { bridge, standIn } = await setUp();
-    const [old, recent] = ["o".repeat(400_000), "r".repeat(400_000)];
+    const [old, recent] = ["o".repeat(400_000), "r".repeat(300_000)];
     await chat(bridge).step(user("Go"), ...toolTurn("a", old), ...toolTurn("b", recent), user("Next"));
     const { prompt } = standIn.requests[0];
     expect(prompt).toContain("[Shortened to fit the context window: 399700 characters");
     expect([prompt.includes(old), prompt.includes(recent)]).toEqual([false, true]);
   });
 
-  test("is an overflow if that is not enough, while a new message is sent whole", async () => {
+  test("is an overflow if that is not enough, and so is a new message that Cursor cuts without a word", async () => {
     const { bridge, standIn } = await setUp();
     const large = "word ".repeat(200_000);
     expect((await chat(bridge).step(user(large), assistant("Yes"), user("Next"))).error.code).toBe("context-overflow");
+    expect((await chat(bridge).step(user(large + large))).error.code).toBe("context-overflow");
     expect(standIn.requests).toEqual([]);
-    await chat(bridge).step(user(large));
-    expect(standIn.requests[0].prompt === large).toBe(true);
+    standIn.habits.window = 56_000;
+    const { error } = await chat(bridge).step(user(large.slice(0, 600_000)));
+    expect([standIn.requests[0].view.wasCut, error.code]).toEqual([true, "context-overflow"]);
   });
 
   test("is summarised in smaller parts when Cursor's window proves smaller than ours", async () => {

@@ -16,6 +16,7 @@ import { pruneIfDue } from "../../src/state/prune.ts";
 import { FileRecordStore } from "../../src/state/record-store.ts";
 import { findPaths } from "../../src/system/paths.ts";
 
+const REPLY = { calls: [], abandoned: [], texts: [] };
 const DAY_MS = 24 * 60 * 60 * 1000;
 const ELSEWHERE = "record.7-0000aaaa-0000bbbb.json";
 
@@ -26,7 +27,7 @@ function setUp() {
   const store = new FileRecordStore(paths.conversations, () => {});
   const create = (key = "key") => {
     const claim = store.create(key);
-    claim.save({ seen: 1, kept: 1, digest: "" });
+    claim.save({ state: "idle", project: "", seen: 1, digest: "", reply: REPLY, known: [] });
     return claim;
   };
   const createExpired = (key) => {
@@ -80,7 +81,7 @@ test("a process that lost its claim to another neither writes the record nor del
 test("a checkpoint that a crash cut short does not spoil the next, and a claimed agent is found by its term", () => {
   const { root, store, create } = setUp();
   const claim = create();
-  const checkpoint = (id) => ({ id, marks: [], reply: { calls: [], abandoned: [], texts: [] }, project: "" });
+  const checkpoint = (id) => ({ id, marks: [], reply: REPLY, project: "", known: [] });
   claim.addCheckpoints([checkpoint("a")]);
   appendFileSync(join(claim.agent.home, "checkpoints.jsonl"), '\n{"version":1,"id":"b","ma');
   claim.addCheckpoints([checkpoint("c")]);

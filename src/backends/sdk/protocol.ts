@@ -1,6 +1,7 @@
 // What the host process and the engine say to each other: a JSON object per line, on the engine's stdin and stdout.
 import type { ErrorCode } from "../../contract/errors.ts";
 import type { LogLevel, RunEvent, RunRequest, ToolResult } from "../../contract/ports.ts";
+import type { AgentAddress } from "../../contract/records.ts";
 import type { CursorFailure } from "../shared/classify.ts";
 import type { CloudCall } from "./cloud.ts";
 
@@ -31,7 +32,8 @@ export type AccountTask =
   | { kind: "cloud"; apiKey?: string; call: CloudCall }
   | { kind: "browser-login"; remember: boolean }
   | { kind: "key-login"; apiKey: string }
-  | { kind: "logout" };
+  | { kind: "logout" }
+  | { kind: "stopped-turn"; agent: AgentAddress; checkpoint?: string };
 
 /** Which of the commands in a real project, and of the user's MCP servers, a run may start. */
 export interface ProjectSettings {

@@ -10,7 +10,9 @@ import type {
   Run,
   RunEvent,
   RunRequest,
+  StoppedTurn,
 } from "../../contract/ports.ts";
+import type { AgentAddress } from "../../contract/records.ts";
 import type { Redactor } from "../../system/redact.ts";
 import { admitKey } from "../shared/key.ts";
 import { adviceFor } from "../shared/rule.ts";
@@ -42,6 +44,13 @@ export class SdkBackend implements Backend, Accounts {
   constraintsOn(request: Partial<RuleSource>): Constraints {
     const advice = adviceFor(request, TOOL_SERVER);
     return { canRewind: true, advice, ...(request.cursorTools && { binding: "sdk-native" }) };
+  }
+
+  readStoppedTurn(agent: AgentAddress, checkpoint: string | undefined): Promise<StoppedTurn | undefined> {
+    return this.#ask<StoppedTurn>({ kind: "stopped-turn", agent, checkpoint }).catch(({ code }: BridgeError) => {
+      this.#options.log("info", "could not read what a stopped run left", { agent: agent.id, code });
+      return undefined;
+    });
   }
 
   start(request: RunRequest, listener: (event: RunEvent) => void): Run {

@@ -32,8 +32,7 @@ const FENCED = /^```(?:json)?[ \t]*\r?\n(.*)\n```$/is;
 /** Closes with one `end`, or throws. A bad reply gets one chance to mend itself. Leaving early stops the run. */
 export async function* enforce(job: Job, { step, originals, log }: Dependencies): AsyncGenerator<ReplyEvent> {
   await checkSchemas(job);
-  const history = job.request.messages;
-  const request = instruct({ ...job, request: { ...job.request, messages: originals.restore(history) } });
+  const request = instruct({ ...job, request: { ...job.request, messages: originals.restore(job.request) } });
   const reply = new CheckedReply(job);
   let attempt = yield* reply.read(step(request));
   const hidden = attempt.problem ? correctionOf(attempt) : [];
@@ -43,7 +42,7 @@ export async function* enforce(job: Job, { step, originals, log }: Dependencies)
   }
   if (attempt.problem) throw rejected(attempt.problem);
   const isAltered = attempt.calls.length === 0 && attempt.text !== reply.shownText;
-  originals.note(history, reply.shown, { hidden, text: isAltered ? attempt.text : undefined });
+  originals.note(job.request, reply.shown, { hidden, text: isAltered ? attempt.text : undefined });
 }
 
 /** Refused calls are answered with the correction, so that their run goes on. */

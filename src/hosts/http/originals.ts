@@ -1,7 +1,8 @@
 // A client does not always get a reply as Cursor wrote it: JSON is taken out of its code fence, and a failed first
 // attempt is hidden. Its next history would then look edited, and be sent again. So the original is put back first.
 import { createHash } from "node:crypto";
-import type { AssistantMessage, Message } from "../../contract/step.ts";
+import { digestOf, LONG_REPLY } from "../../contract/records.ts";
+import { type AssistantMessage, isTransient, type Message, type StepRequest } from "../../contract/step.ts";
 
 export interface Original {
   /** The failed attempt and our correction, which came before the reply. */
@@ -10,40 +11,63 @@ export interface Original {
   text?: string;
 }
 
+type Conversation = Pick<StepRequest, "messages" | "instructions" | "workspace">;
+
 const MAX_REPLIES = 500;
+const UNALTERED: Original = { hidden: [] };
 
 /** It is kept in memory. After a restart, such a conversation is sent again once. */
 export class Originals {
   /** By the digest of the client's history up to and including the reply. Oldest first. */
   readonly #originals = new Map<string, Original>();
 
-  /** `history` and `reply` are as the client knows them. */
-  note(history: Message[], reply: AssistantMessage, original: Original): void {
+  /** The conversation and the reply are as the client knows them. */
+  note(conversation: Conversation, reply: AssistantMessage, original: Original): void {
+    const messages = [...conversation.messages, reply];
     const isAltered = original.hidden.length > 0 || original.text !== undefined;
-    if (!isAltered && this.#originals.size === 0) return;
-    const key = digestsOf([...history, reply]).at(-1) ?? "";
+    if (!isAltered && messages.some(hasCall)) return;
+    const key = digestsOf({ ...conversation, messages }).at(-1) ?? "";
+    const earlier = this.#originals.get(key);
+    // Two conversations that read alike cannot be told apart, so neither may be given the other's failed attempt.
+    const isContested = earlier !== undefined && JSON.stringify(earlier.hidden) !== JSON.stringify(original.hidden);
     this.#originals.delete(key);
-    if (isAltered) this.#originals.set(key, original);
+    this.#originals.set(key, isAltered && !isContested ? original : UNALTERED);
     const [oldest = ""] = this.#originals.keys();
     if (this.#originals.size > MAX_REPLIES) this.#originals.delete(oldest);
   }
 
-  restore(history: Message[]): Message[] {
-    if (this.#originals.size === 0) return history;
-    const digests = digestsOf(history);
-    return history.flatMap((message, index): Message[] => {
-      const { hidden = [], text } = this.#originals.get(digests[index] ?? "") ?? {};
+  restore(conversation: Conversation): Message[] {
+    if ([...this.#originals.values()].every((original) => original === UNALTERED)) return conversation.messages;
+    const digests = digestsOf(conversation);
+    return conversation.messages.flatMap((message, index): Message[] => {
+      const { hidden, text } = this.#originals.get(digests[index] ?? "") ?? UNALTERED;
       return [...hidden, text === undefined ? message : { role: "assistant", content: [{ type: "text", text }] }];
     });
   }
 }
 
-/** For each reply, a digest of the history up to it. Other messages get an empty string. */
-function digestsOf(history: Message[]): string[] {
+function hasCall({ content }: Message): boolean {
+  return content.some((part) => part.type === "tool-call");
+}
+
+/**
+ * For each reply, a digest of the history up to it. Other messages get an empty string. Until a call or a long reply shows
+ * whose conversation it is, the instructions, the folder and the reminders count too.
+ */
+function digestsOf({ messages, instructions, workspace }: Conversation): string[] {
   const hash = createHash("sha256");
-  return history.map((message) => {
+  let context: string | undefined = digestOf(JSON.stringify([instructions, workspace]));
+  return messages.map((message) => {
     hash.update(JSON.stringify([message.role, identityOf(message)]));
-    return message.role === "assistant" ? hash.copy().digest("hex") : "";
+    if (hasCall(message) || (message.role === "assistant" && identityOf(message).length >= LONG_REPLY))
+      context = undefined;
+    if (message.role === "assistant")
+      return hash
+        .copy()
+        .update(context ?? "")
+        .digest("hex");
+    context &&= digestOf(context + JSON.stringify(message.content.filter(isTransient)));
+    return "";
   });
 }
 
@@ -51,6 +75,9 @@ function digestsOf(history: Message[]): string[] {
 function identityOf(message: Message): string {
   if (message.role === "tool") return message.callId;
   const calls = message.content.flatMap((part) => (part.type === "tool-call" ? part.id : []));
-  const texts = message.content.flatMap((part) => (part.type === "text" && !part.transient ? part.text : []));
+  const texts = message.content.flatMap((part) => {
+    if (part.type === "image") return part.data;
+    return part.type === "text" && !part.transient ? part.text : [];
+  });
   return calls.join() || texts.join("").trim();
 }

@@ -1,6 +1,6 @@
 /** Records in memory, shared by several processes, with the claim rules of the store on disk. */
 export class SimulatedStore {
-  /** By agent id: `{ key, json, holder, checkpoints, terms }`. */
+  /** By agent id: `{ key, json, holder, checkpoints, texts, terms }`. */
   entries = new Map();
   isFull = false;
   #world;
@@ -32,10 +32,11 @@ export class SimulatedStore {
       list: (key) => stored((entry) => entry.key === key),
       search: (term) => stored((entry) => entry.terms?.includes(term)),
       checkpointsOf: ({ id }) => this.entries.get(id).checkpoints.map((line) => JSON.parse(line)),
+      textOf: ({ id }, digest) => this.entries.get(id)?.texts.get(digest),
       claim,
       create: (key) => {
         const id = `agent-${++this.#created}`;
-        this.entries.set(id, { key, checkpoints: [] });
+        this.entries.set(id, { key, checkpoints: [], texts: new Map() });
         return this.#hold(process, id);
       },
       clear: (key) => {
@@ -67,7 +68,7 @@ export class SimulatedStore {
       record: entry.json && JSON.parse(entry.json),
       save: (record) => {
         if (!held || process.crashed) return;
-        oracle.expect(record.kept <= record.seen, "a saved record would be read back as damaged");
+        oracle.expect((record.turn?.kept ?? 0) <= record.seen, "a saved record would be read back as damaged");
         entry.savedAt = ++this.#saves;
         // A save that fails takes the older record with it.
         entry.json = this.isFull ? undefined : JSON.stringify(record);
@@ -75,6 +76,9 @@ export class SimulatedStore {
       addCheckpoints: (checkpoints) => {
         if (held && !process.crashed && !this.isFull)
           entry.checkpoints.push(...checkpoints.map((each) => JSON.stringify(each)));
+      },
+      keepText: (digest, text) => {
+        if (held && !process.crashed && !this.isFull) entry.texts.set(digest, text);
       },
       index: (terms) => {
         if (held && !process.crashed && !this.isFull) entry.terms ??= terms;

@@ -1,4 +1,4 @@
-/** A `RecordStore` in memory. `entries` holds `{ key, json, isHeld, checkpoints, terms }` by agent id. */
+/** A `RecordStore` in memory. `entries` holds `{ key, json, isHeld, checkpoints, texts, terms }` by agent id. */
 export function createMemoryStore() {
   const entries = new Map();
   let created = 0;
@@ -15,6 +15,7 @@ export function createMemoryStore() {
       record: entry.json && JSON.parse(entry.json),
       save: (record) => void (entry.json = JSON.stringify(record)),
       addCheckpoints: (checkpoints) => void entry.checkpoints.push(...structuredClone(checkpoints)),
+      keepText: (digest, text) => void entry.texts.set(digest, text),
       index: (terms) => void (entry.terms ??= terms),
       release: () => void (entry.isHeld = false),
       remove: () => void entries.delete(id),
@@ -26,10 +27,11 @@ export function createMemoryStore() {
     list: (key) => stored((entry) => entry.key === key),
     search: (term) => stored((entry) => entry.terms?.includes(term)),
     checkpointsOf: ({ id }) => entries.get(id).checkpoints,
+    textOf: ({ id }, digest) => entries.get(id)?.texts.get(digest),
     claim: (key, id) => (free(key).some(([other]) => other === id) ? hold(id) : undefined),
     create(key) {
       const id = `agent-${++created}`;
-      entries.set(id, { key, checkpoints: [] });
+      entries.set(id, { key, checkpoints: [], texts: new Map() });
       return hold(id);
     },
     clear(key) {

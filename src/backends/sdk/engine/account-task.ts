@@ -5,6 +5,7 @@ import type { AccountTask } from "../protocol.ts";
 import { readStoredLogin } from "../stored-login.ts";
 import { callCloud } from "./cloud-agents.ts";
 import { BACKEND_URL } from "./network.ts";
+import { readStoppedTurn } from "./read-stopped-turn.ts";
 import { withTimeLimit } from "./time-limit.ts";
 
 interface TaskContext {
@@ -38,6 +39,8 @@ export async function runAccountTask(task: AccountTask, context: TaskContext): P
       return loginByBrowser(task.remember, context);
     case "key-login":
       return loginByKey(task.apiKey, context);
+    case "stopped-turn":
+      return readStoppedTurn(task.agent, task.checkpoint);
     case "logout": {
       const hadLogin = readStoredLogin(process.env) !== undefined;
       await Cursor.auth.logout();

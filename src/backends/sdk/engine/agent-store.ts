@@ -8,7 +8,7 @@ import {
 import type { AgentFiles } from "./agent-files.ts";
 
 export interface OpenAgent {
-  files: AgentFiles;
+  files: Pick<AgentFiles, "document" | "saveDocument" | "getBlob" | "putBlob">;
   cwd: string;
   /** Runs never outlive the engine, so they are not stored. */
   runs: Map<string, LocalAgentRunDocument>;

@@ -1,0 +1,169 @@
+// Says which state of an agent a new run starts from, and which messages it has to be sent for that reason.
+import type { StoppedTurn } from "../contract/ports.ts";
+import type {
+  AgentAddress,
+  AgentStart,
+  ConversationRecord,
+  MessageMark,
+  OpenTurn,
+  Traits,
+} from "../contract/records.ts";
+import type { Message } from "../contract/step.ts";
+import { type Aligned, extrasOf, settledHabits, untold } from "./align.ts";
+import type { Addition } from "./edits.ts";
+import type { History } from "./history.ts";
+import { isEmptyReply } from "./marks.ts";
+import { type Plan, rebuildAgain } from "./plan.ts";
+import type { PromptKind } from "./prompt.ts";
+import { findRemainder } from "./stopped-turn.ts";
+import type { StepInput } from "./turn.ts";
+
+export type OpenRecord = Extract<ConversationRecord, { turn: OpenTurn }>;
+
+export interface RunStart {
+  /** The open turn with all of the history marked, as it stands before this run's prompt is delivered. */
+  turn: OpenTurn;
+  traits: Pick<Traits, "rule" | "habits">;
+  from?: AgentStart["from"];
+  hasHistory: boolean;
+  kind: PromptKind;
+  /** Those that were sent in an earlier step, and then those that were not. */
+  restated: Message[];
+  fresh: Message[];
+  /** What the model is told beside the messages: the additions, and the difference from these briefings. */
+  additions: Addition[];
+  known: string[];
+}
+
+const open = (history: History, turn: Pick<OpenTurn, "checkpoint" | "kept" | "known" | "start">): OpenTurn => ({
+  ...turn,
+  marks: history.marks(turn.checkpoint === undefined ? 0 : turn.kept),
+  deliveries: [],
+});
+
+export function startAnew(history: History, briefing: string): RunStart {
+  const known = [briefing];
+  const turn = open(history, { kept: 0, known, start: history.isOpening ? "latest" : "transcript" });
+  const messages = { restated: [], fresh: history.slice(0) };
+  return { turn, traits: { rule: briefing }, hasHistory: false, kind: "rebuild", ...messages, additions: [], known };
+}
+
+/** From the end of a turn: the agent's latest, or with a `source`, any checkpoint. */
+export function startAfter(
+  history: History,
+  end: Pick<Traits, "rule" | "habits"> & { checkpoint?: string; known: string[] },
+  { from, additions, source }: { from: number; additions: Addition[]; source?: AgentAddress },
+): RunStart {
+  const { checkpoint, known } = end;
+  return {
+    turn: open(history, { checkpoint, kept: from, known, start: source ? "rewind" : "latest" }),
+    traits: { rule: end.rule, habits: settledHabits(end.habits) },
+    from: source && { home: source.home, checkpoint },
+    hasHistory: true,
+    kind: "catch-up",
+    restated: [],
+    fresh: history.slice(from),
+    additions,
+    known,
+  };
+}
+
+export function startAtCheckpoint(history: History, plan: Extract<Plan, { action: "rewind" | "fork" }>): RunStart {
+  const last = plan.path.at(-1);
+  return startAfter(history, { ...last, checkpoint: last?.id, known: last?.known ?? [] }, plan);
+}
+
+/** Brings an agent with no run up to date, or says that it has to be rebuilt. `sentBefore` counts earlier steps' messages. */
+export async function startCatchUp(
+  { context, request, history, briefing, constraints }: StepInput,
+  agent: AgentAddress,
+  aligned: Aligned | undefined,
+  plan: Extract<Plan, { action: "catch-up" }> & { sentBefore: number },
+): Promise<RunStart | Plan> {
+  if (!aligned) return { action: "rebuild", reason: `${plan.reason}, and the agent's checkpoints are lost` };
+  const { record, additions } = aligned;
+  if (record.state === "idle") return startAfter(history, record, { from: plan.from, additions });
+  const { checkpoint, kept, start, wasAccepted } = record.turn;
+  const hasStart = checkpoint !== undefined || kept === 0;
+  const mayGoOn = wasAccepted && hasStart && !plan.mustGoBack;
+  const stopped = mayGoOn ? await context.backend.readStoppedTurn?.(agent, checkpoint, request.apiKey) : undefined;
+  const atStop = stopped && startAtStop(history, { ...aligned, record }, stopped, plan.sentBefore);
+  if (atStop) return atStop;
+  if (start === "transcript") return rebuildAgain(plan);
+  // What Cursor did with its own tools is in no history, so there the agent keeps what it has.
+  const goesBack = constraints.canRewind && hasStart && (!request.cursorTools || start === "rewind" || plan.mustGoBack);
+  const again = startTurnAgain(history, { ...aligned, record }, plan.sentBefore, goesBack ? agent.home : undefined);
+  if (!goesBack || checkpoint !== undefined) return again;
+  // An agent that goes back to the empty state reads its rule afresh.
+  const known = [briefing.id];
+  return { ...again, turn: { ...again.turn, known }, traits: { ...again.traits, rule: briefing.id }, known };
+}
+
+/** From where a stopped run had got to. */
+function startAtStop(
+  history: History,
+  { record, additions, turnAdditions }: Aligned & { record: OpenRecord },
+  stopped: StoppedTurn,
+  sentBefore: number,
+): RunStart | undefined {
+  const marks = extendMarks(history, record);
+  const remainder = findRemainder(history, record.turn, marks, stopped);
+  if (!remainder) return undefined;
+  const { deliveries, from } = remainder;
+  const split = Math.max(from, sentBefore);
+  const known = deliveries.at(-1)?.known ?? [];
+  return {
+    turn: { ...record.turn, marks, deliveries },
+    traits: record,
+    hasHistory: true,
+    kind: "remainder",
+    restated: remainder.lacking(history.slice(from, split)),
+    fresh: remainder.lacking(history.slice(split)),
+    additions: untold([...additions, ...turnAdditions], deliveries),
+    known: stopped.wasCompacted ? afterCompaction(known, record) : known,
+  };
+}
+
+/**
+ * Sends the whole open turn again. Given its `home`, the agent first goes back to the turn's start and so holds the turn
+ * only once. Otherwise it keeps what it has, which may be any part of what it was sent.
+ */
+function startTurnAgain(
+  history: History,
+  { record, additions }: Aligned & { record: OpenRecord },
+  sentBefore: number,
+  home?: string,
+): RunStart {
+  const { checkpoint, kept, deliveries } = record.turn;
+  const mayHold = home === undefined ? deliveries : [];
+  const known = [...new Set([record.turn, ...mayHold].flatMap((each) => each.known))];
+  const split = Math.max(kept, sentBefore);
+  // The reminders stay on record, so that the agent is never taken for that of a conversation without them.
+  const { reminders = [] } = extrasOf(mayHold);
+  const leftover = reminders.length > 0 ? [{ marks: 0, reminders, known }] : [];
+  return {
+    turn: { ...open(history, { checkpoint, kept, known, start: record.turn.start }), deliveries: leftover },
+    traits: record,
+    from: home === undefined ? undefined : { home, checkpoint },
+    hasHistory: kept > 0,
+    kind: "catch-up",
+    restated: history.slice(kept, split),
+    fresh: history.slice(split),
+    additions,
+    known,
+  };
+}
+
+/** The turn's marks up to the history's end. The latest reply is marked as the model wrote it, since that is what it has. */
+export function extendMarks(history: History, record: OpenRecord): MessageMark[] {
+  const added = history.marks(record.seen);
+  const isWhole = (record.state === "called" || record.state === "paused") && !isEmptyReply(record.reply);
+  const marks =
+    isWhole && added[0]?.role === "assistant" ? added.with(0, { role: "assistant", ...record.reply }) : added;
+  return [...(record.turn.marks ?? []), ...marks];
+}
+
+/** A compaction keeps the rule, and may drop any note of ours. */
+export function afterCompaction(known: string[], { rule = "" }: Pick<Traits, "rule">): string[] {
+  return known.includes(rule) ? known : [rule, ...known];
+}
