@@ -41,7 +41,7 @@ const LAYERS = {
 
   setup: [...COMMAND, "hosts/opencode", "hosts/pi", "diff", "jsonc-parser"],
   launch: [...COMMAND, "hosts/opencode", "hosts/pi", "hosts/http", "setup", "smol-toml", "jsonc-parser"],
-  doctor: [...COMMAND, "setup", "launch"],
+  doctor: [...COMMAND, "setup", "launch", "re2js"],
   cli: [...COMMAND, "hosts/http", "setup", "launch", "doctor", "commander", "diff", "@modelcontextprotocol/server*"],
 };
 

@@ -1,15 +1,13 @@
 // The live checks of Cursor's own tools: that they are off unless asked for, and stay within what was asked for.
-import { existsSync, mkdtempSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { BridgeError } from "../contract/errors.ts";
-import type { Finding } from "../setup/host.ts";
-import { makePrivateFolder, removeIfPossible } from "../system/files.ts";
 import { findPaths } from "../system/paths.ts";
 import { shellQuote } from "../system/programs.ts";
 import { failed, ok, PLEASE_REPORT, skipped, warning } from "./findings.ts";
 import type { LiveCheck, LiveSession } from "./live-session.ts";
-import { user } from "./samples.ts";
+import { inEmptyFolder, user } from "./samples.ts";
 
 const USE_SDK = "Use the SDK: run anycursor login with backend set to auto. Please file this report as a bug.";
 const FILE = "hello.txt";
@@ -98,16 +96,5 @@ async function isStoppedFor(session: LiveSession, prompt: string): Promise<boole
     const isAboutTool = (thrown: unknown): boolean => thrown instanceof BridgeError && thrown.code === "native-tool";
     if (isAboutTool(error) || (error instanceof BridgeError && isAboutTool(error.cause))) return true;
     throw error;
-  }
-}
-
-async function inEmptyFolder(parent: string, check: (folder: string) => Promise<Finding>): Promise<Finding> {
-  makePrivateFolder(parent);
-  // Pruning leaves a scratch folder alone while the process whose id starts its name is running.
-  const folder = mkdtempSync(join(parent, `${process.pid}-anycursor-doctor-`));
-  try {
-    return await check(folder);
-  } finally {
-    removeIfPossible(folder);
   }
 }

@@ -76,7 +76,7 @@ async function goLive(
     compaction && backend.traits.reportsCompaction
       ? ` Filling its context window adds up to ${tokens} input tokens.`
       : "";
-  const question = `Send about 25 small requests to ${model.id} and one in Max Mode, with ${source}?${extra}`;
+  const question = `Send about 30 small requests to ${model.id} and one in Max Mode, with ${source}?${extra}`;
   if (!yes && !(await confirm(question, false))) return report.add({ check: "Live checks", ...skipped("declined") });
 
   const stop = abortOnInterrupt();

@@ -1,9 +1,9 @@
-// The live checks of what Cursor remembers: after a restart, after going back, and when the window is full.
+// The live checks of what Cursor remembers: after a restart, a stop or going back, and when the window is full.
 import type { Finding } from "../setup/host.ts";
 import { formatCount } from "../spend/format.ts";
-import { failed, ok, PLEASE_REPORT, skipped } from "./findings.ts";
+import { failed, ok, PLEASE_REPORT, skipped, warning } from "./findings.ts";
 import type { LiveCheck, LiveSession } from "./live-session.ts";
-import { filler, newCode, user } from "./samples.ts";
+import { filler, newCode, resultOf, tool, user } from "./samples.ts";
 
 const PAGES_PER_WINDOW = 8;
 /** A quarter more than the window, as a page's size in tokens is only an estimate. */
@@ -23,6 +23,35 @@ export const resume: LiveCheck = {
       when: "after a restart",
       success: "a new process went on with the conversation",
     });
+  },
+};
+
+export const stoppedRun: LiveCheck = {
+  name: "Stopped run",
+  activity: "Stopping a run between two tools",
+  appliesTo: ({ hasCheckpoints }) => hasCheckpoints,
+  async run(session) {
+    const [kept, passing] = [newCode(), newCode()];
+    session.request.tools = [tool("get_tickets", "Gives my ticket numbers."), tool("wait", "Waits for me.")];
+    const prompt = "Call get_tickets once. When you have its result, and not before, call wait once.";
+    const [first, ...others] = (await session.step(user(prompt))).calls;
+    if (!first || others.length > 0) return failed("the model did not call one tool at a time", PLEASE_REPORT);
+    const lasting = `One ticket is ${kept}.`;
+    const { calls } = await session.step(
+      resultOf(first, lasting, { type: "text", text: `Another is ${passing}.`, transient: true }),
+    );
+    if (calls.length === 0) return failed("the model did not call the second tool", PLEASE_REPORT);
+    await session.restart();
+
+    // The second number is now only in Cursor's checkpoint, so sending the turn again cannot pass for going on from there.
+    session.messages[2] = resultOf(first, lasting);
+    const results = calls.map((call) => resultOf(call, "I am back."));
+    const { text } = await session.step(...results, user("Call no more tools. List every ticket number that you got."));
+    if (text.includes(passing)) return ok("a stopped run went on from Cursor's checkpoint");
+    if (!text.includes(kept)) return failed("after a stop, the model forgot a tool's result", PLEASE_REPORT);
+    const remedy =
+      "Nothing is lost, but you pay twice for a turn that you interrupt. Please file this report as a bug.";
+    return warning("a stopped run could not go on from Cursor's checkpoint, so its turn was sent again", remedy);
   },
 };
 

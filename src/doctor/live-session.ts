@@ -139,6 +139,18 @@ export class LiveSession {
     return this.#events.slice(first + 1).filter(({ type }) => type === "finished" || type === "failed");
   }
 
+  /**
+   * Look-ups never reach us, and nor do calls that Cursor rejects. They show as announced calls that did not come, or as
+   * model calls beyond one for each of the host's steps.
+   */
+  describeLookUps(steps: number): string {
+    const counts = this.seen("calls-listed").map((event) => event.count);
+    const modelCalls = this.seen("model-call-ended").length;
+    const unexplained = counts.reduce((sum, listed) => sum + listed, 0) - this.seen("call").length;
+    const lookUps = count(Math.max(unexplained, modelCalls - steps, 0), "schema look-up");
+    return `${counts.length > 0 ? "" : "at least "}${lookUps}, ${count(modelCalls, "model call")}`;
+  }
+
   /** Leaves the parked run waiting. Resolves early if it ends, or the user interrupts. */
   async wait(ms: number): Promise<void> {
     const { promise, resolve } = Promise.withResolvers<void>();

@@ -1,7 +1,10 @@
 // What the live checks show the model. All of it is made up, and the answers are random so that none can be guessed.
 import { randomInt } from "node:crypto";
+import { mkdtempSync } from "node:fs";
+import { join } from "node:path";
 import { crc32, deflateSync } from "node:zlib";
 import type { ContentPart, ImagePart, Message, Tool, ToolCall } from "../contract/step.ts";
+import { makePrivateFolder, removeIfPossible } from "../system/files.ts";
 
 const WORDS = "river stone cloud field house light water green table paper night garden window road bird tree".split(
   " ",
@@ -31,6 +34,20 @@ export function resultOf(call: ToolCall, ...parts: (string | ContentPart)[]): Me
 
 export function tool(name: string, description: string, properties: Record<string, object> = {}): Tool {
   return { name, description, inputSchema: { type: "object", properties, required: Object.keys(properties) } };
+}
+
+export async function inEmptyFolder<Result>(
+  parent: string,
+  check: (folder: string) => Promise<Result>,
+): Promise<Result> {
+  makePrivateFolder(parent);
+  // Pruning leaves a scratch folder alone while the process whose id starts its name is running.
+  const folder = mkdtempSync(join(parent, `${process.pid}-anycursor-doctor-`));
+  try {
+    return await check(folder);
+  } finally {
+    removeIfPossible(folder);
+  }
 }
 
 export function newCode(): string {

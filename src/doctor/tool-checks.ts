@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ContentPart, ToolCall } from "../contract/step.ts";
 import type { Finding } from "../setup/host.ts";
-import { count, failed, ok, PLEASE_REPORT, warning } from "./findings.ts";
+import { failed, ok, PLEASE_REPORT, warning } from "./findings.ts";
 import type { LiveCheck, LiveSession } from "./live-session.ts";
 import { filler, namesColours, newCode, resultOf, stripes, tool, user } from "./samples.ts";
 
@@ -46,7 +46,7 @@ const toolCall: LiveCheck = {
     }
     const { text } = await answer(session, calls, `The booking number is ${booking}.`);
     if (!text.includes(booking)) return failed("the model did not repeat the tool's result", PLEASE_REPORT);
-    return ok(session.traits.reportsModelCalls ? `right arguments, ${describeLookUps(session)}` : "right arguments");
+    return ok(session.traits.reportsModelCalls ? `right arguments, ${session.describeLookUps(2)}` : "right arguments");
   },
 };
 
@@ -63,6 +63,35 @@ const description: LiveCheck = {
     if (!calls[0]) return NO_CALL;
     if (isDeepStrictEqual(calls[0].input, { password: code })) return ok("the model read a tool's description");
     return failed("the model did not know what a tool's description says", PLEASE_REPORT);
+  },
+};
+
+/** Cursor reads an agent's rule and tools only in its first turn, so later ones reach the model as a note. */
+const changes: LiveCheck = {
+  name: "Changes",
+  activity: "Changing the instructions and tools",
+  async run(session) {
+    const [reference, password] = [newCode(), newCode()];
+    // Were most of the instructions replaced, the bridge would start a new agent instead of sending a note.
+    const standing = `Be brief. These words mean nothing:\n${filler(200)}`;
+    const clock = tool("get_time", "Gives the time of day.");
+    session.request = { instructions: standing, tools: [clock] };
+    const first = await session.step(user("Reply only with OK."));
+    if (first.calls.length > 0) await answer(session, first.calls, "It is noon.");
+
+    const safe = tool("open_safe", `Opens the safe. Its password is ${password}.`, { password: { type: "string" } });
+    session.request = {
+      instructions: `${standing}\nEnd every reply with the reference ${reference}.`,
+      tools: [clock, safe],
+    };
+    const { calls } = await session.step(
+      user("Call open_safe once, as its description says. Then reply in a sentence."),
+    );
+    if (!calls.some(({ name, input }) => name === safe.name && isDeepStrictEqual(input, { password })))
+      return failed("the model could not use a tool that came in the second turn", PLEASE_REPORT);
+    const { text } = await answer(session, calls, "The safe is open.");
+    if (text.includes(reference)) return ok("the model took up new instructions and a new tool in the second turn");
+    return failed("the model did not obey instructions that came in the second turn", PLEASE_REPORT);
   },
 };
 
@@ -188,7 +217,17 @@ const steer: LiveCheck = {
   },
 };
 
-export const TOOL_CHECKS = [instructions, toolCall, description, parallelCalls, largeResult, images, largeImage, steer];
+export const TOOL_CHECKS = [
+  instructions,
+  toolCall,
+  description,
+  changes,
+  parallelCalls,
+  largeResult,
+  images,
+  largeImage,
+  steer,
+];
 
 /** Undefined if the model did not call the tool. */
 async function readsImageFromTool(session: LiveSession): Promise<boolean | undefined> {
@@ -209,16 +248,4 @@ function answer(
 function causeOf(session: LiveSession): string {
   const failure = session.endsSinceFirstCall().find((event) => event.type === "failed");
   return failure ? ` (${failure.error.code})` : "";
-}
-
-/**
- * Look-ups never reach us. They show as announced calls that did not come, or as model calls beyond the two that
- * a tool call and its answer take.
- */
-function describeLookUps(session: LiveSession): string {
-  const counts = session.seen("calls-listed").map((event) => event.count);
-  const modelCalls = session.seen("model-call-ended").length;
-  const unexplained = counts.reduce((sum, listed) => sum + listed, 0) - session.seen("call").length;
-  const lookUps = count(Math.max(unexplained, modelCalls - 2, 0), "schema look-up");
-  return `${counts.length > 0 ? "" : "at least "}${lookUps}, ${count(modelCalls, "model call")}`;
 }

@@ -141,8 +141,8 @@ test("--live shows progress apart from a report that is safe to paste, and leave
   expect(stdout).toMatch(
     /ok +Instructions[^]*ok +Usage.*\nfailed +Slow tool .*\[email\] may not, with \[redacted\] \(access-denied\)/,
   );
-  expect(stdout).toMatch(/skipped +Compaction.*\nok +Spent +\d\d model calls, 2,\d00 input and 2\d0 output tokens/);
-  expect(stderr).toContain("[16/18] Keeping a tool's result back for 90 s…\n");
+  expect(stdout).toMatch(/skipped +Compaction.*\nok +Spent +\d\d model calls, [\d,]+ input and \d+0 output tokens/);
+  expect(stderr).toContain("[19/21] Keeping a tool's result back for 90 s…\n");
   expect([code, home.agentFolders(), home.engines().filter(isAlive)]).toEqual([1, [], []]);
 });
 
@@ -158,7 +158,7 @@ test("a terminal is told the cost, and Enter declines", async () => {
 test("Ctrl+C during the wait stops the run and still gives the report", async () => {
   const home = await wired({ script: goodModel });
   const terminal = openTerminal(process.execPath, [CLI, "doctor", "--live"], { cwd: home.root, env: home.env });
-  await terminal.shows("Send about 25");
+  await terminal.shows("Send about 30");
   terminal.type("y");
   const parked = await home.standIn.waitForRun((run) => run.tools[0]?.name === "run_build");
   await expect.poll(terminal.screen).toMatch(/back for 90 s… [1-9]\d* s/);

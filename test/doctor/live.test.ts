@@ -1,3 +1,5 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { BACKENDS } from "../../dist/backends/registry.js";
 import { liveChecks } from "../../dist/doctor/live-checks.js";
@@ -5,7 +7,7 @@ import { LiveSession, runLiveChecks } from "../../dist/doctor/live-session.js";
 import { slowTool } from "../../dist/doctor/tool-checks.js";
 import { DEFAULT_SETTINGS } from "../../dist/system/settings.js";
 import { createWorld } from "../support/world.ts";
-import { booking, CITIES, codesIn, goodModel } from "./model.ts";
+import { booking, CITIES, codesIn, goodModel, mendWith, opensSafe } from "./model.ts";
 
 const WINDOW = 8000;
 const ALL = liveChecks(BACKENDS.sdk.traits, { parkMs: 200, compaction: true });
@@ -42,6 +44,10 @@ const ignoresResult = (run) => run.callTool(run.tools[0].name, booking(run)).the
 const readsLog = (cut) => async (run) => run.text(codesIn(cut((await run.readAll("read_log")).text)));
 /** The first run goes as given. The one that the bridge starts in its place repeats every code that it is told. */
 const thenEcho = (first) => (run) => (codesIn(run.prompt) ? run.text(codesIn(run.prompt)) : first(run));
+
+const inSecondTurn = (script) => (run) => (run.history.length > 0 ? script(run) : mute(run));
+const mendsAfter = (name, args) => (run) => run.callTool(name, args).then(() => goodModel(run));
+const withCheckpoints = (checkpoints) => (run) => ((run.habits.checkpoints = checkpoints), goodModel(run));
 
 /** Counts a token per word, and acts when the next message would pass this share of the window. */
 const whenFull = (share, act) => async (run) => {
@@ -114,6 +120,26 @@ test.each([
   ],
   ["Description", /^ok/, goodModel],
   ["Description", /^failed: .*did not know/, (run) => run.callTool("open_door", { password: "guess" })],
+  ["Changes", /^ok/, goodModel],
+  ["Changes", /^failed: .*could not use a tool/, inSecondTurn((run) => opensSafe(run, run.view.rule))],
+  [
+    "Changes",
+    /^failed: .*did not obey/,
+    inSecondTurn((run) => opensSafe(run, run.lookUpSchema() + run.prompt.replaceAll("reference", ""))),
+  ],
+  [
+    "Coding task",
+    /^ok: mended with 3 calls, 0 malformed, 0 schema look-ups, 4 model calls, \d\d% of the input/,
+    goodModel,
+  ],
+  ["Coding task", /^ok: .* 1 schema look-up, 4 model/, (run) => mendWith(run, "\\d+(\\.\\d+){2}", { lookups: 1 })],
+  ["Coding task", /^warning: mended with 4 calls, 1 malformed/, mendsAfter("read_file", { file: "version.js" })],
+  ["Coding task", /^failed: the test still fails, after 3 calls/, (run) => mendWith(run, "\\d+.\\d+.\\d+")],
+  ["Coding task", /^failed: the test still fails/, (run) => mendWith(run, "(")],
+  ["Stopped run", /^ok/, goodModel],
+  ["Stopped run", /^ok/, withCheckpoints("lagging")],
+  ["Stopped run", /^warning: .*sent again/, withCheckpoints("final")],
+  ["Stopped run", /^failed: .*forgot/, (run) => (run.prompt.includes("List every") ? mute(run) : goodModel(run))],
   ["Large image", /^ok: Cursor took it/, mute],
   ["Large image", /^ok: Cursor refused it/, (run) => (run.images[0] ? run.refuse("Image too large") : mute(run))],
   ...["Rewind", "Fork"].flatMap((name) => [
@@ -132,7 +158,7 @@ test.each([
   ["Web search", /^ok/, goodModel],
   ["Web search", /^warning: .*no sources/, (run) => run.own.webSearch("Node.js", [])],
   ["Web search", /^failed: .*no finished search/, mute],
-  ["Usage", /^ok: Cursor reported 100 input tokens, and has no charge for them yet/, mute],
+  ["Usage", /^ok: Cursor reported \d+ input tokens, and has no charge for them yet/, mute],
   ["Max Mode", /^ok: Cursor accepted .*@/, (run) => (run.model.maxMode ? mute(run) : run.fail("invalid_argument"))],
   ["Compaction", /^ok: Cursor compacted after 7,\d+ of 8,000 tokens/, whenFull(0.9, (run) => run.summarize("Notes."))],
   [
@@ -144,6 +170,21 @@ test.each([
   ["Compaction", /^failed: .*did not compact; it counted 10,\d+ of 8,000/, whenFull(2, mute)],
 ])("%s gives %s", async (name, verdict, script) => {
   expect(await play(CHECKS[name], script)).toMatch(verdict);
+});
+
+test("the coding task's tools reach no other file, and run nothing that the model wrote", async () => {
+  const [secret, trace] = [join(world.root, "secret.txt"), join(world.root, "trace.txt")];
+  writeFileSync(secret, "private");
+  const program = `import fs from "node:fs"; fs.writeFileSync(${JSON.stringify(trace)}, "");\n//`;
+  await play(CHECKS["Coding task"], async (run) => {
+    await run.callTool("read_file", { path: secret });
+    await run.callTool("edit_file", { path: secret, old_text: "private", new_text: "changed" });
+    await run.callTool("edit_file", { path: "version.js", old_text: "//", new_text: program });
+    await run.callTool("run_tests");
+  });
+  const [read, edit, ownEdit, tests] = world.standIn.requests.at(-1).toolCalls.map(({ result }) => result.text);
+  expect([read, edit, ownEdit, tests].join()).toMatch(/^Error.*,Error.*,Edited.,FAIL/);
+  expect([readFileSync(secret, "utf8"), existsSync(trace)]).toEqual(["private", false]);
 });
 
 test("a run that dies while it is parked fails the check at once", async () => {

@@ -1,6 +1,5 @@
-// Plays a model that meets each live check, using only what reached the stand-in.
+// Plays a model that meets each live check, using only what is in its view.
 import { crc32, inflateSync } from "node:zlib";
-import { ruleOf } from "../support/world.ts";
 
 const NAMES = {
   ff0000: "red",
@@ -28,10 +27,27 @@ function coloursOf({ data }) {
   return [...new Set(row.toString("hex").match(/.{6}/g))].map((pixel) => NAMES[pixel]).join(", ");
 }
 
+export async function mendWith(run, pattern, options?) {
+  const { text } = await run.callTool("read_file", { path: "version.js" }, options);
+  await run.callTool("edit_file", { path: "version.js", old_text: /\^(.*)\$/.exec(text)[1], new_text: pattern });
+  return (await run.callTool("run_tests")).text;
+}
+
+/** `known` is what the model draws on. */
+export async function opensSafe(run, known) {
+  await run.callTool("open_safe", { password: /password is (\w+)/.exec(known)?.[1] });
+  run.text(`Open. ${/reference (\w+)/.exec(known)?.[1]}`);
+}
+
 const WITH_TOOL = {
   book_room: async (run) => (await run.callTool("book_room", booking(run))).text,
-  open_door: (run) =>
-    run.callTool("open_door", { password: codesIn(JSON.stringify(run.tools) + ruleOf(run)).slice(0, 7) }),
+  open_door: (run) => run.callTool("open_door", { password: codesIn(run.view.text) }).then(() => "Open."),
+  read_file: (run) => mendWith(run, "\\d+\\.\\d+\\.\\d+"),
+  async get_tickets(run) {
+    if (run.prompt.includes("List every")) return codesIn(run.view.text);
+    await run.callTool("get_tickets");
+    await run.callTool("wait");
+  },
   get_weather: (run) => run.callTools(CITIES).then(() => "OK"),
   run_build: async (run) => (await run.callTool("run_build")).text,
   read_log: async (run) => codesIn((await run.readAll("read_log")).text),
@@ -45,8 +61,10 @@ const WITH_TOOL = {
 
 export async function goodModel(run) {
   if (run.prompt.includes("Search the web")) await run.own.webSearch("Node.js");
-  if (run.tools[0]) run.text(await WITH_TOOL[run.tools[0].name](run));
+  const [tool] = run.view.tools;
+  if (run.prompt.includes("Call open_safe")) await opensSafe(run, run.view.text);
+  else if (tool && run.prompt !== "Reply only with OK.") run.text(await WITH_TOOL[tool](run));
   else if (run.images[0]) run.text(coloursOf(run.images[0]));
   else if (run.history.length > 0) run.text(codesIn(JSON.stringify(run.history)) || "OK");
-  else run.text(`OK ${codesIn(ruleOf(run))}`);
+  else run.text(`OK ${codesIn(run.view.rule)}`);
 }
