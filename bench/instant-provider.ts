@@ -24,11 +24,14 @@ function answer({ messages, tools = [] }: Body): string {
   return `data: ${JSON.stringify({ choices: [{ index: 0, ...choice }] })}\n\ndata: [DONE]\n\n`;
 }
 
-/** Resolves with its base URL. */
-export async function startInstantProvider(rig: Rig): Promise<string> {
+/** Resolves with its base URL. `onRequest` sees each request's body. */
+export async function startInstantProvider(rig: Rig, onRequest?: (body: object) => void): Promise<string> {
   const server = createServer((request, response) => {
     response.setHeader("content-type", "text/event-stream");
-    void json(request).then((body) => response.end(answer(body as Body)));
+    void json(request).then((body) => {
+      onRequest?.(body as Body);
+      response.end(answer(body as Body));
+    });
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   rig.defer(() => server.close().closeAllConnections());

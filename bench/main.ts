@@ -1,6 +1,7 @@
 // Usage: npm run bench [-- NAME...]. Prints a Markdown table of the named figures, or of all.
 import { cpus, totalmem } from "node:os";
 import { join } from "node:path";
+import { CLIENT_FIGURES } from "./figures/clients.ts";
 import { COLD_FIGURES } from "./figures/cold.ts";
 import { DELEGATION_FIGURES } from "./figures/delegation.ts";
 import { HOST_FIGURES } from "./figures/hosts.ts";
@@ -13,6 +14,7 @@ import { Rig } from "./rig.ts";
 
 const FIGURES: Record<string, Figure> = {
   ...WORKDAY_FIGURES,
+  ...CLIENT_FIGURES,
   ...SERVER_FIGURES,
   ...COLD_FIGURES,
   ...HOST_FIGURES,

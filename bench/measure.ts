@@ -21,6 +21,20 @@ export interface Figure {
   measure(rig: Rig): Promise<Samples>;
 }
 
+/** `play` asks one question through anycursor, and gives the bytes that the host sends its own vendor for the same. */
+export function firstRead(host: string, play: (rig: Rig) => Promise<number>): Figure {
+  return {
+    title: `Read before the first word in ${host}`,
+    floor: "its request to its own vendor",
+    unit: "kB",
+    target: 1.1,
+    async measure(rig) {
+      const floor = await play(rig);
+      return { ours: [(await rig.tally()).newBytes / 1000], floor: [floor / 1000] };
+    },
+  };
+}
+
 /** Lets the side that has just run finish what it does in the background. */
 export const SETTLE_MS = 20;
 

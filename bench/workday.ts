@@ -1,25 +1,29 @@
-// A scripted day with a coding tool, in which the conversation is anything but straight. It counts what Cursor is sent.
+// A scripted day with a coding tool, in which the conversation is anything but straight. It counts what the model reads.
+import { setTimeout as sleep } from "node:timers/promises";
 import type { HostBridge } from "../src/bridge.ts";
 import type { StepOptions } from "../src/contract/ports.ts";
-import type { AssistantMessage, Message, ToolCall, UserMessage } from "../src/contract/step.ts";
+import type { AssistantMessage, Message, Tool, ToolCall, UserMessage } from "../src/contract/step.ts";
 import { type Run, startStandIn } from "../test/stand-in/index.ts";
-import { INSTRUCTIONS, RESULT, TOOLS } from "./work.ts";
+import type { Summarizer } from "../test/stand-in/view.ts";
+import { INSTRUCTIONS, MODEL, RESULT, TOOLS } from "./work.ts";
 
 export interface Day {
-  /** The user's messages, the plugins' notes and the tools' results, each counted when it first comes up. */
+  /** The instructions, tools, messages, plugins' notes and results, each counted when it first comes up. */
   newBytes: number;
-  /** The prompts and tool results that reached Cursor. */
-  sentBytes: number;
+  /** What was added to the model's view, in any agent, apart from its own words. */
+  readBytes: number;
   runs: number;
-  /** One for each message of the user's, and one more for each failure. */
-  runsNeeded: number;
-  /** Answers that show another history than the host's. */
+  /** One for each message of the user's, and one more for each failure and each change that a run cannot take. */
+  runsAllowed: number;
+  /** Answers that show another history, or other instructions or tools, than the host's. */
   wrongAnswers: number;
 }
 
 interface Twist {
   /** The user presses Esc, or the service fails once. */
-  mishap?: "abort-early" | "abort-late" | "failure";
+  mishap?: "abort-early" | "abort-in-tool" | "abort-late" | "failure";
+  /** Happens while the turn's second tool runs, and ends the run. */
+  interruption?: () => unknown;
   /** What a plugin adds: a part to the newest message, a closing note to each request, or text after the reply. */
   plugin?: "part" | "note" | "footer";
   asksDuringTool?: boolean;
@@ -30,27 +34,48 @@ const WORDS = "Please change the parser so that it keeps comments, and run the t
 const ANSWER = "I changed the parser and the tests pass. ".repeat(10);
 const NOTE = "Remember to keep the to-do list up to date.";
 
+const PLAN_MODE = "Plan mode is on. Read and search, but change nothing until the user has approved your plan. ".repeat(
+  8,
+);
+const OTHER_MODEL = "grok-4.6";
+const TURNS_PER_ESCAPE = 10;
+
 const text = (value: string): { type: "text"; text: string } => ({ type: "text", text: value });
 const user = (value: string): UserMessage => ({ role: "user", content: [text(value)] });
-const messageIdsIn = (value: string): string => [...new Set(value.match(/(?<=message<)\d+/g))].join();
+const bytesOf = ({ name, description = "", inputSchema }: Tool): number =>
+  Buffer.byteLength(name + description + JSON.stringify(inputSchema));
+
+/** Each message, added instruction and loaded tool has a mark, by which the model can say what it knows. */
+const marksIn = (value: string): string[] => [...new Set(value.match(/\b(message|rule|tool)<\d+>/g))].sort();
+const describeKnown = (value: string): string => `Known: ${marksIn(value).join().replaceAll(/[<>]/g, "")}.`;
 
 /** `openerFor` is given the stand-in's address, and returns a function that opens a bridge on one state folder. */
 export async function playDay(turns: number, openerFor: (url: string) => () => Promise<HostBridge>): Promise<Day> {
-  const standIn = await startStandIn({ http2: true });
+  // A summary keeps the user's messages, and none of the notes about instructions and tools.
+  const summarizer: Summarizer = (entries) =>
+    marksIn(JSON.stringify(entries))
+      .filter((mark) => mark.startsWith("message"))
+      .join();
+  const standIn = await startStandIn({ http2: true, summarizer });
   try {
     const workday = new Workday(openerFor(standIn.url));
     standIn.script = (run) => workday.playModel(run);
     await workday.work(turns);
-    return workday.day;
+    const readBytes = standIn.requests.reduce((sum, run) => sum + run.newBytes, 0);
+    return { ...workday.day, readBytes, runs: standIn.requests.length };
   } finally {
     await standIn.close();
   }
 }
 
 class Workday {
-  readonly day: Day = { newBytes: 0, sentBytes: 0, runs: 0, runsNeeded: 0, wrongAnswers: 0 };
+  readonly day = { newBytes: 0, runsAllowed: 0, wrongAnswers: 0 };
   readonly #open: () => Promise<HostBridge>;
   #bridge?: HostBridge;
+  #run?: Run;
+  #model = MODEL;
+  #instructions = INSTRUCTIONS;
+  #tools: Tool[] = [];
   #messages: Message[] = [];
   /** Where each turn of the present branch starts. */
   #starts: number[] = [];
@@ -61,33 +86,35 @@ class Workday {
 
   constructor(open: () => Promise<HostBridge>) {
     this.#open = open;
+    this.day.newBytes += INSTRUCTIONS.length;
+    this.#addTools(...TOOLS);
   }
 
   async work(turns: number): Promise<void> {
     this.#bridge = await this.#open();
     const events = this.#events();
-    for (let round = 0; this.#turns < turns; round++) {
-      await this.#turn();
+    for (let round = 0, escapes = 0; this.#turns < turns; round++) {
+      const isDue = this.#turns >= (escapes + 0.5) * TURNS_PER_ESCAPE;
+      if (isDue) await this.#turn({ mishap: escapes++ % 2 ? "abort-in-tool" : "abort-late" }, 4);
+      else await this.#turn();
       if (this.#turns < turns) await events[round % events.length]?.();
     }
     await this.#bridge.close();
   }
 
-  /** It answers with the user's messages that it knows of, so that a wrong history shows. */
+  /** It answers with the marks that it knows of, so that a wrong view shows. */
   async playModel(run: Run): Promise<void> {
     const { calls, mishap, abort } = this.#next;
     this.#next = { calls };
-    this.day.runs++;
-    this.day.sentBytes += Buffer.byteLength(run.prompt);
+    this.#run = run;
     if (mishap === "failure") return run.fail("unavailable");
     if (mishap === "abort-early") abort?.();
     if (mishap === "abort-early") return run.ended;
     while (this.#next.calls > 0) {
       this.#next.calls--;
-      const result = await run.callTool("read", { filePath: "a.txt" });
-      this.day.sentBytes += Buffer.byteLength(result.text);
+      await run.callTool("read", { filePath: "a.txt" });
     }
-    run.text(`Known: ${messageIdsIn([...run.history.map((entry) => entry.text), run.prompt].join())}. `);
+    run.text(`${describeKnown(run.view.text)} `);
     if (mishap === "abort-late") return run.ended;
     run.text(ANSWER);
   }
@@ -109,7 +136,12 @@ class Workday {
       () => this.#turn({ mishap: "failure" }),
       after(() => this.#visitOtherBranch()),
       () => this.#turn({ plugin: "note" }),
-      () => this.#turn({ mishap: "abort-late" }),
+      () => this.#turn({ mishap: "abort-late" }, 0),
+      () => this.#turn({ interruption: () => this.#loadTools() }, 3),
+      () => this.#planFirst(),
+      () => this.#turn({ interruption: () => (this.#model = this.#model === MODEL ? OTHER_MODEL : MODEL) }, 3),
+      after(() => this.#addInstruction()),
+      () => this.#turn({ interruption: () => this.#dropConnection() }, 3),
       after(() => this.#blankOldResults()),
       () => this.#turn({ plugin: "footer" }),
       after(async () => {
@@ -118,6 +150,39 @@ class Workday {
         this.#undo(2);
       }),
     ];
+  }
+
+  #addTools(...tools: Tool[]): void {
+    this.#tools = [...this.#tools, ...tools];
+    for (const tool of tools) this.day.newBytes += bytesOf(tool);
+  }
+
+  #loadTools(): void {
+    for (const { inputSchema, description } of TOOLS.slice(0, 2)) {
+      const number = this.#tools.length;
+      this.#addTools({ name: `loaded_${number}`, description: `tool<${number}> ${description}`, inputSchema });
+    }
+  }
+
+  #addInstruction(): void {
+    const line = `\nrule<${this.#turns}> Keep each commit small, and run the formatter first.`;
+    this.#instructions += line;
+    this.day.newBytes += line.length;
+  }
+
+  /** Plan mode brings instructions and a tool of its own, and both go when the plan is approved in mid-turn. */
+  async #planFirst(): Promise<void> {
+    const [instructions, tools] = [this.#instructions, this.#tools];
+    this.#instructions += `\n${PLAN_MODE}`;
+    this.day.newBytes += PLAN_MODE.length;
+    this.#addTools({ name: "leave_plan_mode", description: "Asks for approval. ".repeat(40), inputSchema: {} });
+    await this.#turn({ interruption: () => ([this.#instructions, this.#tools] = [instructions, tools]) }, 3);
+  }
+
+  /** The tool goes on for long enough that the bridge has noticed. */
+  async #dropConnection(): Promise<void> {
+    this.#run?.drop();
+    await sleep(200);
   }
 
   #undo(turns: number): void {
@@ -156,27 +221,30 @@ class Workday {
     this.#turns++;
     this.#starts.push(this.#messages.length);
     this.#messages = [...this.#messages, message];
-    this.#next = { calls: twist.mishap === "abort-late" ? 0 : calls, mishap: twist.mishap, abort: () => abort.abort() };
+    this.#next = { calls, mishap: twist.mishap, abort: () => abort.abort() };
     this.day.newBytes += Buffer.byteLength((message.content[0] as { text: string }).text);
     this.day.newBytes += twist.plugin === "part" ? NOTE.length : 0;
-    this.day.runsNeeded += twist.mishap === "failure" ? 2 : 1;
+    this.day.runsAllowed += twist.mishap === "failure" || twist.interruption ? 2 : 1;
     for (let step = 0; ; step++) {
       const reply = await this.#step(message, twist, abort);
       const call = reply.content.find((part) => part.type === "tool-call");
       this.#messages.push(reply);
       if (!call) return;
       if (twist.asksDuringTool && step === 0) await this.#askDuring(call);
-      const output = `${this.#turns}.${step}\n${RESULT}`;
+      if (step === 1) await twist.interruption?.();
+      const isAborted = twist.mishap === "abort-in-tool" && step === calls - 1;
+      const output = isAborted ? "The user aborted this call." : `${this.#turns}.${step}\n${RESULT}`;
       this.day.newBytes += output.length;
       this.#messages.push({ role: "tool", callId: call.id, content: [text(output)] });
+      if (isAborted) return this.#bridge?.release(`day-${this.#session}`);
     }
   }
 
   async #askDuring({ id }: ToolCall): Promise<void> {
-    const [messages, next] = [this.#messages, this.#next];
+    const [messages, next, run] = [this.#messages, this.#next, this.#run];
     this.#messages = [...messages, { role: "tool", callId: id, content: [text("[No result yet]")] }];
     await this.#aside({ options: { kind: "side" } });
-    [this.#messages, this.#next] = [messages, next];
+    [this.#messages, this.#next, this.#run] = [messages, next, run];
   }
 
   async #step(newest: UserMessage, twist: Twist, abort: AbortController): Promise<AssistantMessage> {
@@ -184,7 +252,8 @@ class Workday {
     const messages = this.#messages.map((each) => (each === newest && twist.plugin === "part" ? withPart : each));
     if (twist.plugin === "note") messages.push(user(NOTE));
     if (twist.plugin === "note") this.day.newBytes += NOTE.length;
-    const request = { sessionId: `day-${this.#session}`, instructions: INSTRUCTIONS, tools: TOOLS, messages };
+    const [model, instructions, tools] = [this.#model, this.#instructions, this.#tools];
+    const request = { sessionId: `day-${this.#session}`, model, instructions, tools, messages };
     const calls: ToolCall[] = [];
     let said = "";
     for await (const event of this.#bridge?.step(request, abort.signal, twist.options) ?? []) {
@@ -193,8 +262,7 @@ class Workday {
       if (event.type === "text") said += event.delta;
       if (said && twist.mishap === "abort-late") abort.abort();
     }
-    const known = `Known: ${messageIdsIn(JSON.stringify(messages))}.`;
-    if (said && !said.startsWith(known)) this.day.wrongAnswers++;
+    if (said && !said.startsWith(describeKnown(JSON.stringify(request)))) this.day.wrongAnswers++;
     const footer = said && twist.plugin === "footer" ? [text("Checked by a plugin.")] : [];
     return { role: "assistant", content: [text(said), ...footer, ...calls] };
   }

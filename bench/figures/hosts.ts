@@ -5,8 +5,9 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import manifest from "../../package.json" with { type: "json" };
 import { OPENCODE_1, OPENCODE_2, PACKAGE_ROOT, prepareOpenCode } from "../../test/support/opencode-home.ts";
+import { type Body, countNewContent } from "../clients/content.ts";
 import { startInstantProvider } from "../instant-provider.ts";
-import { type Figure, interleave, type Samples, timed } from "../measure.ts";
+import { type Figure, firstRead, interleave, type Samples, timed } from "../measure.ts";
 import { DIST, type Env, printed, type Rig, stop } from "../rig.ts";
 import { checkDone, DELTA, fileFor, MODEL, PLAIN, promptFor, RESULT, type Turn } from "../work.ts";
 
@@ -22,6 +23,7 @@ const PASSWORD = "bench";
 const TITLED = { title: "Bench" };
 
 type Homes = Record<keyof Samples, Env>;
+type OnRequest = (body: Body) => void;
 type Call = <Answer>(path: string, body?: object) => Promise<Answer>;
 /** Plays a turn in a new session, and gives its time. */
 type PlayTurn = (turn: Turn) => Promise<number>;
@@ -42,9 +44,9 @@ function makeProject(rig: Rig): string {
   return project;
 }
 
-async function openCodeHomes(rig: Rig): Promise<Homes> {
+async function openCodeHomes(rig: Rig, onRequest?: OnRequest): Promise<Homes> {
   const [ours, floor] = [await usedHome(rig), rig.home()];
-  const options = { baseURL: await startInstantProvider(rig) };
+  const options = { baseURL: await startInstantProvider(rig, onRequest) };
   const instant = { npm: "@ai-sdk/openai-compatible", options, models: { [MODEL]: { tool_call: true } } };
   return {
     ours: { ...ours, ...prepareOpenCode(ours.HOME, { model: `cursor/${MODEL}` }) },
@@ -69,8 +71,8 @@ function install(rig: Rig): string {
 }
 
 /** `provider` is the one whose model is selected where anycursor is installed. */
-async function piHomes(rig: Rig, provider: "cursor" | "instant" = "cursor"): Promise<Homes> {
-  const baseUrl = await startInstantProvider(rig);
+async function piHomes(rig: Rig, provider: "cursor" | "instant" = "cursor", onRequest?: OnRequest): Promise<Homes> {
+  const baseUrl = await startInstantProvider(rig, onRequest);
   const instant = { baseUrl, api: "openai-completions", apiKey: "unused", models: [{ id: MODEL }] };
   const prepare = (env: ReturnType<Rig["home"]>, settings: object, providers: object): Env => {
     const folder = join(env.HOME, ".pi", "agent");
@@ -198,7 +200,26 @@ function piLoad(title: string, provider: "cursor" | "instant"): Figure {
   };
 }
 
+function firstReadIn(
+  host: string,
+  homesFor: (rig: Rig, onRequest: OnRequest) => Promise<Homes>,
+  [command = "", ...args]: string[],
+): Figure {
+  return firstRead(host, async (rig) => {
+    const bodies: Body[] = [];
+    const homes = await homesFor(rig, (body) => bodies.push(body));
+    for (const env of Object.values(homes)) await firstAnswer(rig, command, args, env);
+    return countNewContent(bodies);
+  });
+}
+
 export const HOST_FIGURES: Record<string, Figure> = {
+  "opencode-2-first-read": firstReadIn("OpenCode 2", openCodeHomes, [OPENCODE_2, "run", "--title", "Bench"]),
+  "pi-first-read": firstReadIn("pi", (rig, onRequest) => piHomes(rig, "cursor", onRequest), [
+    process.execPath,
+    PI,
+    "-p",
+  ]),
   "opencode-2-step": toolStep("Tool step in OpenCode 2", serveOpenCode2),
   "opencode-step": toolStep("Tool step in OpenCode 1", serveOpenCode1),
   "plugin-load": {

@@ -84,7 +84,7 @@ function kilobytesUnder(folder: string): number {
 
 export const WORKDAY_FIGURES: Record<string, Figure> = {
   workday: {
-    title: `Sent to Cursor in a day of ${TURNS_A_DAY} turns, with undos, forks, aborts, side questions and plugins`,
+    title: `Read by the model in a scripted day of ${TURNS_A_DAY} turns`,
     floor: "the day's new content",
     unit: "kB",
     target: 1.05,
@@ -93,9 +93,10 @@ export const WORKDAY_FIGURES: Record<string, Figure> = {
         const env = rig.home(url);
         return () => openIn(rig, env);
       });
-      if (day.wrongAnswers > 0) throw new Error(`${day.wrongAnswers} answers rested on a wrong history.`);
-      if (day.runs !== day.runsNeeded) throw new Error(`The day took ${day.runs} runs, and needs ${day.runsNeeded}.`);
-      return { ours: [day.sentBytes / 1000], floor: [day.newBytes / 1000] };
+      if (day.wrongAnswers > 0) throw new Error(`${day.wrongAnswers} answers rested on a wrong view.`);
+      if (day.runs > day.runsAllowed)
+        throw new Error(`The day took ${day.runs} runs, and needs at most ${day.runsAllowed}.`);
+      return { ours: [day.readBytes / 1000], floor: [day.newBytes / 1000] };
     },
   },
   rewind: rewindFigure(`First token after an undo, ${TURNS_BEFORE_REWIND} turns into a conversation`, 0),

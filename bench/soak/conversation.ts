@@ -2,11 +2,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ContentPart, Message } from "../../src/contract/step.ts";
 import type { Door, Reply, Step } from "./doors.ts";
-import { answerTo, type Order, state, toMessage } from "./facts.ts";
+import { answerTo, type Order, ruleFact, state, toMessage } from "./facts.ts";
 
 /** What dropped connections and killed engines may cost a step. Any other failure is a fault. */
 const EXPECTED_FAILURES = ["connection-lost", "engine-stopped"];
 const MAX_ATTEMPTS = 8;
+/** With this before it, an edit of the last line leaves most of the instructions as they were. */
+const STANDING = `${"Follow the conventions of the project. ".repeat(20)}\n`;
 
 interface Manner {
   isSummary?: boolean;
@@ -22,7 +24,7 @@ export class Conversation {
   readonly #number: number;
   #door: Door;
   readonly #count: (what: string) => void;
-  readonly #instructions: string;
+  #instructions: string;
   #messages: Message[] = [];
   #turns = 0;
 
@@ -30,7 +32,7 @@ export class Conversation {
     this.#number = number;
     this.#door = door;
     this.#count = count;
-    this.#instructions = state(`${number}.rule`);
+    this.#instructions = STANDING + state(ruleFact(number));
   }
 
   /** Rejects at the first thing that is wrong. */
@@ -51,7 +53,21 @@ export class Conversation {
   }
 
   #twists(): Record<string, () => Promise<unknown>> {
+    const editInstructions = (): Promise<void> => {
+      this.#instructions = STANDING + state(ruleFact(this.#number, true));
+      return this.#turn({ calls: 1 });
+    };
     return {
+      "edited instructions": editInstructions,
+      "edited instructions, then an undo": async () => {
+        const { length } = this.#messages;
+        await editInstructions();
+        this.#messages.length = length;
+      },
+      "edited instructions, then a compaction by Cursor": async () => {
+        await editInstructions();
+        await this.#turn({ calls: 1, event: "summarise" });
+      },
       "compactions by the host": async () => {
         await this.#turn({}, { isSummary: true });
         this.#messages = [{ role: "user", content: saying(state(`${this.#number}.summary`)) }];

@@ -1,5 +1,6 @@
 // How a wrong or crossed answer shows. Each instruction, message and tool result holds a fact of its own, and the model
-// answers with all the facts that it was given. So an answer is right only if Cursor got exactly the host's history.
+// answers with all the facts that it was given. So an answer is right only if the model's view holds exactly
+// the host's history and its present instructions.
 
 /** What a user's message asks of the model. */
 export interface Order {
@@ -15,8 +16,13 @@ export interface Order {
 export const state = (fact: string): string => `fact<${fact}>`;
 export const toMessage = (order: Order): string => `${state(order.fact)} order<${JSON.stringify(order)}>`;
 
+/** The fact of a conversation's instructions. Once they are edited, the model still has the first ones in its rule. */
+export const ruleFact = (conversation: number, isEdited = false): string =>
+  `${conversation}.rule${isEdited ? "-2" : ""}`;
+
 export function factsIn(text: string): string[] {
-  return [...new Set(text.match(/(?<=fact<)[^>]+/g))].sort();
+  const facts = new Set(text.match(/(?<=fact<)[^>]+/g));
+  return [...facts].filter((fact) => !facts.has(`${fact}-2`)).sort();
 }
 
 export function lastOrderIn(text: string): Order {

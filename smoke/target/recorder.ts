@@ -49,7 +49,7 @@ export class Recorder {
   async waitFor({ shows, hides = [] }: Expectation, signal: AbortSignal): Promise<number | undefined> {
     let mark: number | undefined;
     await this.#until(() => {
-      const screen = this.#screen();
+      const screen = this.screen();
       const isThere = (pattern: RegExp): boolean => pattern.test(screen);
       const isWhole = !this.#terminal.modes.synchronizedOutputMode;
       if (isWhole && shows.every(isThere) && !hides.some(isThere)) mark = this.#parsed;
@@ -72,7 +72,7 @@ export class Recorder {
     while (!holds() && !signal.aborted) await once(this.#changes, "change", { signal }).catch(() => {});
   }
 
-  #screen(): string {
+  screen(): string {
     const { active } = this.#terminal.buffer;
     const line = (row: number): string => active.getLine(row)?.translateToString(true).trimEnd() ?? "";
     return Array.from({ length: active.length }, (_, row) => line(row)).join("\n");

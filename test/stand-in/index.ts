@@ -84,11 +84,11 @@ export async function startStandIn({
   const tunnels = new Tunnels();
   const tokens = new Tokens();
   const logins = new Logins();
-  const prepared: Run[] = [];
+  const prepared = new WeakSet<Run>();
   const events = new EventEmitter<{ prepared: [] }>().setMaxListeners(0);
 
   function startScript(run: Run): unknown {
-    prepared.push(run);
+    prepared.add(run);
     events.emit("prepared");
     return standIn.script(run);
   }
@@ -166,7 +166,7 @@ export async function startStandIn({
     openRuns: () => standIn.requests.filter((run) => !run.signal.aborted),
     async waitForRun(predicate = () => true) {
       for (;;) {
-        const run = prepared.find((candidate) => predicate(candidate));
+        const run = standIn.requests.find((candidate) => prepared.has(candidate) && predicate(candidate));
         if (run) return run;
         await once(events, "prepared");
       }

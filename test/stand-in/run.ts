@@ -115,9 +115,9 @@ export class Run extends RunRecord {
     return this.#conversation.view;
   }
 
-  /** Whether this run opened the agent, so that its rule and tools are the ones that the model reads. */
-  get isFirstTurn(): boolean {
-    return this.#conversation.isFirstTurn;
+  /** What the model has had to read for the first time in this run. For a new agent, that includes the rule and tools. */
+  get newBytes(): number {
+    return this.view.addedBytes + (this.#conversation.isFirstTurn ? Buffer.byteLength(this.view.firstMessage) : 0);
   }
 
   get blobsFetched(): number {

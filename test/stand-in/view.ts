@@ -50,6 +50,8 @@ export class View {
   compactions = 0;
   /** Whether Cursor has cut off the end of a message in this run, which it tells nobody. */
   wasCut = false;
+  /** The messages and results that have come in this run, without what the model wrote itself. */
+  addedBytes = 0;
   #tokens: number;
 
   constructor(firstMessage: string, stored: HistoryEntry[], window: number) {
@@ -81,6 +83,7 @@ export class View {
   add(...entries: HistoryEntry[]): void {
     this.entries.push(...entries);
     this.#tokens += tokensOf(entries);
+    for (const { role, text = "" } of entries) this.addedBytes += role === "assistant" ? 0 : Buffer.byteLength(text);
   }
 
   replace(entries: HistoryEntry[]): void {
