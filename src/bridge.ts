@@ -27,8 +27,8 @@ import type { Bridge } from "./public-bridge.ts";
 import { Budget } from "./spend/budget.ts";
 import { Meter } from "./spend/meter.ts";
 import { withMeter } from "./spend/metered-backend.ts";
-import { forgetSession } from "./state/forget.ts";
-import type { Labels } from "./state/labels.ts";
+import { forgetResponse, forgetSession } from "./state/forget.ts";
+import { addLabels, type Labels } from "./state/labels.ts";
 import { pruneIfDue } from "./state/prune.ts";
 import { FileRecordStore } from "./state/record-store.ts";
 import { isFolder } from "./system/files.ts";
@@ -57,6 +57,8 @@ export interface HostBridge extends Bridge {
   /** The backend that the bridge's own sign-in leads to just now. Look up its label and traits in `BACKENDS`. */
   backend: () => BackendName;
   account: Account;
+  /** Deletes every agent that has the text of one of the HTTP server's responses. Resolves with whether there was any. */
+  forgetResponse(id: string): Promise<boolean>;
   /** Each call is about the bridge's own sign-in, unless it is given another key. */
   catalog: {
     read(apiKey?: string): KnownCatalog;
@@ -136,7 +138,7 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
     }
     try {
       const client = extra?.client ?? options.client;
-      yield* core.step({ ...resolved, ...extra, client }, signal ?? new AbortController().signal);
+      yield* core.step(withLabelling({ ...resolved, ...extra, client }), signal ?? new AbortController().signal);
     } finally {
       // After the step, so that the conversation in hand is never the oldest.
       pruning ??= pruneIfDue(paths, closing.signal).finally(() => (pruning = undefined));
@@ -149,11 +151,7 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
     warmUp: (apiKey = ownKey) => backends.warmUp(apiKey),
     models: () => listModels(cache.read(ownKey).models, { fast: settings.fast }),
     release: (sessionId) => core.release(sessionId),
-    forget: (sessionId) => {
-      // This also reaches an agent that another process holds.
-      forgetSession(paths.conversations, sessionId);
-      return core.forget(sessionId);
-    },
+    ...forgettingIn(paths, core),
     close: async () => {
       await core.close();
       closing.abort();
@@ -172,6 +170,28 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
       meter,
     }),
     log,
+  };
+}
+
+function withLabelling({ labels, ...request }: ResolvedRequest & HostStepOptions): ResolvedRequest {
+  const { project = request.workspace, sessionLabel: session = request.sessionId, parentSession } = request;
+  const sessions = [session, parentSession].filter((id) => id !== undefined);
+  const all = { ...labels, projects: project ? [project] : [], sessions, responses: labels?.responses ?? [] };
+  return { ...request, onAgent: ({ home }) => addLabels(home, all) };
+}
+
+/** What is stored goes first, which also reaches an agent that another process holds. The core then stops its own runs. */
+function forgettingIn({ conversations }: Paths, core: Core): Pick<HostBridge, "forget" | "forgetResponse"> {
+  return {
+    forget: async (sessionId) => {
+      forgetSession(conversations, sessionId);
+      await core.forget(sessionId);
+    },
+    forgetResponse: async (id) => {
+      const homes = forgetResponse(conversations, id);
+      await core.forgetAgents(homes);
+      return homes.length > 0;
+    },
   };
 }
 

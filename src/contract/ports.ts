@@ -46,6 +46,8 @@ export interface StepOptions {
   parentSession?: string;
   /** Lets Cursor use its own web search in this run, and none of its other tools. */
   webSearch?: boolean;
+  /** Called before one of the conversation's agents is sent anything. */
+  onAgent?: (agent: AgentAddress) => void;
 }
 
 /** Why a run's model calls are made, for the ledger. It holds none of the user's text. */

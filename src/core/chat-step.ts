@@ -203,6 +203,7 @@ export class ChatStep {
     }
     this.#plan = plan;
     this.#logPlan(plan, turn);
+    this.#step.request.onAgent?.(turn.agent);
     turn.resume(this.#step, delivery.results, delivery.steer, delivery.told);
     return turn.run;
   }
@@ -216,6 +217,7 @@ export class ChatStep {
     const isNews = start.kind === "remainder" || (plan.action === "catch-up" && this.#turn?.record.state === "idle");
     const resent = !isNews && [...start.restated, ...start.fresh].some(({ role }) => role !== "user");
     const turn = this.#turn ?? conversations.create(history, constraints);
+    request.onAgent?.(turn.agent);
     if (plan.action === "fork") turn.inherit(plan.path, read);
     this.#turn = turn;
     this.#plan = plan;

@@ -118,6 +118,16 @@ export class Conversations {
     return this.#release(keys, "its session was forgotten");
   }
 
+  /** Like `forget`, for the turns that this process holds on these agents. */
+  async forgetAgents(homes: string[]): Promise<void> {
+    const turns = [...this.#turns].filter(({ agent }) => homes.includes(agent.home));
+    for (const turn of turns) {
+      turn.discard = true;
+      if (turn.state === "parked") this.#releaseTurn(turn, "its text was deleted");
+    }
+    await Promise.all(turns.filter(({ state }) => state === "closing").map((turn) => turn.close()));
+  }
+
   async closeAll(): Promise<void> {
     await Promise.all([...this.#turns].map((turn) => this.close(turn)));
   }

@@ -67,6 +67,10 @@ export class Core {
     return this.#context.conversations.forget(sessionKey(sessionId));
   }
 
+  forgetAgents(homes: string[]): Promise<void> {
+    return this.#context.conversations.forgetAgents(homes);
+  }
+
   async close(): Promise<void> {
     this.#isClosed = true;
     this.#failures.clear();

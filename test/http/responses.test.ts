@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
+import { textUnder } from "../delegation/support.ts";
 import { PNG, ruleOf } from "../support/world.ts";
 import { openAi } from "./clients.ts";
 import { checkReplyTypes } from "./reply-types.ts";
-import { eventsIn, ROUTES, useServer } from "./server.ts";
+import { eventsIn, launchForTest, ROUTES, useServer } from "./server.ts";
 
 const server = useServer();
 checkReplyTypes();
@@ -110,6 +111,30 @@ test("a stored response can be retrieved until it is deleted, and tokens are cou
   await expect(api().delete(response.id)).rejects.toMatchObject({ status: 404 });
   expect(await api().inputTokens.count({ model, input: "a".repeat(400) })).toMatchObject({ input_tokens: 100 });
   expect(server.runs()).toHaveLength(1);
+});
+
+test("deleting a response takes its text off the disk, from a parked run and from later responses too", async () => {
+  const isStored = (text) => textUnder(server.world.state).includes(text);
+  const tools = [{ type: "function", name: "read" }];
+  const first = await create({ input: "CALL read {}\nCALL read {}\nTEXT Next\nCALL read {}", tools });
+  const results = first.output.map(({ call_id }) => ({ type: "function_call_output", call_id, output: "secret-a" }));
+  const parked = await create({ previous_response_id: first.id, input: results, tools });
+  await create({ input: "secret-other" });
+  await expect.poll(() => isStored("secret-a")).toBe(true);
+  await api().delete(parked.id);
+  expect([isStored("secret-a"), isStored("secret-other")]).toEqual([false, true]);
+
+  const opening = await create({ input: "secret-b" });
+  const later = await create({ previous_response_id: opening.id, input: "Stays" });
+  const branch = await create({ previous_response_id: opening.id, input: "Branch" });
+  await api().delete(opening.id);
+  const last = await create({ previous_response_id: later.id, input: "secret-c" });
+  expect([isStored("secret-b"), server.runs().at(-1).view.text]).toEqual([false, expect.stringContaining("Stays")]);
+  expect((await api().retrieve(branch.id)).id).toBe(branch.id);
+
+  const restarted = await launchForTest(server.world);
+  await openAi(restarted.url).responses.delete(last.id);
+  expect(isStored("secret-c")).toBe(false);
 });
 
 const PLANS = [

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
-import { configFile, inBothOpenCodes } from "../support/opencode.ts";
+import { configFile, inBothOpenCodes, runOpenCode } from "../support/opencode.ts";
 import { startOtherProvider } from "../support/other-provider.ts";
 
 const { forOpenCode: provider } = await startOtherProvider();
@@ -130,6 +130,19 @@ inBothOpenCodes(
       await Promise.all([idle.remove(), parked.remove()]);
       await expect.poll(shared.world.agentFolders).toEqual(before);
       await shared.standIn.requests[1].ended;
+    });
+
+    test("a session that is deleted by the command loses its state, and no other session does", async () => {
+      await (await open()).say("Kept");
+      const before = shared.world.agentFolders();
+      const doomed = await open();
+      await doomed.say("Doomed");
+      const options = { ...shared.options, cwd: project.folder };
+      expect((await runOpenCode(shared.world, ["session", "delete", doomed.id], options)).code).toBe(0);
+      // OpenCode 2 loads no plugin for that command, so the loss is noticed when it next opens a project.
+      await (await shared.opencode.session(shared.world.project().folder)).say("Elsewhere");
+      await expect.poll(() => shared.world.agentFolders().length).toBe(before.length + 1);
+      expect(shared.world.agentFolders()).toEqual(expect.arrayContaining(before));
     });
   },
   () => ({ config }),

@@ -1,3 +1,4 @@
+import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { HELPER, isSummary, setUpPi } from "../support/pi.ts";
 import { isAlive } from "../support/world.ts";
@@ -138,7 +139,7 @@ test("a note that another extension adds to the end of each request reaches the 
   }
 });
 
-test("/new stops a parked run and its engine, while /resume and /reload go on with the same agent", async () => {
+test("/new stops a parked run and its engine, while /resume and /reload go on with the same agent, until its session is deleted", async () => {
   const { pi, hold, standIn, world } = await open();
   await pi.say("One");
   const { sessionFile } = await pi.send("get_state");
@@ -158,6 +159,14 @@ test("/new stops a parked run and its engine, while /resume and /reload go on wi
   expect(own.map(({ prompt }) => prompt)).toEqual(["One", "Two", "Three"]);
   expect(world.engines().filter(isAlive)).toHaveLength(1);
   expect([pi.stderr(), pi.ofType("extension_error")]).toEqual(["", []]);
+
+  // pi deletes a session by removing its file, and tells no extension.
+  await pi.send("new_session");
+  const before = world.agentFolders();
+  rmSync(sessionFile);
+  await pi.quit();
+  const deleted = before.filter((folder) => !world.agentFolders().includes(folder));
+  expect([before.length, deleted]).toEqual([2, [expect.stringContaining(conversationId)]]);
 });
 
 test("another extension's question leaves a parked run alone, and pi's death in a tool is survived", async () => {

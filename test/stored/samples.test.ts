@@ -9,7 +9,7 @@ import { drawCard } from "../../dist/hosts/pi/card-view.js";
 import { reportBy } from "../../dist/spend/report.js";
 import { assistant, chat, setUp, user } from "../support/bridge.ts";
 import { runCommand } from "../support/command.ts";
-import { writeFiles } from "../support/world.ts";
+import { filesUnder, writeFiles } from "../support/world.ts";
 import { readSample, sampleNames, WORKSPACE } from "./sample.ts";
 
 test("the sample of the first formats is among them", () => expect(sampleNames()).toContain("v1"));
@@ -49,6 +49,33 @@ test.each(sampleNames())("the state in sample %s opens", async (name) => {
   const handle = /task-\w+/.exec(find(/task\.json$/))[0];
   const followUp = await runCommand(world, ["delegate", "--cwd", world.project().folder, "--handle", handle, "Next"]);
   expect([followUp.code, standIn.requests[1].prompt]).toEqual([0, expect.stringMatching(/\nDelegated\.\n.*Next$/s)]);
+});
+
+test.each([
+  // The first release noted no project but a task's.
+  [
+    "v1",
+    [
+      { conversations: 1, tasks: 1 },
+      { conversations: 2, tasks: 0, sessions: [] },
+    ],
+  ],
+  [
+    "v2",
+    [
+      { conversations: 1, tasks: 1 },
+      { project: WORKSPACE, sessions: expect.arrayContaining(["sdk"]) },
+    ],
+  ],
+])("forget lists what sample %s stored, and deletes it", async (name, projects) => {
+  const { world } = await setUp();
+  writeFiles(world.home, readSample(name, world.root));
+  const listed = JSON.parse((await runCommand(world, ["forget", "--json"])).stdout);
+  expect(listed).toEqual(expect.arrayContaining(projects.map((project) => expect.objectContaining(project))));
+  await runCommand(world, ["forget", "--session", "sdk"]);
+  expect(world.agentFolders()).toHaveLength(2);
+  await runCommand(world, ["forget", "--all"]);
+  expect(["conversations", "delegations"].flatMap((folder) => filesUnder(join(world.state, folder)))).toEqual([]);
 });
 
 test("version 1 of a card in a host's session opens", () => {

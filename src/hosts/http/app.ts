@@ -54,7 +54,7 @@ const PREFIXES = ["/v1", "", "/v1/v1"];
 
 export function createListener(options: AppOptions): RequestListener {
   // The first one answers a client that no other recognises.
-  const protocols: Protocols = [chatProtocol(), responsesProtocol(), messagesProtocol()];
+  const protocols: Protocols = [chatProtocol(), responsesProtocol(options.bridge), messagesProtocol()];
   const app = new Hono<Env>({ strict: false });
   addRoutes(app, protocols, options);
   app.onError((thrown, call) => refuse(call, thrown, protocolOf(call, protocols), options.log));
@@ -152,7 +152,7 @@ async function handle(call: Call, route: Route, answerer: Answerer, substitutes?
   const { client, requestId, summary } = call.var;
   const body = route.method === "POST" ? await readBody(incoming) : undefined;
   const header = (name: string): string | undefined => call.req.header(name);
-  const outcome = route.handle({ body, id: call.req.param("id") ?? "", requestId, client, header });
+  const outcome = await route.handle({ body, id: call.req.param("id") ?? "", requestId, client, header });
   if ("json" in outcome) return call.json(outcome.json);
   const substitute = client.isSubagent ? substitutes?.for(outcome.job.request.model) : undefined;
   if (substitute) outcome.job.request.model = substitute.model;

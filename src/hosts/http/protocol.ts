@@ -19,7 +19,7 @@ export interface Route {
   /** Without the `/v1` in front. It may have an `:id`. */
   path: string;
   /** Gives either the whole reply, or a job for the model and the writer of its reply. */
-  handle(request: RouteRequest): { json: object } | { job: Job; writer: ReplyWriter };
+  handle(request: RouteRequest): { json: object } | Promise<{ json: object }> | { job: Job; writer: ReplyWriter };
 }
 
 interface RouteRequest {

@@ -1,4 +1,5 @@
 // OpenAI's Responses, which is also the Open Responses specification.
+import type { HostBridge } from "../../../bridge.ts";
 import { estimateRequest } from "../../../contract/tokens.ts";
 import { HttpError } from "../errors.ts";
 import { OPENAI } from "../openai.ts";
@@ -7,7 +8,7 @@ import { ResponseStore } from "./store.ts";
 import { CompactedReply, ResponsesReply } from "./to-reply.ts";
 import { type ResponsesJob, toResponsesJob } from "./to-request.ts";
 
-export function responsesProtocol(): Protocol {
+export function responsesProtocol(bridge: Pick<HostBridge, "forgetResponse">): Protocol {
   const store = new ResponseStore();
   const withSources = (job: ResponsesJob, writer: ResponsesReply): { job: Job; writer: ResponsesReply } => ({
     job: { ...job, responses: [...store.sourcesOf(job.items), ...(job.store ? [writer.id] : [])] },
@@ -25,9 +26,11 @@ export function responsesProtocol(): Protocol {
     json: { object: "response.input_tokens", input_tokens: estimateRequest(toResponsesJob(body, store).request) },
   });
   const retrieve: Route["handle"] = ({ id }) => ({ json: store.response(id) ?? notStored() });
-  const remove: Route["handle"] = ({ id }) => ({
-    json: store.delete(id) ? { id, object: "response.deleted", deleted: true } : notStored(),
-  });
+  const remove: Route["handle"] = async ({ id }) => {
+    // Cursor's copy on disk outlasts the response itself, which is only in memory.
+    const [wasInMemory, wasOnDisk] = [store.delete(id), await bridge.forgetResponse(id)];
+    return { json: wasInMemory || wasOnDisk ? { id, object: "response.deleted", deleted: true } : notStored() };
+  };
   return {
     ...OPENAI,
     routes: [

@@ -1,6 +1,9 @@
 // The plugin in OpenCode 2. Its background service runs this once for each project that is open.
+import { hostname } from "node:os";
 import type { Plugin } from "@opencode/plugin";
+import { sessionsIn } from "../../../state/labels.ts";
 import { restoreOwnVariables } from "../../../system/own-variables.ts";
+import { type Environment, xdgFolder } from "../../../system/paths.ts";
 import { PROVIDER_ID } from "../../provider.ts";
 import { type Labels, toHeaders } from "../labels.ts";
 import { createLanguageModel } from "../language-model.ts";
@@ -23,7 +26,8 @@ const MAX_ATTEMPTS = 6;
 export async function startInOpenCode2(context: Context, entry: string): Promise<() => Promise<void>> {
   const parentOf = async (sessionID: string): Promise<string | undefined> =>
     (await context.session.get({ sessionID })).parentID;
-  const project = new Project(context.location.directory, { name: "OpenCode", parentOf });
+  const sessionStore = nameDatabase(process.env);
+  const project = new Project(context.location.directory, { name: "OpenCode", parentOf, sessionStore });
   project.applyOptions(context.options);
   await addSignIn(context, project);
   await readSignIn(context, project);
@@ -34,6 +38,7 @@ export async function startInOpenCode2(context: Context, entry: string): Promise
   await addCursorCommand(context, project);
   await context.shell.hook("create.before", ({ env }) => void Object.assign(env, restoreOwnVariables(env)));
   inBackground(picker.refresh());
+  inBackground(forgetDeleted(context, project, sessionStore));
   // OpenCode ends the subscription when it unloads the plugin.
   inBackground(followEvents(context, project, picker));
   return () => project.close();
@@ -105,6 +110,20 @@ async function followEvents(context: Context, project: Project, picker: Picker):
         // The turn may have refreshed the list of models.
         inBackground(picker.update());
     }
+  }
+}
+
+/** Another OpenCode, as in a container, may share our state and have other sessions. */
+function nameDatabase(env: Environment): string {
+  return JSON.stringify([hostname(), xdgFolder(env, "DATA", "opencode"), env.OPENCODE_DB]);
+}
+
+/** No plugin hears of a session that is deleted while its project is not open, as by `opencode session delete`. */
+async function forgetDeleted(context: Context, project: Project, sessionStore: string): Promise<void> {
+  for (const sessionID of sessionsIn(project.paths.conversations, sessionStore)) {
+    await context.session.get({ sessionID }).catch(async (error: unknown) => {
+      if (error instanceof Error && error.name === "Session.NotFoundError") await project.forget(sessionID);
+    });
   }
 }
 
