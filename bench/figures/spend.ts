@@ -5,8 +5,9 @@ import { dirname, join } from "node:path";
 import { Budget } from "../../src/spend/budget.ts";
 import { formatDollars } from "../../src/spend/format.ts";
 import { Meter } from "../../src/spend/meter.ts";
+import { TodaysSpend } from "../../src/spend/today.ts";
 import { appendLine, dayOf, fileOfDay, firstOfLast, LINE_FORMAT, type LedgerLine } from "../../src/state/ledger.ts";
-import { readSessionSpend, recordCall, TodaysSpend } from "../../src/state/ledger-totals.ts";
+import { readSessionSpend, recordCall } from "../../src/state/ledger-totals.ts";
 import { findPaths } from "../../src/system/paths.ts";
 import { type Figure, interleave, timed } from "../measure.ts";
 import { DIST, type Env, type Rig } from "../rig.ts";
@@ -55,6 +56,9 @@ function checker(env: Env, isFirst: boolean): () => Promise<number> {
   const model = { id: MODEL, params: [] };
   const open = (): Meter => new Meter(usage, new Budget({}, env), () => {});
   let meter = open();
+  // Three other processes each have a call open, as this one has.
+  const parked = [{ model, usage: CALL, covers: "estimate" as const }];
+  for (const each of [meter, open(), open(), open()]) each.update(each, [], parked);
   return async () => {
     if (isFirst) meter = open();
     // Three processes have each made a call since the last step.

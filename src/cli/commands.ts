@@ -19,7 +19,7 @@ export interface CommandDescription {
 
 const option = (flags: string, description: string): Option => new Option(flags, description);
 const json = (description = "print JSON"): Option => option("--json", description);
-const model = (): Option => option("-m, --model <id>", "the model, such as composer-2.5 or gpt-5.5@1m");
+const model = (): Option => option("-m, --model <id>", "the model, such as composer-2.5 or grok-4.7");
 const cwd = (): Option => option("--cwd <folder>", "the folder that Cursor works in").default(".");
 
 function wholeNumber(min: number, max: number): (text: string) => number {
@@ -187,6 +187,11 @@ export const COMMANDS: CommandDescription[] = [
         .argParser(wholeNumber(1, 1000))
         .preset("20")
         .conflicts("by"),
+      option("--sort <order>", "list the latest turns, or the most expensive")
+        .choices(["time", "cost"])
+        .conflicts("by"),
+      option("--project <folder>", "only what was spent in this folder, or in one inside it"),
+      option("--session <id>", "only one session, with its subagents and tasks"),
       option("--billed", "ask Cursor what it really charged"),
       json(),
     ],

@@ -3,6 +3,7 @@ import { RETENTION_LABEL } from "../models/catalog.ts";
 import { describeChange } from "../models/changes.ts";
 import { PRICES_DATE } from "../models/facts.ts";
 import type { ModelInfo } from "../models/select.ts";
+import { formatPlan } from "../spend/format.ts";
 import { print, printJson, printTable } from "./output.ts";
 import { withBridge } from "./with-bridge.ts";
 
@@ -26,9 +27,14 @@ export function models({ json = false }: { json?: boolean }): Promise<void> {
   return withBridge((bridge) => {
     const list = bridge.models();
     if (json) return printJson(list);
-    printTable([["Model", "Context", "Input", "Cached", "Output", "Thinking levels", "Notes"], ...list.map(toRow)]);
+    printTable([
+      ["Model", "Plan", "Context", "Input", "Cached", "Output", "Thinking levels", "Notes"],
+      ...list.map(toRow),
+    ]);
     const { fetchedAt } = bridge.catalog.read();
     print(`\nList prices per million tokens, as of ${PRICES_DATE}; "-" is unknown.`);
+    print("included: It draws on your plan's own usage, and costs its list price only beyond that.");
+    print("paid: On the plans sold today, it costs its list price from the first request, out of prepaid credit.");
     for (const { label, meaning, appliesTo } of NOTES) if (list.some(appliesTo)) print(`${label}: ${meaning}`);
     const { label, traits } = BACKENDS[bridge.backend()];
     print(
@@ -43,7 +49,7 @@ function toRow(model: ModelInfo): string[] {
   const { id, window, levels, price } = model;
   const rates = [price?.input, price?.cacheRead, price?.output].map((rate) => (rate === undefined ? "-" : `$${rate}`));
   const notes = NOTES.filter(({ appliesTo }) => appliesTo(model)).map(({ label }) => label);
-  return [id, tokens(window), ...rates, levels.join(" "), notes.join(", ")];
+  return [id, formatPlan(model), tokens(window), ...rates, levels.join(" "), notes.join(", ")];
 }
 
 export function syncModels({ json = false }: { json?: boolean }): Promise<void> {

@@ -4,7 +4,7 @@ import { chooseBackend, chooseKey } from "../backends/registry.ts";
 import { DEFAULT_MODEL } from "../models/catalog.ts";
 import { CatalogCache } from "../models/catalog-cache.ts";
 import { findModel } from "../models/select.ts";
-import { formatSpend, formatTokens } from "../spend/format.ts";
+import { formatPlan, formatSpend, formatTokens } from "../spend/format.ts";
 import { latestCall, spendOfSession, spendToday } from "../spend/summary.ts";
 import { isObject, parseJson } from "../system/files.ts";
 import { findPaths } from "../system/paths.ts";
@@ -34,13 +34,19 @@ export async function statusLine(): Promise<void> {
   // In Claude Code's picker, an id that already has a window of a million tokens carries the suffix too.
   const model = findModel(catalog.models, id, settings) ?? findModel(catalog.models, id.replace("[1m]", ""), settings);
   const window = subject.window ?? model?.window;
+  const today = spendToday(paths, settings);
+  const { budget, paidBudget, counted } = today;
+  const paid = { dollars: today.paidDollars, unpricedCalls: today.unpricedPaidCalls };
   const parts = [
     model?.name ?? id,
+    formatPlan(model ?? { included: false }),
     used !== undefined &&
       window &&
       `${formatTokens(used)}/${formatTokens(window)} (${Math.round((used / window) * 100)}%)`,
     session && `session ${formatSpend(spendOfSession(paths, session))}`,
-    `today ${formatSpend(spendToday(paths, settings))}`,
+    `today ${formatSpend(today, { limit: budget, counted: counted.budget })}`,
+    (counted.paidBudget > 0 || Boolean(paidBudget)) &&
+      `paid today ${formatSpend(paid, { limit: paidBudget, counted: counted.paidBudget })}`,
   ];
   print(parts.filter(Boolean).join(" · ").replace(/\s+/g, " "));
 }

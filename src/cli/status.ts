@@ -3,6 +3,9 @@ import { describeSignIn } from "../backends/registry.ts";
 import type { HostBridge } from "../bridge.ts";
 import { toBridgeError } from "../contract/errors.ts";
 import { expiryWarning } from "../launch/account.ts";
+import { DEFAULT_MODEL } from "../models/catalog.ts";
+import { findModel } from "../models/select.ts";
+import { formatPlan } from "../spend/format.ts";
 import { describeToday, spendToday } from "../spend/summary.ts";
 import { dayOf } from "../state/ledger.ts";
 import { listOldWork } from "../state/prune.ts";
@@ -34,6 +37,8 @@ export async function status({ json = false }: { json?: boolean }): Promise<void
   await withBridge(async (bridge) => {
     const [account, servers] = await Promise.all([checkAccount(bridge, settings), findServers(paths)]);
     const oldTasks = listOldWork(paths);
+    const id = settings.model ?? DEFAULT_MODEL;
+    const model = { id, included: findModel(bridge.catalog.read().models, id)?.included ?? false };
     if (json) {
       const expiresAt = account.expiresAt === undefined ? undefined : new Date(account.expiresAt).toISOString();
       const today = spendToday(paths, settings);
@@ -41,6 +46,7 @@ export async function status({ json = false }: { json?: boolean }): Promise<void
         version: VERSION,
         account: { ...account, expiresAt },
         backend: bridge.backend(),
+        model,
         servers,
         today,
         oldTasks,
@@ -50,6 +56,7 @@ export async function status({ json = false }: { json?: boolean }): Promise<void
       `Account: ${describeAccount(account)}`,
       ...(account.source ? [`Key: from ${account.source}${describeExpiry(account)}`] : []),
       `Backend: ${label}`,
+      `Model: ${id} (${formatPlan(model)})`,
       ...(servers.length > 0 ? servers.map(describeServer) : ["not running"]).map((text) => `Server: ${text}`),
       ...describeToday(paths, settings),
       ...(oldTasks.length > 0 ? [`Tasks: ${describeOldTasks(oldTasks)}`] : []),

@@ -1,14 +1,27 @@
 // `anycursor usage`: the ledger as a table or as JSON.
-import { basename, sep } from "node:path";
+import { realpathSync } from "node:fs";
+import { basename, resolve, sep } from "node:path";
 import { styleText } from "node:util";
 import { type Billed, Charges } from "../spend/billed.ts";
 import { formatCalls, formatCount, formatDollars, formatShare } from "../spend/format.ts";
-import { type Field, type Report, reportBy, reportTurns, type Tally, type Turn } from "../spend/report.ts";
-import { dayOf, firstOfLast, type Totals } from "../state/ledger.ts";
+import {
+  type Field,
+  type GroupLabels,
+  type Report,
+  reportBy,
+  reportTurns,
+  type Tally,
+  type Totals,
+  type Turn,
+} from "../spend/report.ts";
+import { describeByPlan, describeLastWeek } from "../spend/summary.ts";
+import { dayOf, firstOfLast } from "../state/ledger.ts";
+import { attempt } from "../system/files.ts";
 import { findPaths, homeOf } from "../system/paths.ts";
 import { withoutControlCodes } from "../system/redact.ts";
 import { CLEAR_LINE, formatTable, print, printJson, printTable, tell } from "./output.ts";
 
+const DEFAULT_TURNS = 20;
 const BAR_WIDTH = 10;
 /** From one eighth of a cell to seven eighths. */
 const PARTIAL_BLOCKS = "▏▎▍▌▋▊▉";
@@ -17,6 +30,9 @@ interface UsageOptions {
   days: number;
   by?: Field;
   turns?: number;
+  sort?: "time" | "cost";
+  project?: string;
+  session?: string;
   billed?: boolean;
   json?: boolean;
 }
@@ -26,25 +42,41 @@ interface Column {
   cell(tally: Tally): string;
 }
 
-export async function usage({ days, by, turns, billed = false, json = false }: UsageOptions): Promise<void> {
+export async function usage({ days, by, turns, sort, project, session, billed, json }: UsageOptions): Promise<void> {
   const ledger = findPaths(process.env).usage;
   const first = firstOfLast(days);
+  const filter = { folders: project === undefined ? undefined : spellingsOf(project), session };
   const fields: Field[] = by ? [by] : ["day", "model"];
-  const report = turns ? reportTurns(ledger, first, turns) : reportBy(ledger, first, fields);
+  const limit = turns ?? (sort && DEFAULT_TURNS);
+  const report = limit
+    ? reportTurns(ledger, first, limit, { ...filter, sort })
+    : reportBy(ledger, first, fields, filter);
   if (report.unreadable > 0) {
     tell(`left out ${report.unreadable} of the ledger's lines, which cannot be read`);
   }
   const charges = billed && report.rows.length > 0 ? await fetchCharges(ledger, report.total) : undefined;
   if (json)
-    return printJson(report.rows.map(({ labels, tally }) => ({ ...labels, ...tally.totals, ...charges?.of(tally) })));
+    return printJson(report.rows.map(({ labels, tally }) => ({ ...labels, ...toJson(tally), ...charges?.of(tally) })));
 
-  if (report.rows.length === 0) print(`No ${turns ? "turns" : "model calls"} since ${first}.`);
+  const scope = `${project === undefined ? "" : ` in ${resolve(project)}`}${session === undefined ? "" : ` of the session ${session}`}`;
+  if (report.rows.length === 0) print(`No ${limit ? "turns" : "model calls"}${scope} since ${first}.`);
   else if ("callsWithoutTurn" in report) printTurns(report, charges);
   else printGroups(report, fields, charges);
   if ("callsWithoutTurn" in report && report.callsWithoutTurn > 0) {
     print(`\nLeft out ${formatCalls(report.callsWithoutTurn)} that an earlier release recorded without a turn.`);
   }
-  if (report.rows.length > 0) print(`\n${notesOn(report, charges?.of(report.total)).join("\n")}`);
+  if (report.rows.length === 0) return;
+  print(`\nIn this table: ${describeByPlan(report.total)}\n${describeLastWeek(ledger, filter)}`);
+  print(`\n${notesOn(report, charges?.of(report.total)).join("\n")}`);
+}
+
+/** Some hosts name a project by the path that the user typed, and others by its real one. */
+function spellingsOf(folder: string): string[] {
+  return [resolve(folder), attempt(() => realpathSync(folder)) ?? resolve(folder)];
+}
+
+function toJson({ totals, included, paid }: Tally): object {
+  return { ...totals, includedCost: included.cost ?? 0, paidCost: paid.cost ?? 0 };
 }
 
 async function fetchCharges(ledger: string, total: Tally): Promise<Charges | undefined> {
@@ -63,32 +95,25 @@ async function fetchCharges(ledger: string, total: Tally): Promise<Charges | und
   return charges;
 }
 
-function printGroups(report: Report<Partial<Record<Field, string>>>, fields: Field[], charges?: Charges): void {
-  const counted = (title: string, field: keyof Totals): Column => ({
-    title,
-    cell: ({ totals }) => formatCount(totals[field] ?? 0),
-  });
-  // Scripts read the plain table by day and model, so its columns stay as they are.
-  const isPlain = fields.length > 1;
-  const columns = [
-    counted("Calls", "calls"),
-    counted("Input", "input"),
-    isPlain ? counted("of it cached", "cacheRead") : CACHE_SHARE,
-    counted("Output", "output"),
-    ...priceColumns(report, charges),
-  ];
+function printGroups(report: Report<GroupLabels>, fields: Field[], charges?: Charges): void {
+  const isBySession = fields.includes("session");
+  const shown: (keyof GroupLabels)[] = isBySession ? ["session", "client", "project", "time"] : fields;
+  const tokens = isBySession ? [CACHE_SHARE] : [counted("Input", "input"), CACHE_SHARE, counted("Output", "output")];
+  const columns = [counted("Calls", "calls"), ...tokens, ...priceColumns(report, charges)];
   const cells = (tally: Tally): string[] => columns.map((column) => column.cell(tally));
-  const label = (field: Field, value = ""): string => (field === "project" ? fromHome(value) : value);
+  const label = (field: keyof GroupLabels, value = ""): string => {
+    if (field === "project") return isBySession ? basename(value) : fromHome(value);
+    return field === "time" ? formatTime(value) : value;
+  };
   printTable([
-    [...fields.map((field) => field.charAt(0).toUpperCase() + field.slice(1)), ...columns.map(({ title }) => title)],
-    ...report.rows.map(({ labels, tally }) => [...fields.map((field) => label(field, labels[field])), ...cells(tally)]),
-    [...fields.map((_, index) => (index === 0 ? "Total" : "")), ...cells(report.total)],
+    [...shown.map((field) => field.charAt(0).toUpperCase() + field.slice(1)), ...columns.map(({ title }) => title)],
+    ...report.rows.map(({ labels, tally }) => [...shown.map((field) => label(field, labels[field])), ...cells(tally)]),
+    [...shown.map((_, index) => (index === 0 ? "Total" : "")), ...cells(report.total)],
   ]);
 }
 
 function printTurns(report: Report<Turn>, charges?: Charges): void {
-  const calls: Column = { title: "Calls", cell: ({ totals }) => formatCount(totals.calls) };
-  const columns = [calls, CACHE_SHARE, ...priceColumns(report, charges)];
+  const columns = [counted("Calls", "calls"), CACHE_SHARE, ...priceColumns(report, charges)];
   const [heading, ...lines] = formatTable([
     ["Time", "Client", "Project", "Purpose", "Model", ...columns.map(({ title }) => title)],
     ...report.rows.map(({ labels: { time, client, project, purpose, models }, tally }) => [
@@ -100,25 +125,31 @@ function printTurns(report: Report<Turn>, charges?: Charges): void {
       ...columns.map((column) => column.cell(tally)),
     ]),
   ]);
-  const body = report.rows.flatMap(({ labels }, index) => [lines[index], ...describeResends(labels)]);
+  const body = report.rows.flatMap(({ labels }, index) => [lines[index], ...remarksOn(labels)]);
   process.stdout.write(`${[heading, ...body].join("\n")}\n`);
 }
 
-function describeResends({ resends }: Turn): string[] {
+function remarksOn({ resends, askedFor }: Turn): string[] {
   const byText = Map.groupBy(resends, ({ action, reason }) => {
     return `${action === "rebuild" ? "The whole history" : "Part of the history"} was sent again, because ${reason}`;
   });
-  return [...byText].map(([text, { length }]) => {
-    const line = withoutControlCodes(`${text}${length > 1 ? ` (${length} times)` : ""}.`).replace(/\s+/g, " ");
-    return `  ${styleText("yellow", line)}`;
-  });
+  const remarks = [...byText].map(([text, { length }]) => `${text}${length > 1 ? ` (${length} times)` : ""}.`);
+  if (askedFor) remarks.push(`You chose ${askedFor}, and Cursor had another model answer.`);
+  return remarks.map((remark) => `  ${styleText("yellow", withoutControlCodes(remark).replace(/\s+/g, " "))}`);
 }
 
 const CACHE_SHARE: Column = { title: "Cached", cell: ({ totals }) => formatShare(totals.cacheRead, totals.input) };
 
-/** The list price, what Cursor charged if that was asked for, and in a terminal a bar for the list price. */
+function counted(title: string, field: keyof Totals): Column {
+  return { title, cell: ({ totals }) => formatCount(totals[field] ?? 0) };
+}
+
+/** The list price of either kind of model, what Cursor charged if that was asked for, and in a terminal a bar. */
 function priceColumns({ rows, total }: Report<unknown>, charges?: Charges): Column[] {
-  const columns: Column[] = [{ title: "List price", cell: ({ totals }) => formatListPrice(totals) }];
+  const columns: Column[] = [
+    { title: "Included", cell: ({ included }) => formatListPrice(included) },
+    { title: "Paid", cell: ({ paid }) => formatListPrice(paid) },
+  ];
   if (charges) columns.push({ title: "Billed", cell: (tally) => formatBilled(charges.of(tally)) });
   const highest = rows.reduce((most, { tally }) => Math.max(most, tally.totals.cost ?? 0), 0);
   if (process.stdout.isTTY && highest > 0) {
@@ -127,8 +158,9 @@ function priceColumns({ rows, total }: Report<unknown>, charges?: Charges): Colu
   return columns;
 }
 
-function formatListPrice({ cost, unpricedCalls }: Totals): string {
-  return cost === undefined ? "-" : `${formatDollars(cost)}${unpricedCalls > 0 ? "*" : ""}`;
+function formatListPrice({ calls, cost, unpricedCalls, estimatedCalls }: Totals): string {
+  if (cost === undefined) return calls > 0 ? "-" : "";
+  return `${estimatedCalls > 0 ? "~" : ""}${formatDollars(cost)}${unpricedCalls > 0 ? "*" : ""}`;
 }
 
 function formatBilled({ billed, unbilledCalls, billedIsShare }: Billed): string {
@@ -143,15 +175,15 @@ function drawBar(share: number): string {
   return "█".repeat(Math.floor(eighths / 8)) + PARTIAL_BLOCKS.charAt((eighths % 8) - 1);
 }
 
-function notesOn({ total, unpricedModels, hasEstimates }: Report<unknown>, billed?: Billed): string[] {
-  const { cacheRead, input } = total.totals;
+function notesOn({ total, unpricedModels }: Report<unknown>, billed?: Billed): string[] {
+  const { cacheRead, input, estimatedCalls } = total.totals;
   const notes: string[] = [];
   if (unpricedModels.size > 0)
     notes.push(`* Leaves out calls with no known price, on: ${[...unpricedModels].join(", ")}`);
-  if (hasEstimates)
-    notes.push("Includes an estimate for runs that the budget stopped before Cursor reported their tokens.");
+  if (estimatedCalls > 0)
+    notes.push(`~ Includes an estimate for ${formatCalls(estimatedCalls)} that Cursor has not reported.`);
   if (input > 0) notes.push(`${formatShare(cacheRead, input)} of the input was read from the cache.`);
-  if (!billed) return [...notes, "List prices are not your bill: your plan may include this usage."];
+  if (!billed) return [...notes, "These are list prices, not your bill: included models draw on your plan first."];
   if (billed.unbilledCalls > 0) {
     notes.push(
       `Cursor has no figure for ${formatCalls(billed.unbilledCalls)} (- or +). Figures can take a while to arrive, ` +
@@ -161,7 +193,7 @@ function notesOn({ total, unpricedModels, hasEstimates }: Report<unknown>, bille
   return [
     ...notes,
     "Billed is what Cursor charged, and is $0.00 for usage that your plan includes.",
-    "Cursor gives one figure for each conversation; ~ marks a row that has only a share of one.",
+    "Cursor gives one figure for each conversation; in that column, ~ marks a share of one.",
   ];
 }
 

@@ -34,6 +34,8 @@ export interface CloudUpdate {
   /** The tools that it has started. */
   cards: Card[];
   modelCalls: Usage[];
+  /** Set for a run that was found again, whose model calls are not reported one by one. Both count from the run's start. */
+  soFar?: { toolCalls: number; usage?: Usage };
   end?: CloudEnd;
 }
 
@@ -64,7 +66,7 @@ export interface Cloud {
     record(call: {
       model: PricedModel;
       usage: Usage;
-      covers: "call" | "run";
+      covers: "call" | "run" | "estimate";
       agentId: string;
       origin: Omit<Origin, "reason">;
     }): Usage;

@@ -55,7 +55,8 @@ const BRIDGE_ERRORS = {
   },
   "quota-spent": {
     problem: "Your Cursor quota is used up",
-    remedy: "Choose another model, raise the spending cap in Cursor's dashboard, or wait for the next billing period.",
+    remedy:
+      "Choose another model, buy credit or raise the cap at grok.com/dashboard/billing (older plans: cursor.com/dashboard/billing), or wait until your usage resets.",
     status: 429,
     source: "account",
     openAiCode: "insufficient_quota",
@@ -268,9 +269,14 @@ export class BridgeError extends Error {
   readonly detail?: string;
   readonly suspect?: Suspect;
 
-  constructor(code: ErrorCode, detail?: string, options: ErrorOptions & { remedy?: string; suspect?: Suspect } = {}) {
+  constructor(
+    code: ErrorCode,
+    detail?: string,
+    options: ErrorOptions & { problem?: string; remedy?: string; suspect?: Suspect } = {},
+  ) {
     const kind = ERRORS[code];
-    const problem = detail ? `${kind.problem}: ${detail.replace(/(?<![.\s])[.\s]+$/, "")}` : kind.problem;
+    const headline = options.problem ?? kind.problem;
+    const problem = detail ? `${headline}: ${detail.replace(/(?<![.\s])[.\s]+$/, "")}` : headline;
     const remedy = options.remedy ?? kind.remedy;
     super(`${problem}. ${remedy}`.trimEnd(), options);
     this.problem = problem;

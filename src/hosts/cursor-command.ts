@@ -96,7 +96,7 @@ async function describeSpend({ bridge, sessionId }: CommandHost): Promise<string
     import("../spend/summary.ts"),
   ]);
   const session = sessionId ? [`This session: ${formatSpend(spendOfSession(bridge.paths, sessionId))}`] : [];
-  return [...session, ...describeToday(bridge.paths, { budget: new Budget(bridge.settings, bridge.env).limit() })];
+  return [...session, ...describeToday(bridge.paths, new Budget(bridge.settings, bridge.env).limits())];
 }
 
 async function describeAccount(host: CommandHost): Promise<string> {

@@ -20,6 +20,11 @@ const SHIPPED_CONTEXTS = new Map(SHIPPED_CATALOG.map((model) => [model.id, conte
 /** The smallest window that any of Cursor's models is known to have. */
 const SAFE_WINDOW = 200_000;
 
+/** The models whose prices stand in for an unknown one: the dearest standard tier of each kind. */
+const DEAREST = { included: "grok-4.7", paid: "claude-fable-5" };
+/** The largest known ratio of a fast tier's price to its model's. */
+const FAST_SURCHARGE = 6;
+
 export const PRICES_DATE = facts.prices.date;
 
 /** The CLI's list has no `context` label for a model's usual window, so there the SDK's label for it is used. */
@@ -54,6 +59,13 @@ export function costOf(billedName: string, usage: Usage): number | undefined {
   return (
     (uncached * price.input + cacheRead * price.cacheRead + cacheWrite * price.cacheWrite + output * price.output) / 1e6
   );
+}
+
+/** What a budget counts for calls that have no list price. It errs high, so that no model slips past a budget. */
+export function assumedCostOf(billedName: string, usage: Usage): number {
+  const standardTier = costOf(billedName.replace(/:fast$/, ""), usage);
+  const dearest = costOf(DEAREST[isIncluded(billedName) ? "included" : "paid"], usage) ?? 0;
+  return costOf(billedName, usage) ?? (standardTier === undefined ? dearest : standardTier * FAST_SURCHARGE);
 }
 
 /** The list price of several calls. Unknown if they add up to a more expensive tier, since any one of them may have reached it. */

@@ -1,6 +1,7 @@
 // What Cursor really charged. It gives one figure for each agent, which is divided among the rows that hold its calls.
-import { daysIn, type Totals, visitLines } from "../state/ledger.ts";
-import { Tally } from "./report.ts";
+import { daysIn, type LedgerLine, visitLines } from "../state/ledger.ts";
+import { readOpenCalls } from "../state/ledger-open.ts";
+import { Tally, type Totals } from "./report.ts";
 
 const REQUESTS_AT_ONCE = 4;
 
@@ -32,9 +33,11 @@ export class Charges {
       }
     }
     await Promise.all(Array.from({ length: REQUESTS_AT_ONCE }, work)).finally(() => waiting.splice(0));
-    visitLines(ledger, daysIn(ledger), (line) => {
+    const add = (line: LedgerLine): void => {
       if (line.agent && charges.#dollars.has(line.agent)) charges.#whole.add(line);
-    });
+    };
+    for (const line of readOpenCalls(ledger)) add(line);
+    visitLines(ledger, daysIn(ledger), add);
     return charges;
   }
 

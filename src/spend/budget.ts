@@ -1,20 +1,24 @@
-// The daily budget. Every process reads the same setting and the same ledger, so it holds across all of them.
+// The daily budgets. Every process reads the same settings and the same ledger, so they hold across all of them.
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { BridgeError } from "../contract/errors.ts";
 import { digestOf } from "../contract/records.ts";
-import { priceOf } from "../models/facts.ts";
+import { DEFAULT_MODEL } from "../models/catalog.ts";
+import { isIncluded, priceOf } from "../models/facts.ts";
 import { readStored, type StoredFormat, writeStored } from "../state/files.ts";
 import { dayOf } from "../state/ledger.ts";
-import { TodaysSpend } from "../state/ledger-totals.ts";
 import { attempt } from "../system/files.ts";
 import { type Environment, findPaths, type Paths } from "../system/paths.ts";
-import { loadSettings, type Settings, type SettingsLayer } from "../system/settings.ts";
+import { loadSettings, type SettingsLayer } from "../system/settings.ts";
 import { formatBudget, formatDollars, formatShare } from "./format.ts";
+import { type BudgetKey, type Limits, reaches, TodaysSpend } from "./today.ts";
 
 const WARNING_SHARE = 0.8;
-/** Sums of binary fractions can fall just short: ten calls of $0.10 add up to 0.9999999999999999. */
-const ROUNDING_ERROR = 1e-9;
+
+const BUDGETS = {
+  budget: { name: "budget", variable: "ANYCURSOR_BUDGET", stopped: "Model calls" },
+  paidBudget: { name: "budget for paid models", variable: "ANYCURSOR_PAID_BUDGET", stopped: "Paid models" },
+};
 
 /** The warnings that one client has been given on one day. */
 interface Warned {
@@ -33,87 +37,104 @@ export class Budget {
   readonly #layers: SettingsLayer[];
   readonly #paths: Paths;
   readonly #today: TodaysSpend;
-  /** What this process has spent today but could not write to the ledger. */
-  #unrecorded = { day: "", dollars: 0 };
   /** By client. It spares a read at each step, and stands in for the files if they cannot be written. */
   readonly #warned = new Map<string, Warned>();
   #settingsStamp?: string;
   #settingsProblem?: BridgeError;
-  #limit?: number;
+  #limits: Limits;
 
   /** `settings` and `layers` are what `loadSettings` returned and was given. */
-  constructor(settings: Pick<Settings, "budget">, env: Environment, layers: SettingsLayer[] = []) {
-    this.#limit = settings.budget;
+  constructor({ budget, paidBudget }: Limits, env: Environment, layers: SettingsLayer[] = []) {
+    this.#limits = { budget, paidBudget };
     this.#env = env;
     this.#layers = layers;
     this.#paths = findPaths(env);
     this.#today = new TodaysSpend(this.#paths.usage);
   }
 
-  /** The budget in dollars, if there is one. An edit of the settings file applies at once. */
-  limit(): number | undefined {
+  /** The budgets in dollars. An edit of the settings file applies at once. */
+  limits(): Limits {
     const stats = attempt(() => statSync(this.#paths.settings, { bigint: true, throwIfNoEntry: false }));
     const stamp = `${stats?.ino} ${stats?.size} ${stats?.ctimeNs}`;
-    if (stamp === this.#settingsStamp) return this.#limit;
+    if (stamp === this.#settingsStamp) return this.#limits;
     this.#settingsStamp = stamp;
     try {
-      this.#limit = loadSettings(this.#env, this.#layers).budget;
+      const { budget, paidBudget } = loadSettings(this.#env, this.#layers);
+      this.#limits = { budget, paidBudget };
       this.#settingsProblem = undefined;
     } catch (error) {
       // A slip in the file must not lift the cap, so the last valid budget stays in force.
       if (!(error instanceof BridgeError)) throw error;
       this.#settingsProblem = error;
     }
-    return this.#limit;
+    return this.#limits;
   }
 
-  /** The error that refuses the next model call, if today's spend and any `unreported` dollars have reached the budget. */
-  refusal(unreported = 0): BridgeError | undefined {
-    const limit = this.limit();
-    if (limit === undefined) return undefined;
-    const spent = this.#spent() + unreported;
-    if (spent + ROUNDING_ERROR < limit) return undefined;
-    const detail = `${formatDollars(spent)} of ${formatBudget(limit)}, at list prices`;
-    return new BridgeError("budget-spent", detail, { remedy: this.#howToGoOn() });
+  /** Whether any budget holds for this model. */
+  caps(model: string): boolean {
+    return this.#limitsOn(model).length > 0;
+  }
+
+  /** The error that refuses the next call to this model, if today's spend has reached a budget that holds for it. */
+  refusal(model: string): BridgeError | undefined {
+    const reached = this.#standing(model).find(({ spent, limit }) => reaches(spent, limit));
+    if (!reached) return undefined;
+    const { key, limit, figures } = reached;
+    const howToGoOn = this.#howToGoOn(key, limit);
+    if (key === "budget") return new BridgeError("budget-spent", figures, { remedy: howToGoOn });
+    const remedy = `Included models, such as ${DEFAULT_MODEL}, still work. ${howToGoOn}`;
+    return limit === 0
+      ? new BridgeError("budget-spent", `${model} is one`, {
+          problem: "Your `paidBudget` of 0 forbids paid models",
+          remedy,
+        })
+      : new BridgeError("budget-spent", figures, { problem: "Today's budget for paid models is spent", remedy });
   }
 
   /** The warnings that this client has not had today. A changed budget earns a new warning. */
   takeWarnings(model: string, client = "unknown"): string[] {
-    const limit = this.limit();
-    if (limit === undefined) return [];
-    const spent = this.#spent();
+    const standing = this.#standing(model);
     const warnings: string[] = [];
-    if (spent + ROUNDING_ERROR >= limit * WARNING_SHARE && this.#isFirstWarning(client, `budget ${limit}`)) {
-      const figures = `${formatDollars(spent)} of ${formatBudget(limit)}, at list prices`;
-      warnings.push(`${formatShare(spent, limit)} of today's budget is spent: ${figures}. Model calls stop at 100%.`);
+    for (const { key, limit, spent, figures } of standing) {
+      if (!reaches(spent, limit * WARNING_SHARE) || !this.#isFirstWarning(client, `${key} ${limit}`)) continue;
+      const { name, stopped } = BUDGETS[key];
+      warnings.push(`${formatShare(spent, limit)} of today's ${name} is spent: ${figures}. ${stopped} stop at 100%.`);
     }
-    if (!priceOf(model) && this.#isFirstWarning(client, `unpriced ${model}`)) {
+    if (standing.length > 0 && !priceOf(model) && this.#isFirstWarning(client, `unpriced ${model}`)) {
       const name = model === "default" ? "Auto" : model;
-      warnings.push(`${name} has no known price, so its calls cannot be counted toward your budget.`);
+      warnings.push(`${name} has no known price, so your budget counts its calls at a high, assumed one.`);
     }
     return warnings;
   }
 
-  addUnrecorded(dollars: number): void {
-    this.#unrecorded = { day: dayOf(new Date()), dollars: this.#unrecordedToday() + dollars };
+  #limitsOn(model: string): { key: BudgetKey; limit: number }[] {
+    const limits = this.limits();
+    const keys: BudgetKey[] = isIncluded(model) ? ["budget"] : ["budget", "paidBudget"];
+    return keys.flatMap((key) => (limits[key] === undefined ? [] : { key, limit: limits[key] }));
   }
 
-  #spent(): number {
-    return this.#today.read().dollars + this.#unrecordedToday();
-  }
-
-  #unrecordedToday(): number {
-    return this.#unrecorded.day === dayOf(new Date()) ? this.#unrecorded.dollars : 0;
+  /** How much of each budget that holds for this model is spent. With none, the ledger is not read. */
+  #standing(model: string): { key: BudgetKey; limit: number; spent: number; figures: string }[] {
+    const limits = this.#limitsOn(model);
+    if (limits.length === 0) return [];
+    const { counted } = this.#today.read();
+    return limits.map(({ key, limit }) => {
+      const figures = `${formatDollars(counted[key])} of ${formatBudget(limit)}, at list prices`;
+      return { key, limit, spent: counted[key], figures };
+    });
   }
 
   /** Names the place that sets the budget, since raising it anywhere else would have no effect. */
-  #howToGoOn(): string {
-    const layer = this.#layers.findLast(({ values }) => "budget" in values && values.budget !== undefined);
-    const source = this.#env.ANYCURSOR_BUDGET?.trim() ? "ANYCURSOR_BUDGET" : layer?.source;
-    if (source) return `Wait until tomorrow, or raise the budget in ${source} and start again.`;
+  #howToGoOn(key: BudgetKey, limit: number): string {
+    const { variable } = BUDGETS[key];
+    const layer = this.#layers.findLast(({ values }) => Reflect.get(values, key) !== undefined);
+    const source =
+      [variable, `ANYCURSOR_${key.toUpperCase()}`].find((name) => this.#env[name]?.trim()) ?? layer?.source;
+    const orWait = limit > 0 ? ", or wait until tomorrow" : "";
+    if (source) return `Raise the budget in ${source} and start again${orWait}.`;
     const problem = this.#settingsProblem;
     if (problem) return `A new budget applies only once the settings are valid. ${problem.problem}.`;
-    return `Raise \`budget\` in ${this.#paths.settings} or wait until tomorrow, then send a message to go on.`;
+    return `Raise \`${key}\` in ${this.#paths.settings}${orWait}, then send a message to go on.`;
   }
 
   /** Notes the warning as given. The note is a file, so that a host which is started again does not repeat it. */

@@ -13,10 +13,16 @@ export function formatBudget(dollars: number): string {
 }
 
 /** Such as "$0.4200", or "$4.10 of $5.00 (82%)". A plus sign says that some calls have no known price. */
-export function formatSpend({ dollars, unpricedCalls, budget }: Spend & { budget?: number }): string {
+export function formatSpend({ dollars, unpricedCalls }: Spend, budget?: { limit?: number; counted: number }): string {
   const spent = `${formatDollars(dollars)}${unpricedCalls > 0 ? "+" : ""}`;
-  if (budget === undefined) return spent;
-  return `${spent} of ${formatBudget(budget)}${budget > 0 ? ` (${formatShare(dollars, budget)})` : ""}`;
+  if (budget?.limit === undefined) return spent;
+  const { limit, counted } = budget;
+  return `${spent} of ${formatBudget(limit)}${limit > 0 ? ` (${formatShare(counted, limit)})` : ""}`;
+}
+
+/** The word by which every list and picker says whether a plan includes a model. */
+export function formatPlan({ included }: { included: boolean }): string {
+  return included ? "included" : "paid";
 }
 
 /** Rounded down, so that 100% always means all of it. The small addition makes up for binary fractions. */

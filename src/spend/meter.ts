@@ -1,60 +1,101 @@
 // Prices and records every model call, and decides whether the next one may be made.
+import { BridgeError, messageOf } from "../contract/errors.ts";
 import type { Log, ModelSelection, Origin, ResolvedRequest } from "../contract/ports.ts";
 import type { Usage } from "../contract/step.ts";
+import { NO_USAGE, sumOf } from "../contract/usage.ts";
 import { billedAs, costOf, costOfTotal } from "../models/facts.ts";
-import { recordCall } from "../state/ledger-totals.ts";
+import type { LedgerLine } from "../state/ledger.ts";
+import { LedgerWriter } from "../state/ledger-open.ts";
 import type { Budget } from "./budget.ts";
 
-type PricedModel = Pick<ModelSelection, "id" | "params"> & { window?: number };
+export type PricedModel = Pick<ModelSelection, "id" | "params"> & { window?: number };
 
 export interface MeteredCall {
   model: PricedModel;
   usage: Usage;
-  /** What the usage covers: one model call as Cursor reported it, a whole run, or our estimate of a whole run. */
-  covers: "call" | "run" | "estimate";
+  /**
+   * What the usage is: Cursor's figure for one model call, one call's share of its figure for a run, its figure for
+   * several calls, or our own estimate.
+   */
+  covers: "call" | "share" | "run" | "estimate";
   origin?: Omit<Origin, "reason"> & { reason?: string };
   /** The id by which Cursor bills the call. */
   agentId?: string;
+  /** When the call began, if not just now. */
+  time?: string;
+  /** The model that the user chose, if another answered. */
+  askedFor?: string;
 }
 
 export class Meter {
-  readonly budget: Budget;
   readonly log: Log;
-  readonly #ledger: string;
+  readonly #budget: Budget;
+  readonly #ledger: LedgerWriter;
 
   constructor(ledger: string, budget: Budget, log: Log) {
-    this.budget = budget;
     this.log = log;
-    this.#ledger = ledger;
+    this.#budget = budget;
+    this.#ledger = new LedgerWriter(ledger);
   }
 
-  /** Throws `budget-spent` if no further model call may be made. Otherwise it returns the warnings to show the user. */
+  /** Throws if no further model call may be made. Otherwise it returns the warnings to show the user. */
   admit(request: Pick<ResolvedRequest, "client" | "kind" | "purpose"> & { model: PricedModel }): string[] {
-    const refusal = this.budget.refusal();
+    const refusal = this.refusal(request.model);
     if (refusal) throw refusal;
     // A host makes these calls out of the user's sight, where the one warning of the day would be wasted.
     if (request.kind === "title" || request.kind === "side" || request.purpose === "summary") return [];
     return this.takeWarnings(request.model, request.client);
   }
 
+  /** The error that refuses another call to this model: its budget is spent, or the call could not be counted. */
+  refusal(model: PricedModel): BridgeError | undefined {
+    if (!this.#budget.caps(model.id)) return undefined;
+    try {
+      this.#ledger.checkWritable();
+    } catch (cause) {
+      const detail = `a budget is set, and this call could not be counted toward it (${messageOf(cause)})`;
+      return new BridgeError("state-unwritable", detail, { cause });
+    }
+    return this.#budget.refusal(model.id);
+  }
+
   takeWarnings(model: PricedModel, client: string | undefined): string[] {
-    const warnings = this.budget.takeWarnings(billedAs(model), client);
+    const warnings = this.#budget.takeWarnings(billedAs(model), client);
     for (const warning of warnings) this.log("warn", warning, { client });
     return warnings;
   }
 
   /** Adds the call to the ledger, and returns its usage with the list price, if that is known. */
-  record({ model, usage: tokens, covers, origin, agentId }: MeteredCall): Usage {
-    const name = billedAs(model);
-    const cost = tokens.cost ?? (covers === "call" ? costOf : costOfTotal)(name, tokens);
-    const usage = cost === undefined ? tokens : { ...tokens, cost };
-    // Only a single call's input says how full the window is.
-    const window = covers === "call" ? model.window : undefined;
-    const estimated = covers === "estimate" || undefined;
-    if (!recordCall(this.#ledger, { ...origin, agent: agentId, model: name, window, ...usage, estimated })) {
-      this.log("warn", "could not record a model call", { model: name, usage });
-      this.budget.addUnrecorded(cost ?? 0);
-    }
+  record(call: MeteredCall): Usage {
+    return this.update(call, [call], []);
+  }
+
+  /**
+   * Adds a run's ended calls to the ledger, and has its open calls counted in the place of those it had before.
+   * Returns the sum of the ended calls, with their list price if that is known.
+   */
+  update(run: object, ended: MeteredCall[], open: MeteredCall[]): Usage {
+    const lines = ended.map(toLine);
+    const isWritten = this.#ledger.update(run, lines, open.map(toLine));
+    const usage = lines.reduce<Usage>((sum, line) => sumOf(sum, line), { ...NO_USAGE, cost: 0 });
+    if (!isWritten && lines.length > 0)
+      this.log("warn", "could not record a model call", { model: lines[0]?.model, usage });
     return usage;
   }
+}
+
+function toLine({ model, usage, covers, origin, agentId, askedFor, time }: MeteredCall): LedgerLine {
+  const name = billedAs(model);
+  return {
+    time: time ?? new Date().toISOString(),
+    ...origin,
+    agent: agentId,
+    model: name,
+    askedFor,
+    // Only a single call's input says how full the window is.
+    window: covers === "call" ? model.window : undefined,
+    ...usage,
+    cost: usage.cost ?? (covers === "run" ? costOfTotal : costOf)(name, usage),
+    estimated: covers === "estimate" || undefined,
+  };
 }

@@ -1,12 +1,21 @@
-// A backend with the meter around it. Calls are recorded as they are reported, whether or not a host reads that step.
-import type { BridgeError } from "../contract/errors.ts";
+// A backend with the meter around it. A call is counted from the moment it begins, whether or not a host reads that step.
+import type { BridgeError, ErrorCode } from "../contract/errors.ts";
 import type { Backend, Run, RunEvent, RunRequest, ToolResult } from "../contract/ports.ts";
 import type { Usage } from "../contract/step.ts";
-import { RunEstimate } from "./estimate.ts";
+import { billedAs } from "../models/facts.ts";
+import { type EstimatedCall, RunEstimate } from "./estimate.ts";
 import type { Meter, MeteredCall } from "./meter.ts";
+import { NOTICE_LENGTH, switchedTo } from "./model-switch.ts";
 
 type Listener = (event: RunEvent) => void;
 type UsageEvent = Extract<RunEvent, { usage: Usage }>;
+
+/** How often the estimate of a long reply is brought up to date on disk, which is all that a kill leaves of it. */
+const SAVE_EVERY_MS = 1000;
+/** After these failures the model may have been at work unheard. After a refusal or an outage it was not. */
+const CUT_OFF = new Set<ErrorCode>(["stalled", "closed"]);
+/** These mean the same once Cursor has replied. Before that, they may mean that it was never reached. */
+const BROKEN_OFF = new Set<ErrorCode>(["connection-lost", "engine-stopped", "cli-stopped"]);
 
 /** `observe` sees what the backend reports, before the core does. */
 export function withMeter(backend: Backend, meter: Meter, observe?: Listener): Backend {
@@ -30,9 +39,16 @@ class MeteredRun implements Run {
   readonly #listener: Listener;
   readonly #hasCursorTools: boolean;
   readonly #run: Run;
-  /** Kept until the backend reports a model call, which shows that no estimate is needed. */
-  #estimate?: RunEstimate;
+  readonly #estimate: RunEstimate;
+  #agentId?: string;
+  /** The model that Cursor has switched to, if it has. */
+  #answeredBy?: string;
+  #endOfReply = "";
   #recordedCalls = 0;
+  #savedAt = 0;
+  #hasReplied = false;
+  /** Set once the backend has reported a model call. From then on its reports say where one call ends and the next begins. */
+  #reportsCalls = false;
   /** Whether the model call under way has used any tool, and whether it has called one of the host's. */
   #usedTool = false;
   #calledHost = false;
@@ -45,17 +61,19 @@ class MeteredRun implements Run {
     this.#request = { model: request.model, origin: request.origin };
     this.#listener = listener;
     this.#hasCursorTools = request.cursorTools !== undefined;
+    this.#agentId = request.agent?.id;
     this.#estimate = new RunEstimate(request);
     this.#run = parts.backend.start(request, (event) => {
       parts.observe?.(event);
       this.#receive(event);
     });
+    this.#save();
   }
 
   answer(callId: string, result: ToolResult): void {
-    this.#estimate?.addResult(callId, result.content);
-    this.#checkEstimate();
-    if (this.#state !== "stopping") this.#run.answer(callId, result);
+    if (this.#state === "stopping") return;
+    this.#run.answer(callId, result);
+    if (this.#estimate.addResult(callId, result.content) && this.#isBetweenCalls) this.#beginCall();
   }
 
   steer(text: string): void {
@@ -63,49 +81,111 @@ class MeteredRun implements Run {
   }
 
   cancel(): Promise<void> {
-    this.#state = "over";
+    this.#end("over");
     return this.#run.cancel();
+  }
+
+  get #isBetweenCalls(): boolean {
+    return !this.#reportsCalls && !this.#estimate.hasOpenTools;
   }
 
   #receive(event: RunEvent): void {
     if (event.type === "model-call-ended" || event.type === "run-totalled") return this.#receiveUsage(event);
-    if (event.type === "finished" || event.type === "failed") this.#state = "over";
+    if (event.type === "finished" || event.type === "failed") return this.#receiveEnding(event);
     if (event.type === "warning") this.#meter.log("warn", event.text);
+    else this.#hasReplied = true;
     if (isToolUse(event)) this.#usedTool = true;
     if (event.type === "call") this.#calledHost = true;
+    if (event.type === "text") this.#endOfReply = (this.#endOfReply + event.delta).slice(-NOTICE_LENGTH);
+    this.#estimate.addEvent(event);
     if (event.type === "text" || event.type === "thinking") this.#checkIfNotFinished();
-    this.#estimate?.addEvent(event);
+    if (event.type === "call" || Date.now() - this.#savedAt >= SAVE_EVERY_MS) this.#save();
     this.#listener(event);
-    if (event.type === "card") this.#checkEstimate();
+    if (event.type === "card" && this.#isBetweenCalls) this.#beginCallUnasked();
   }
 
   #receiveUsage(event: UsageEvent): void {
-    const covers = event.type === "run-totalled" ? "run" : "call";
-    this.#estimate = undefined;
-    this.#listener({ ...event, usage: this.#record({ usage: event.usage, covers, agentId: event.agentId }) });
+    if (this.#state !== "running") return this.#listener(event);
+    const isOneCall = event.type === "model-call-ended";
+    this.#agentId = event.agentId;
+    this.#reportsCalls = isOneCall;
+    this.#noticeSwitch();
+    const calls = this.#estimate.replaceWith(event.usage, isOneCall ? "call" : "run");
+    this.#listener({ ...event, usage: this.#record(calls, isOneCall ? "call" : "share") });
     this.#warn();
-    if (covers === "run") return;
+    if (!isOneCall) return;
     this.#checkIfNotFinished();
-    const willCoreAsk = this.#calledHost && !this.#hasCursorTools;
-    if (this.#usedTool && !willCoreAsk) this.#stop(this.#meter.budget.refusal());
+    if (this.#calledHost && !this.#hasCursorTools) this.#beginCall();
+    else if (this.#usedTool) this.#beginCallUnasked();
     // A call without tools is nearly always the answer, which has been paid for and must not be turned into a failure.
     this.#seemedFinished = !this.#usedTool;
     this.#usedTool = false;
     this.#calledHost = false;
   }
 
+  #receiveEnding(event: Extract<RunEvent, { type: "finished" | "failed" }>): void {
+    const code = event.type === "failed" ? event.error.code : undefined;
+    const wasCutOff = code && (CUT_OFF.has(code) || (this.#hasReplied && BROKEN_OFF.has(code)));
+    if (!wasCutOff) this.#estimate.dropSilentCall();
+    this.#noticeSwitch();
+    this.#end("over");
+    this.#listener(event);
+  }
+
+  #beginCall(): void {
+    this.#estimate.beginCall();
+    this.#save();
+  }
+
+  /** Cursor has begun the next call without asking us. If the budget did not allow that call, it is the run's last. */
+  #beginCallUnasked(): void {
+    const refusal = this.#meter.refusal(this.#request.model);
+    this.#beginCall();
+    this.#stop(refusal);
+  }
+
   /** The run has gone on after what seemed to be its answer. The SDK hides some tools, such as a schema look-up. */
   #checkIfNotFinished(): void {
-    if (this.#seemedFinished) this.#stop(this.#meter.budget.refusal());
+    if (this.#seemedFinished) this.#stop(this.#meter.refusal(this.#request.model));
     this.#seemedFinished = false;
   }
 
-  #record(call: Omit<MeteredCall, "model" | "origin">): Usage {
+  #noticeSwitch(): void {
+    const asked = this.#request.model.id;
+    const other = !this.#answeredBy && switchedTo(asked, this.#endOfReply);
+    if (!other) return;
+    this.#answeredBy = other;
+    const text = `Cursor had ${other} answer in place of ${asked}, so this is counted at the price of ${other}.`;
+    this.#receive({ type: "warning", text });
+  }
+
+  #save(): void {
+    if (this.#state !== "running") return;
+    this.#savedAt = Date.now();
+    this.#meter.update(this, [], this.#describe(this.#estimate.unreported, "estimate"));
+  }
+
+  /** Nothing more is reported once a run has ended or been cancelled, so its estimates become final. */
+  #end(state: "stopping" | "over"): void {
+    if (this.#state === "running") this.#record(this.#estimate.unreported, "estimate");
+    this.#state = state;
+  }
+
+  #record(calls: EstimatedCall[], covers: MeteredCall["covers"]): Usage {
+    const usage = this.#meter.update(this, this.#describe(calls, covers), []);
+    this.#recordedCalls += calls.length;
+    return usage;
+  }
+
+  #describe(calls: EstimatedCall[], covers: MeteredCall["covers"]): MeteredCall[] {
     const { model, origin } = this.#request;
+    const answered = this.#answeredBy && { model: { ...model, id: this.#answeredBy }, askedFor: billedAs(model) };
     // The action says how the run's prompt came about, so it explains only the first call.
-    const isFirst = this.#recordedCalls++ === 0;
     const later = origin && { ...origin, action: "continue", reason: undefined, resent: undefined };
-    return this.#meter.record({ ...call, model, origin: isFirst ? origin : later });
+    return calls.map((call, index) => {
+      const isFirst = this.#recordedCalls + index === 0;
+      return { ...call, covers, model, ...answered, agentId: this.#agentId, origin: isFirst ? origin : later };
+    });
   }
 
   /** The warning comes with the call that earns it, rather than at the user's next message. */
@@ -116,18 +196,9 @@ class MeteredRun implements Run {
     for (const text of this.#meter.takeWarnings(model, origin.client)) this.#listener({ type: "warning", text });
   }
 
-  /** A stopped run never reports its total, so the estimate is recorded in its place and holds back later runs too. */
-  #checkEstimate(): void {
-    const usage = this.#state === "running" ? this.#estimate?.betweenCalls() : undefined;
-    const refusal = usage && this.#meter.budget.refusal(usage.cost);
-    if (!usage || !refusal) return;
-    this.#record({ usage, covers: "estimate" });
-    this.#stop(refusal);
-  }
-
   #stop(error: BridgeError | undefined): void {
     if (!error || this.#state !== "running") return;
-    this.#state = "stopping";
+    this.#end("stopping");
     // A `failed` event promises that the agent is free, so it waits for the cancellation.
     void this.#run.cancel().then(() => {
       if (this.#state === "stopping") this.#receive({ type: "failed", error });

@@ -3,7 +3,7 @@ import { appendFileSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Origin } from "../contract/ports.ts";
 import type { Usage } from "../contract/step.ts";
-import { NO_USAGE, TOKEN_KINDS } from "../contract/usage.ts";
+import { TOKEN_KINDS } from "../contract/usage.ts";
 import { attempt, makePrivateFolder, namesIn, OWNER_ONLY } from "../system/files.ts";
 import { parseStored, type StoredFormat, toStoredText } from "./files.ts";
 
@@ -11,28 +11,39 @@ const FILE_NAME = /^(\d{4}-\d\d-\d\d)\.jsonl$/;
 
 /** One model call. It never holds text from a prompt or a reply. The first release stored only the model and the usage. */
 export interface LedgerLine extends Usage, Partial<Record<(typeof LABELS)[number], string>> {
-  /** The name under which the model is priced. */
+  /** The model that answered, by the name under which it is priced. */
   model: string;
   /** The model's context window, in tokens. */
   window?: number;
   /** The call's prompt repeated messages that Cursor had been sent before. `action` and `reason` say why. */
   resent?: boolean;
-  /** The tokens are our own estimate, for a run that was stopped before Cursor had reported any. */
+  /** The tokens are our own estimate, because Cursor has not reported the call. */
   estimated?: true;
 }
 
-/** `time` is in ISO 8601, `agent` is the id by which Cursor bills the call, and the rest are those of an `Origin`. */
-const LABELS = ["time", "agent", "client", "project", "session", "purpose", "turn", "action", "reason"] satisfies (
-  | keyof Origin
-  | "time"
-  | "agent"
-)[];
+/**
+ * `time` is when the call began, in ISO 8601, and `agent` is the id by which Cursor bills it. `askedFor` is the model that
+ * the user chose, if Cursor had another answer. The rest are those of an `Origin`.
+ */
+const LABELS = [
+  "time",
+  "agent",
+  "askedFor",
+  "client",
+  "project",
+  "session",
+  "purpose",
+  "turn",
+  "action",
+  "reason",
+] satisfies (keyof Origin | "time" | "agent" | "askedFor")[];
 
 const isCount = (value: unknown): boolean => typeof value === "number" && value >= 0 && Number.isFinite(value);
 
 // The fields are checked by hand because the status line reads the ledger, and cannot wait for zod to load.
 export const LINE_FORMAT: StoredFormat<LedgerLine> = {
-  version: 1,
+  // Version 1 had no `askedFor`, and its `time` was the call's end.
+  version: 2,
   parse(json) {
     const isValid =
       typeof json.model === "string" &&
@@ -43,27 +54,14 @@ export const LINE_FORMAT: StoredFormat<LedgerLine> = {
   },
 };
 
-/** Several calls added up. `cost` covers the priced ones, and is absent if none was. */
-export interface Totals extends Usage {
-  calls: number;
-  unpricedCalls: number;
-}
-
-export function noCalls(): Totals {
-  return { calls: 0, ...NO_USAGE, unpricedCalls: 0 };
-}
-
-export function addCall(totals: Totals, usage: Usage): Totals {
-  totals.calls++;
-  for (const kind of TOKEN_KINDS) totals[kind] += usage[kind];
-  if (usage.cost === undefined) totals.unpricedCalls++;
-  else totals.cost = (totals.cost ?? 0) + usage.cost;
-  return totals;
-}
-
 /** The date in the user's time zone, as YYYY-MM-DD. */
 export function dayOf(date: Date): string {
   return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
+}
+
+/** The day toward which a call counts. */
+export function dayOfCall({ time = "" }: LedgerLine): string {
+  return dayOf(new Date(Date.parse(time) || Date.now()));
 }
 
 /** The first of the last `days` days, today included. */

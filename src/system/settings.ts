@@ -29,6 +29,8 @@ export interface Settings {
   team?: number;
   /** The most to spend in a day, in US dollars at list price. */
   budget?: number;
+  /** The same for the models that no plan includes. 0 forbids them. */
+  paidBudget?: number;
   logLevel: "debug" | "info" | "warn" | "error";
 }
 
@@ -85,6 +87,11 @@ const TEXT: ValueType = {
   expected: "text in quotes",
 };
 
+const DOLLARS = number(
+  "a number of dollars, such as 5 or 2.50, without quotes or a currency sign",
+  (dollars) => dollars >= 0,
+);
+
 export const SETTING_TYPES: Record<keyof Settings, ValueType> = {
   backend: oneOf("auto", "sdk", "cli"),
   cliPath: {
@@ -108,10 +115,8 @@ export const SETTING_TYPES: Record<keyof Settings, ValueType> = {
     "the team's id from Cursor's dashboard, a whole number without quotes",
     (id) => Number.isSafeInteger(id) && id > 0,
   ),
-  budget: number(
-    "a number of dollars, such as 5 or 2.50, without quotes or a currency sign",
-    (dollars) => dollars >= 0,
-  ),
+  budget: DOLLARS,
+  paidBudget: DOLLARS,
   logLevel: oneOf("debug", "info", "warn", "error"),
 };
 

@@ -203,6 +203,22 @@ test("Ctrl+C cancels the run, and a cancellation that does not get through says 
   ]);
 });
 
+test("a run that is found again is counted as it goes on, and stopped at the budget", async () => {
+  const folder = pushedProject();
+  const { pid, ended, cursor } = await startCommand(folder);
+  process.kill(-pid, "SIGKILL");
+  const handle = handleIn((await ended).stderr);
+  const spent = ledgerOf(rig.world).reduce((sum, { cost = 0 }) => sum + cost, 0);
+  // Each call costs $0.0063, so the fourth from here reaches the budget. The next comes once the last has been counted.
+  const caller = callerWith(folder, { ANYCURSOR_BUDGET: (spent + 0.02).toFixed(9) });
+  const waiting = delegate({ action: "wait", handle }, caller);
+  for (let calls = 2; calls <= 5; calls++) {
+    cursor.tool("shell", { command: `make ${calls}` });
+    await expect.poll(() => inputOf(handle), { timeout: 20_000 }).toBeGreaterThanOrEqual(calls * 10_000);
+  }
+  expect([(await waiting).error.code, cursor.status, inputOf(handle)]).toEqual(["budget-spent", "CANCELLED", 50_000]);
+});
+
 test("after a crash, tasks finds the run again, and each model call is counted once", async () => {
   const folder = pushedProject();
   const mayEnd = Promise.withResolvers();

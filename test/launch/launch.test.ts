@@ -136,7 +136,7 @@ test("Claude Code keeps the user's --settings, proxy exceptions and status line,
   const input = JSON.stringify({ session_id: "s-1", model: { id: "composer-2.5" } });
   const env = { ...world.env, PATH: process.env.PATH };
   expect(execFileSync("sh", ["-c", settings.statusLine.command], { input, env, encoding: "utf8" })).toBe(
-    "it's mine\nComposer 2.5 · 0/200k (0%) · session $0.00 · today $0.00\n",
+    "it's mine\nComposer 2.5 · included · 0/200k (0%) · session $0.00 · today $0.00\n",
   );
 });
 

@@ -106,16 +106,18 @@ test("in a terminal each request is a line, and status then shows what it cost",
   expect(terminal.raw()).not.toContain("\u001b]0;");
 
   const [cost] = /\$0\.\d+/.exec(terminal.screen());
-  const today = `today ${cost} of $5.00 (0%)\n`;
+  const today = `today ${cost} of $5.00 (0%) · paid today ${cost}\n`;
   const line = async (input) => (await world.command(["status", "--line"], { input })).stdout;
   const fromClaude = (session_id) => {
     const current_usage = { input_tokens: 1000, cache_read_input_tokens: 249_000, output_tokens: 7 };
     return JSON.stringify({ session_id, model: { id: "gpt-5.5@1m[1m]" }, context_window: { current_usage } });
   };
-  expect(await line(fromClaude("s-1"))).toBe(`GPT-5.5 (1M) · 250k/1M (25%) · session ${cost} · ${today}`);
+  expect(await line(fromClaude("s-1"))).toBe(`GPT-5.5 (1M) · paid · 250k/1M (25%) · session ${cost} · ${today}`);
   expect(await line(fromClaude("s-2"))).toContain("session $0.00 ·");
-  expect(await line("not JSON")).toBe(`GPT-5.5 · 100/272k (0%) · session ${cost} · ${today}`);
-  expect((await world.command(["status"])).stdout).toMatch(`Today:   ${cost} at list prices\nBudget:  $5.00 a day`);
+  expect(await line("not JSON")).toBe(`GPT-5.5 · paid · 100/272k (0%) · session ${cost} · ${today}`);
+  expect((await world.command(["status"])).stdout).toMatch(
+    `Today:   ${cost} at list prices ($0.00 included, ${cost} paid)\nBudget:  $5.00 a day`,
+  );
   terminal.type("\u0003");
   expect(await terminal.exited).toBe(0);
 });

@@ -1,6 +1,6 @@
 // The classifier's rules, on text in the forms that the SDK and the CLI give.
 import * as fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { classifyFailure } from "../../src/backends/shared/classify.ts";
 import { Redactor } from "../../src/system/redact.ts";
 
@@ -66,6 +66,16 @@ test("the remedy fits the backend and the sign-in", () => {
     code: "not-signed-in",
     remedy: expect.stringContaining("cursor-agent login"),
   });
+});
+
+test("a refusal on today's plans says what still works, and on which day the usage resets", () => {
+  vi.useFakeTimers({ toFake: ["Date"], now: new Date(2026, 11, 31, 12) });
+  onTestFinished(() => vi.useRealTimers());
+  const paid = classify("Nova 2 is not included in your weekly usage Buy credits or switch to a Grok model.");
+  expect(paid.message).toMatch(/^This is a paid model, .*Nova 2 .*Included models, such as composer-2\.5.* still work/);
+  const weekly = classify("ActionRequiredError: Weekly usage limit reached. It resets in 4 days. Buy credits.", "cli");
+  expect(weekly.message).toMatch(/this week is used up.*another one will not help.*around Monday, January 4\.$/);
+  expect([paid.code, weekly.code]).toEqual(["quota-spent", "quota-spent"]);
 });
 
 test("no words turn an outage into a spent quota, a denial or a refusal", async () => {

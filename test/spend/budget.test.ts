@@ -27,7 +27,7 @@ async function loop(talk, first, output = "ok") {
   }
 }
 
-test("a tool loop is warned once and halted one call past the budget, and the same run goes on once it is raised", async () => {
+test("a tool loop is warned once and halted at the budget, and the same run goes on once it is raised", async () => {
   const { bridge, world, standIn } = await setUp({ standIn: { script: endless } });
   const talk = chat(bridge);
   setBudget(world, 1);
@@ -39,7 +39,7 @@ test("a tool loop is warned once and halted one call past the budget, and the sa
   ]);
   expect(warnings).toEqual([expect.stringMatching(/^80% of today's budget/)]);
   const [run] = standIn.requests;
-  expect(run.toolCalls).toHaveLength(11);
+  expect(run.toolCalls).toHaveLength(10);
   for (const purpose of ["chat", "aside", "summary"]) {
     const other = bridge.complete({ purpose, model: "auto", messages: [user("Hi")] });
     await expect(other).rejects.toMatchObject({ code: "budget-spent" });
@@ -47,7 +47,7 @@ test("a tool loop is warned once and halted one call past the budget, and the sa
 
   setBudget(world, 1.5);
   expect((await loop(talk, [])).error.message).toContain("$1.50 of $1.50");
-  expect([standIn.requests.length, run.toolCalls.length]).toEqual([1, 16]);
+  expect([standIn.requests.length, run.toolCalls.length]).toEqual([1, 15]);
 });
 
 test("a turn that was released at the budget goes on with its agent, and its last result is not lost", async () => {
@@ -116,14 +116,14 @@ test("a delegated task is stopped between two calls, keeps its work, and takes a
   expect([stopped.code, outcome.status, outcome.error.code]).toEqual([1, "failed", "budget-spent"]);
   expect([outcome.files.length, project.status().length, outcome.usage.cost]).toEqual([5, 5, expect.closeTo(0.5)]);
   expect(await usageJson(world, "--turns")).toMatchObject([
-    { client: "delegate", purpose: "task", project: project.folder, calls: 5 },
+    { client: "delegate", purpose: "task", project: project.folder, calls: 6, estimatedCalls: 1 },
   ]);
 
-  setBudget(world, 0.6);
-  world.standIn.script = (run) => run.text("Finished");
+  setBudget(world, 0.75);
+  world.standIn.script = (run) => (run.usage({ input: 150_000 }), run.text("Finished"));
   const resumed = await delegate("--handle", outcome.handle, "Go on");
   expect(resumed).toMatchObject({ code: 0, stdout: expect.stringContaining("Finished") });
-  expect(resumed.stdout + resumed.stderr).toContain("83% of today's budget");
+  expect(resumed.stdout + resumed.stderr).toMatch(/8\d% of today's budget/);
 });
 
 test("three processes share one budget, and each is halted within one call of it", async () => {
@@ -159,7 +159,7 @@ test("three processes share one budget, and each is halted within one call of it
   const made = world.standIn.requests.reduce((sum, { toolCalls }) => sum + toolCalls.length, 0);
   // The 60th call reaches the budget. By then each other process may have been let through once more.
   expect([sessions.length, recorded >= 60, recorded <= 62]).toEqual([3, true, true]);
-  expect(made).toBe(recorded + 3);
+  expect(made).toBe(recorded);
 });
 
 test.each([
@@ -175,10 +175,11 @@ test.each([
     setBudget(world, 0.01);
     const talk = chat(bridge, { cursorTools, workspace: world.root });
     expect((await loop(talk, [user("Go")], "x".repeat(20_000))).error.code).toBe("budget-spent");
+    await bridge.release("session");
     await cli.requests[0].ended;
     expect((await talk.step(user("Again"))).error.code).toBe("budget-spent");
     expect(cli.requests).toHaveLength(1);
-    expect((await runCommand(world, ["usage"])).stdout).toMatch(/\$0\.01\d\d\n.*Includes an estimate/s);
+    expect((await runCommand(world, ["usage"])).stdout).toMatch(/~\$0\.0[12]\d\d\n.*Includes an estimate/s);
   },
 );
 

@@ -7,8 +7,9 @@ import { formatSpend } from "../../src/spend/format.ts";
 import { Meter } from "../../src/spend/meter.ts";
 import { reportTurns } from "../../src/spend/report.ts";
 import { describeToday, latestCall, spendOfSession, spendToday } from "../../src/spend/summary.ts";
+import { TodaysSpend } from "../../src/spend/today.ts";
 import { dayOf, fileOfDay } from "../../src/state/ledger.ts";
-import { recordCall, TodaysSpend } from "../../src/state/ledger-totals.ts";
+import { recordCall } from "../../src/state/ledger-totals.ts";
 import { filesUnder, writeFiles } from "../support/world.ts";
 import { call, scratchHome, setBudget } from "./support.ts";
 
@@ -22,7 +23,7 @@ test("the stored samples open: ledger lines, a session's costs and the warnings 
   const home = scratchHome();
   const { paths, env } = home;
   cpSync(join(import.meta.dirname, "sample-v1"), dirname(paths.usage), { recursive: true });
-  expect(spendToday(paths, {})).toEqual({ dollars: 0.875, unpricedCalls: 1 });
+  expect(spendToday(paths, {})).toMatchObject({ dollars: 0.875, unpricedCalls: 1, estimatedCalls: 1 });
   expect(spendOfSession(paths, "ses_1")).toEqual({ dollars: 0.75, unpricedCalls: 1 });
   expect(reportTurns(paths.usage, "2026-01-01", 5)).toMatchObject({
     unreadable: 0,
@@ -33,6 +34,24 @@ test("the stored samples open: ledger lines, a session's costs and the warnings 
   expect(["pi", "opencode"].map((client) => new Budget({}, env).takeWarnings("composer-2.5", client).length)).toEqual([
     0, 1,
   ]);
+});
+
+test("the second version's samples open, and the open call of a dead process gets its one line", () => {
+  setClock(2026, 11, 31, 12);
+  const { paths, env } = scratchHome();
+  cpSync(join(import.meta.dirname, "sample-v2"), dirname(paths.usage), { recursive: true });
+  const expectWhole = () => {
+    expect(spendToday(paths, {})).toMatchObject({ includedDollars: 0.25, paidDollars: 0.5, estimatedCalls: 1 });
+    expect(spendOfSession(paths, "ses_1").dollars).toBe(0.75);
+    expect(reportTurns(paths.usage, "", 5).rows.map(({ labels }) => labels.askedFor)).toEqual([
+      "claude-fable-5",
+      undefined,
+    ]);
+  };
+  expectWhole();
+  for (const _ of [1, 2]) new Meter(paths.usage, new Budget({}, env), () => {}).update({}, [], []);
+  expectWhole();
+  expect(filesUnder(`${paths.usage}-open`)).toEqual([]);
 });
 
 test("today's total counts each line once, wherever a read falls in another process's write", () => {
@@ -47,7 +66,7 @@ test("today's total counts each line once, wherever a read falls in another proc
     writeFileSync(todaysFile(paths), bytes.subarray(0, cut));
     today.read();
     appendFileSync(todaysFile(paths), bytes.subarray(cut));
-    expect([today.read(), today.read()]).toEqual(Array(2).fill({ dollars: 0.75, unpricedCalls: 1 }));
+    expect([today.read(), today.read()]).toMatchObject(Array(2).fill({ dollars: 0.75, unpricedCalls: 1 }));
   }
 });
 
@@ -73,12 +92,12 @@ test("at midnight the budget and its warning start afresh, while a session and a
   const line = call({ session: "../s", turn: "t", purpose: "turn", cost: 0.1 });
   // Ten dimes are 0.9999999999999999 in binary.
   for (let dime = 0; dime < 10; dime++) recordCall(paths.usage, line);
-  expect(budget.refusal()).toMatchObject({ code: "budget-spent", retryable: false });
+  expect(budget.refusal("composer-2.5")).toMatchObject({ code: "budget-spent", retryable: false });
   expect(budget.takeWarnings("composer-2.5")).toHaveLength(1);
   expect(describeToday(paths, { budget: 1 })[1]).toContain("all spent");
 
   setClock(2026, 5, 2, 0, 0, 1);
-  expect([budget.refusal(), budget.takeWarnings("composer-2.5")]).toEqual([undefined, []]);
+  expect([budget.refusal("composer-2.5"), budget.takeWarnings("composer-2.5")]).toEqual([undefined, []]);
   recordCall(paths.usage, { ...line, cost: 0.8, input: 7 });
   recordCall(paths.usage, call({ session: "../s", turn: "t2", purpose: "title", cost: 0 }));
   expect(budget.takeWarnings("composer-2.5")).toEqual([expect.stringMatching(/^80% .*\$0\.8000 of \$1\.00/)]);
@@ -115,29 +134,67 @@ test("a slip in the settings file does not lift the cap, and the refusal names t
   const home = scratchHome();
   setBudget(home, 0);
   const budget = new Budget({ budget: 0 }, home.env);
-  expect(budget.refusal().remedy).toContain(home.paths.settings);
+  expect(budget.refusal("composer-2.5").remedy).toContain(home.paths.settings);
   for (const text of ['{ "budget": "$20" }', '{ "budget": 20']) {
     writeFileSync(home.paths.settings, text);
-    expect(budget.refusal().remedy).toContain("only once the settings are valid");
-    expect(new Budget({ budget: 0 }, home.env).limit()).toBe(0);
+    expect(budget.refusal("composer-2.5").remedy).toContain("only once the settings are valid");
+    expect(new Budget({ budget: 0 }, home.env).limits().budget).toBe(0);
   }
   setBudget(home, 20);
-  expect(budget.refusal()).toBeUndefined();
-  expect(new Budget({}, { ...home.env, ANYCURSOR_BUDGET: "0" }).refusal().remedy).toContain("ANYCURSOR_BUDGET");
-  expect(new Budget({}, home.env, [{ source: "createBridge", values: { budget: 0 } }]).refusal().remedy).toContain(
-    "createBridge",
+  expect(budget.refusal("composer-2.5")).toBeUndefined();
+  expect(new Budget({}, { ...home.env, ANYCURSOR_BUDGET: "0" }).refusal("composer-2.5").remedy).toContain(
+    "ANYCURSOR_BUDGET",
   );
+  expect(
+    new Budget({}, home.env, [{ source: "createBridge", values: { budget: 0 } }]).refusal("composer-2.5").remedy,
+  ).toContain("createBridge");
   rmSync(home.paths.settings);
-  expect(budget.limit()).toBeUndefined();
+  expect(budget.limits().budget).toBeUndefined();
 });
 
-test("calls that cannot be written to the ledger still count toward the budget", () => {
+test("`paidBudget` stops paid and unknown models, and leaves the included ones working", () => {
   const home = scratchHome();
-  setBudget(home, 0.1);
-  writeFiles(dirname(home.paths.usage), { usage: "a file in the folder's place" });
-  const logged = [];
-  const meter = new Meter(home.paths.usage, new Budget({}, home.env), (_level, message) => logged.push(message));
-  meter.record({ model: COMPOSER, usage: call({ input: 200_000 }), covers: "call" });
-  expect(() => meter.admit({ model: COMPOSER })).toThrow("budget is spent");
-  expect(logged).toEqual(["could not record a model call"]);
+  const budget = new Budget({}, home.env);
+  const refused = () => ["composer-2.5", "default", "gpt-5.5", "nova"].filter((model) => budget.refusal(model));
+  setBudget(home, undefined, 0);
+  expect(refused()).toEqual(["gpt-5.5", "nova"]);
+  expect(budget.refusal("nova").message).toMatch(/forbids paid models: nova is one\. Included models.* still work/);
+
+  setBudget(home, 10, 1);
+  recordCall(home.paths.usage, call({ cost: 5 }));
+  recordCall(home.paths.usage, call({ model: "gpt-5.5", cost: 0.9 }));
+  expect([refused(), budget.takeWarnings("composer-2.5")]).toEqual([[], []]);
+  expect(budget.takeWarnings("gpt-5.5")).toEqual([expect.stringMatching(/^90% of today's budget for paid models/)]);
+  recordCall(home.paths.usage, call({ model: "gpt-5.5", cost: 0.1 }));
+  expect(refused()).toEqual(["gpt-5.5", "nova"]);
+  expect(budget.refusal("gpt-5.5").message).toMatch(
+    /paid models is spent: \$1\.00 of \$1\.00.* still work.*`paidBudget`/,
+  );
+  expect(describeToday(home.paths, budget.limits())).toEqual([
+    "Today: $6.00 at list prices ($5.00 included, $1.00 paid)",
+    "Budget: $10.00 a day, 60% spent",
+    "Budget: $1.00 a day for paid models, all spent, so they are refused",
+  ]);
+});
+
+test.each([
+  ["default", { budget: 2, paidBudget: 0 }],
+  ["nova", { budget: 10, paidBudget: 10 }],
+  ["claude-opus-5:fast", { budget: 30, paidBudget: 30 }],
+])("a million tokens on %s, which has no known price, count toward the budgets as %j", (model, counted) => {
+  const { paths } = scratchHome();
+  for (const _ of Array(8)) recordCall(paths.usage, call({ model, input: 125_000, output: 0 }));
+  expect(spendToday(paths, {})).toMatchObject({ dollars: 0, unpricedCalls: 8, counted });
+});
+
+test.each(["usage", "usage-open"])("while %s cannot be written, a budget refuses calls, and none is lost", (name) => {
+  const home = scratchHome();
+  writeFiles(dirname(home.paths.usage), { [name]: "a file in the folder's place" });
+  const meter = new Meter(home.paths.usage, new Budget({}, home.env), () => {});
+  expect(meter.admit({ model: COMPOSER })).toEqual([]);
+  meter.record({ model: COMPOSER, usage: call({ input: 200_000, output: 0 }), covers: "call" });
+  setBudget(home, 5);
+  expect(() => meter.admit({ model: COMPOSER })).toThrow(/cannot write.*could not be counted/);
+  rmSync(join(dirname(home.paths.usage), name));
+  expect([meter.admit({ model: COMPOSER }), spendToday(home.paths, {}).dollars]).toEqual([[], 0.1]);
 });

@@ -15,8 +15,8 @@ export const call = (fields) => ({
   ...fields,
 });
 
-export const setBudget = ({ home }, budget) =>
-  writeFiles(home, { ".config/anycursor/config.jsonc": JSON.stringify({ budget }) });
+export const setBudget = ({ home }, budget, paidBudget) =>
+  writeFiles(home, { ".config/anycursor/config.jsonc": JSON.stringify({ budget, paidBudget }) });
 
 export const usageJson = async (world, ...args) =>
   JSON.parse((await runCommand(world, ["usage", "--json", ...args])).stdout);

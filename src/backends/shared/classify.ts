@@ -25,7 +25,7 @@ export interface FailureContext {
   redactor: Redactor;
 }
 
-type Diagnosis = Pick<KnownFailure, "code" | "remedy" | "suspect">;
+type Diagnosis = Pick<KnownFailure, "code" | "problem" | "remedy" | "suspect">;
 
 interface ParsedFailure {
   /** The CLI's class for the error. */
@@ -97,11 +97,22 @@ const BY_SDK_CLASS = new Map<string | undefined, Diagnosis>([
 export function classifyFailure(failure: CursorFailure, context: FailureContext): BridgeError {
   const parsed = parse(failure, context);
   const diagnosis = diagnose(failure, parsed, context);
-  const { code, remedy, suspect } = context.backend === "cli" ? adaptToCli(diagnosis, context) : diagnosis;
-  const options = { suspect, remedy: code === "key-rejected" ? context.keyRemedy : remedy };
+  const { code, problem, remedy, suspect } = context.backend === "cli" ? adaptToCli(diagnosis, context) : diagnosis;
+  const reset = code === "quota-spent" ? describeReset(parsed.words) : "";
+  const advice = reset ? `${remedy ?? ERRORS[code].remedy} ${reset}` : remedy;
+  const options = { problem, suspect, remedy: code === "key-rejected" ? context.keyRemedy : advice };
   // Cursor's stock message is the bare word "Error", so then the status is all that there is to show.
   const words = /^(Error)?$/.test(parsed.words.trim()) ? (parsed.status ?? "") : parsed.words;
   return new BridgeError(code, toDetail(words, context.redactor), options);
+}
+
+/** Cursor counts the days from now, which says little to someone who reads the error later. */
+function describeReset(words: string): string {
+  const days = /resets in (\d{1,2}) days?\b/i.exec(words)?.[1];
+  if (!days) return "";
+  const day = new Date();
+  day.setDate(day.getDate() + Number(days));
+  return `The reset is around ${day.toLocaleDateString("en-US", { weekday: "long", month: "long", day: "numeric" })}.`;
 }
 
 /** Cursor's words, fit to be shown in an error. */
@@ -134,7 +145,7 @@ function diagnose(failure: CursorFailure, parsed: ParsedFailure, { backend }: Fa
   const known = backend === "cli" && !isFromService ? [...KNOWN_CLI_FAILURES, ...KNOWN_FAILURES] : KNOWN_FAILURES;
   const candidates = known.filter((candidate) => mayRefine(candidate, structural, parsed));
   const match = earliestMatch(candidates, parsed.words);
-  if (match) return { code: match.code, remedy: match.remedy, suspect: match.suspect };
+  if (match) return match;
   if (structural) return structural;
   const { fallback = "request-rejected" } = failure;
   return isFromService || fallback === "request-rejected" ? UNKNOWN_REFUSAL : { code: fallback };

@@ -5,13 +5,15 @@ import type { ErrorCode, Suspect } from "../../contract/errors.ts";
 export interface KnownFailure {
   words: RegExp;
   code: ErrorCode;
-  /** Replaces the code's usual remedy where that would not help. */
+  /** Replace the code's usual words, where those would mislead or not help. */
+  problem?: string;
   remedy?: string;
   suspect?: Suspect;
   /** The words are specific enough to be believed even under a status such as `[internal]`, which implies an outage. */
   overridesStatus?: true;
 }
 
+const BILLING_PAGE = "grok.com/dashboard/billing";
 const ON_A_FREE_PLAN = "Choose the model `auto` or another that the message names, or upgrade your plan.";
 
 const ABOUT_THE_ACCOUNT: KnownFailure[] = [
@@ -31,8 +33,32 @@ const ABOUT_THE_ACCOUNT: KnownFailure[] = [
     remedy: "Settle the payment or the payment method in Cursor's dashboard, then send the message again.",
   },
   {
+    words: /not included in your \w+ usage/i,
+    code: "quota-spent",
+    problem: "This is a paid model, and your account has no credit for it",
+    remedy: `Included models, such as composer-2.5 and grok-4.7, still work. Or buy credit at ${BILLING_PAGE}.`,
+  },
+  {
+    words: /weekly usage limit/i,
+    code: "quota-spent",
+    problem: "Your plan's included usage for this week is used up",
+    remedy: `All included models share it, so another one will not help. Buy credit or upgrade at ${BILLING_PAGE}, or wait for the reset.`,
+  },
+  {
+    words: /prepaid balance is used up/i,
+    code: "quota-spent",
+    problem: "The prepaid credit is used up",
+    remedy: `Included models work for as long as the week's usage lasts. Credit is bought at ${BILLING_PAGE}, for a team by its admin.`,
+  },
+  {
+    words: /\bAPI usage limit/i,
+    code: "quota-spent",
+    remedy:
+      "That limit is for paid models. Choose an included one, such as composer-2.5, or raise it at cursor.com/dashboard/billing.",
+  },
+  {
     words:
-      /\b(usage|spend(ing)?|monthly|hard|requests?) (limit|cap)s?\b|\bquota\b|out of (usage|credits)|buy credits|not included in your \w+ usage|balance is used up|used all included|usage.based pricing/i,
+      /\b(usage|spend(ing)?|monthly|hard|requests?) (limit|cap)s?\b|\bquota\b|out of (usage|credits)|buy credits|balance is used up|used all included|usage.based pricing/i,
     code: "quota-spent",
   },
   {

@@ -5,6 +5,7 @@ import { BridgeError, toBridgeError } from "../../contract/errors.ts";
 import type { ModelSelection } from "../../contract/ports.ts";
 import type { Usage } from "../../contract/step.ts";
 import { NO_USAGE, sumOf, usageOf } from "../../contract/usage.ts";
+import { estimateCloudRun } from "../../spend/estimate.ts";
 import type { Caller, Ending, Runner } from "../contract.ts";
 import { type CloudAgent, failure, type HeldTask, interruption, refusal } from "../task-store.ts";
 import { INSTRUCTIONS } from "./local.ts";
@@ -27,6 +28,8 @@ export class CloudRunner implements Runner {
   readonly #agent: CloudAgent;
   readonly #caller: Caller;
   #model?: ModelSelection;
+  /** The latest model call that Cursor has reported by itself. */
+  #lastCall?: Usage;
 
   constructor(task: HeldTask, agent: CloudAgent, caller: Caller) {
     this.#task = task;
@@ -119,6 +122,7 @@ export class CloudRunner implements Runner {
         });
         for (const card of update?.cards ?? []) progress(cards.update(card)?.text ?? card.subject);
         for (const usage of update?.modelCalls ?? []) this.#record(cloud, usage, "call");
+        if (update?.soFar) this.#recordUpTo(cloud, update.soFar.usage, estimateCloudRun(update.soFar.toolCalls));
         if (update?.end) return this.#end(cloud, update.end, overBudget);
         overBudget ??= this.#checkBudget(cloud);
       }
@@ -129,14 +133,28 @@ export class CloudRunner implements Runner {
 
   #end(cloud: OpenCloud, end: CloudEnd, overBudget: BridgeError | undefined): Ending {
     const { turn } = this.#task;
-    const [total, recorded] = [end.usage ?? NO_USAGE, turn.usage ?? NO_USAGE];
-    // The record says what the ledger has already, so no call counts twice, whichever process saw it.
-    const rest = usageOf((kind) => Math.max(0, total[kind] - recorded[kind]));
-    if (rest.input + rest.output > 0) this.#record(cloud, rest, "run");
+    const wasBehind = this.#recordUpTo(cloud, end.usage, end.status === "failed" ? NO_USAGE : estimateCloudRun(0));
+    // A call was under way, and it read at least what the one before it had read.
+    if (end.status === "cancelled" && !wasBehind && this.#lastCall) {
+      this.#record(cloud, { ...NO_USAGE, input: this.#lastCall.input, cacheRead: this.#lastCall.input }, "estimate");
+    }
     turn.report = end.report;
     this.#agent.branch = end.branch ?? this.#agent.branch;
     this.#agent.pullRequest = end.pullRequest ?? this.#agent.pullRequest;
     return overBudget && end.status === "cancelled" ? failure(overBudget) : { status: end.status, error: end.error };
+  }
+
+  /**
+   * Adds what the ledger lacks of Cursor's total for the run, or of the estimate if Cursor has none, and says whether it
+   * lacked any. The record says what the ledger has, so no call counts twice, whichever process saw it.
+   */
+  #recordUpTo(cloud: OpenCloud, reported: Usage | undefined, estimate: Usage): boolean {
+    const recorded = this.#task.turn.usage ?? NO_USAGE;
+    const total = reported?.input ? reported : estimate;
+    const rest = usageOf((kind) => Math.max(0, total[kind] - recorded[kind]));
+    if (rest.input + (total === estimate ? 0 : rest.output) === 0) return false;
+    this.#record(cloud, rest, total === estimate ? "estimate" : "run");
+    return true;
   }
 
   /** Shows the budget's warnings, and returns its refusal once it is spent. */
@@ -151,9 +169,10 @@ export class CloudRunner implements Runner {
     }
   }
 
-  #record({ meter }: OpenCloud, tokens: Usage, covers: "call" | "run"): void {
+  #record({ meter }: OpenCloud, tokens: Usage, covers: "call" | "run" | "estimate"): void {
     const { handle, record, turn } = this.#task;
     if (!turn.pricedAs) return;
+    if (covers === "call") this.#lastCall = tokens;
     const start = record.turns.length === 1 ? "start" : "follow-up";
     const origin = {
       client: turn.client,

@@ -39,6 +39,8 @@ export class CloudWatcher {
   readonly #startedCalls = new Set<string>();
   #unread: CloudUpdate = { cards: [], modelCalls: [] };
   #text = "";
+  /** Set once the run is followed by its messages, which hold no usage. */
+  #foundAgain?: RunIds;
   #violation?: BridgeError;
   #lostContact?: { cause: unknown };
   #wakeReader = (): void => {};
@@ -61,7 +63,11 @@ export class CloudWatcher {
     if (this.#lostContact) throw this.#lostContact.cause;
     const update = this.#unread;
     this.#unread = { cards: [], modelCalls: [] };
-    return update;
+    if (update.end || !this.#foundAgain) return update;
+    return {
+      ...update,
+      soFar: { toolCalls: this.#startedCalls.size, usage: await this.#totalUsage(this.#foundAgain) },
+    };
   }
 
   /** `sent` is the handle of a run that this process started, whose updates come to `onUpdate`. Never rejects. */
@@ -71,6 +77,7 @@ export class CloudWatcher {
       let streamed: TokenUsage | undefined;
       while (run.status === "running") {
         this.run = run;
+        if (run !== sent) this.#foundAgain = ids;
         const status = await this.#readToEnd(run, run !== sent);
         streamed = run.usage ?? streamed;
         if (status === "finished") break;
@@ -133,7 +140,7 @@ export class CloudWatcher {
   }
 
   /** The stream may have missed some model calls, and Cursor's own count may lag behind it. So the larger one wins. */
-  async #totalUsage({ agentId, runId }: RunIds, streamed: TokenUsage | undefined): Promise<Usage | undefined> {
+  async #totalUsage({ agentId, runId }: RunIds, streamed?: TokenUsage): Promise<Usage | undefined> {
     const billed = await withTimeLimit(Agent.getUsage(agentId, { runId, ...this.#account })).catch(() => undefined);
     const tokens = billed?.runs.find((run) => run.runId === runId)?.usage;
     // Unlike the stream, this count leaves the cache out of the input.
