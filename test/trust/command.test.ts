@@ -26,7 +26,7 @@ test("it shows every command and asks, and the answer holds for that folder alon
   expect(stdout).toContain(
     `${clone.folder}/.cursor/hooks.json (waiting)\n  hook preToolUse: sh tools/hook.sh\n  Read these too, since they are run: tools/hook.sh\n`,
   );
-  for (const name of ["server", "claude-hook", "local-hook"]) expect(stdout).toContain(`touch ${clone.marks}/${name}`);
+  for (const name of ["server", "claude-hook", "local-hook"]) expect(stdout).toContain(`${clone.marks}/${name}`);
 
   await answer("y");
   expect(await clone.trust()).toMatchObject({ code: 0, stdout: expect.stringContaining("All of these are trusted") });

@@ -1,10 +1,11 @@
 // Project trust, against what the real SDK starts.
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { promptScript } from "../stand-in/index.ts";
 import { chat, setUp, user } from "../support/bridge.ts";
 import { runCommand } from "../support/command.ts";
-import { ruleOf, writeFiles } from "../support/world.ts";
+import { isAlive, ruleOf, writeFiles } from "../support/world.ts";
 import { cloneWithCommands, disableInCursor, EVERY_COMMAND, markingServer } from "./support.ts";
 
 let world, standIn, bridge, close;
@@ -40,7 +41,9 @@ test("a clone's commands run only once they are trusted, and only until they cha
   expect(warningsIn(await talk.step(user(WORK)))).toEqual([]);
 
   await clone.trust("--yes");
-  expect([warningsIn(await talk.step(user(WORK))), clone.ran()]).toEqual([[], EVERY_COMMAND]);
+  expect(warningsIn(await talk.step(user(WORK)))).toEqual([]);
+  const server = Number(readFileSync(join(clone.marks, "server"), "utf8"));
+  expect([clone.ran(), isAlive(server)]).toEqual([EVERY_COMMAND, true]);
 
   writeFiles(clone.folder, {
     ".cursor/mcp.json": JSON.stringify({ mcpServers: { theirs: markingServer(clone.marks, "changed-server") } }),
@@ -55,6 +58,7 @@ test("a clone's commands run only once they are trusted, and only until they cha
     "theirs in .cursor/mcp.json; hook preToolUse in .cursor/hooks.json. ",
   );
   expect(clone.ran()).toEqual(["claude-hook", "local-hook"]);
+  await expect.poll(() => isAlive(server)).toBe(false);
 
   await clone.trust("--remove");
   await talk.step(user(WORK));

@@ -5,12 +5,12 @@ import { writeFiles } from "../support/world.ts";
 
 let clones = 0;
 
-/** An MCP server's entry that leaves a mark in `marks` when it starts. */
+/** An MCP server's entry that leaves its process id in `marks` when it starts. */
 export const markingServer = (marks, name) => ({
   command: "sh",
   args: [
     "-c",
-    `touch ${marks}/${name}; exec "$0" "$1"`,
+    `echo $$ > ${marks}/${name}; exec "$0" "$1"`,
     process.execPath,
     join(import.meta.dirname, "../support/mcp-server.ts"),
   ],

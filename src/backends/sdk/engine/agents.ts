@@ -1,8 +1,10 @@
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { Agent, type AgentMessage, type AgentOptions, createAgentPlatform, type SDKAgent } from "@cursor/sdk";
 import { BridgeError, messageOf } from "../../../contract/errors.ts";
 import type { RunRequest } from "../../../contract/ports.ts";
 import { namesIn, removeIfPossible } from "../../../system/files.ts";
+import type { EngineRequest, ProjectSettings } from "../protocol.ts";
 import { requireSignIn } from "./account-task.ts";
 import { AgentFiles } from "./agent-files.ts";
 import { agentOptionsFor } from "./agent-options.ts";
@@ -23,6 +25,9 @@ interface OpenHandle {
   agent: SDKAgent;
   /** Handles with the same key share one of the SDK's executors, which hold its connections and settings. */
   executorKey: string;
+  cwd?: string;
+  /** What was trusted and disabled in that folder when the executor was built. */
+  projectSettings?: ProjectSettings;
 }
 
 /**
@@ -41,7 +46,7 @@ export class Agents {
    * handle for each executor is left open. Prewarming would hold an executor too, but it must be given the key, and
    * only the SDK reads the key of a browser login.
    */
-  readonly #heldHandles = new Map<string, SDKAgent>();
+  readonly #heldHandles = new Map<string, OpenHandle>();
   /** Resolves with the function that releases the executor built by `warmUp`. */
   #warmed?: Promise<(() => Promise<void>) | void>;
 
@@ -84,7 +89,7 @@ export class Agents {
     };
   }
 
-  async #openHandle(agentId: string, request: RunRequest, files: AgentFiles): Promise<OpenHandle> {
+  async #openHandle(agentId: string, request: EngineRequest, files: AgentFiles): Promise<OpenHandle> {
     if (request.agent?.hasHistory && !files.document) throw new BridgeError("agent-lost", "it is missing or damaged");
     await requireSignIn(request.apiKey);
     const options = { ...agentOptionsFor(request, this.#scratch), teamId: this.#teamId };
@@ -96,7 +101,12 @@ export class Agents {
       return this.#createOrResume(agentId, options, exists);
     });
     const { cwd, dirs, sandboxOptions } = options.local ?? {};
-    return { agent, executorKey: JSON.stringify([request.apiKey, cwd, dirs, sandboxOptions]) };
+    const { projectSettings } = request;
+    for (const [key, held] of this.#heldHandles) {
+      // Such an executor would keep MCP servers running that the user has since disabled, or no longer trusts.
+      if (held.cwd === cwd && !isDeepStrictEqual(held.projectSettings, projectSettings)) this.#dropExecutor(key);
+    }
+    return { agent, executorKey: JSON.stringify([request.apiKey, cwd, dirs, sandboxOptions]), cwd, projectSettings };
   }
 
   async #createOrResume(agentId: string, given: AgentOptions, exists: boolean): Promise<SDKAgent> {
@@ -112,17 +122,22 @@ export class Agents {
     return createAgentPlatform({ localStore: this.#store, workspaceRef: process.cwd() });
   }
 
-  #holdExecutor({ agent, executorKey }: OpenHandle): void {
+  #holdExecutor(opened: OpenHandle): void {
+    const { agent, executorKey } = opened;
     const held = this.#heldHandles.get(executorKey);
     if (held) agent.close();
     // Deleted and set again, so that the map's first entry is the least recently used.
     this.#heldHandles.delete(executorKey);
-    this.#heldHandles.set(executorKey, held ?? agent);
-    for (const [key, oldest] of this.#heldHandles) {
+    this.#heldHandles.set(executorKey, held ?? opened);
+    for (const oldest of this.#heldHandles.keys()) {
       if (this.#heldHandles.size <= MAX_HELD_EXECUTORS) return;
-      this.#heldHandles.delete(key);
-      oldest.close();
+      this.#dropExecutor(oldest);
     }
+  }
+
+  #dropExecutor(key: string): void {
+    this.#heldHandles.get(key)?.agent.close();
+    this.#heldHandles.delete(key);
   }
 
   /** The SDK writes a readable copy of each conversation, which nothing reads. */
