@@ -72,6 +72,27 @@ test("another extension's tools are offered, also those loaded in mid-turn, and 
   expect(new Set(standIn.requests.map((run) => run.conversationId)).size).toBe(1);
 });
 
+test("subagents in pi's own process share the engine, and the parent's run goes on", async () => {
+  const { rpc, project, standIn, world } = await setUpPi();
+  const other = world.project({ "README.md": "The other project." });
+  standIn.script = async (run) => {
+    if (run.prompt === "Thanks") return run.text("Welcome");
+    if (run.prompt === "Read") return run.text((await run.callTool("read", { path: "README.md" })).text);
+    for (const { folder } of [project, other]) await run.callTool("spawn", { prompt: "Read", cwd: folder });
+    run.text(run.toolCalls.map(({ result }) => result.text.trim()).join(" "));
+  };
+  const pi = rpc(HELPER);
+  expect((await pi.say("Delegate")).text).toBe("A project. The other project.");
+  expect((await pi.say("Thanks")).text).toBe("Welcome");
+  expect(standIn.requests.map((run) => [run.prompt, ruleOf(run).includes(other.folder)])).toEqual([
+    ["Delegate", false],
+    ["Read", false],
+    ["Read", true],
+    ["Thanks", false],
+  ]);
+  expect([world.engines().length, world.agentFolders().length, pi.stderr()]).toEqual([1, 1, ""]);
+});
+
 test("a model that follows our notes reads all of a large result in one run, and pi runs each tool once", async () => {
   // Each is more than Cursor shows, and less than pi's own limit of 50 kB.
   const lines = Array.from({ length: 1500 }, (_, n) => `${n} größer 日本語 🙂 ....`).join("\n");

@@ -1,4 +1,6 @@
 // Another extension beside ours: tools, a blocking hook, and commands for what RPC cannot ask for.
+import { createAgentSession, SessionManager } from "@earendil-works/pi-coding-agent";
+
 const said = (text, more) => ({ content: [{ type: "text", text }], details: {}, ...more });
 
 export default function helper(pi) {
@@ -15,6 +17,19 @@ export default function helper(pi) {
 
   tool("shout", async (_id, { text }) => said(text.toUpperCase()), { text: { type: "string" } });
   tool("subagent", async () => said("delegated"));
+  // As pi's subagent extensions do it: a second session in this process, with the extensions and the parent's models.
+  tool(
+    "spawn",
+    async (_id, { prompt, cwd }, _signal, _update, { model, modelRegistry }) => {
+      const sessionManager = SessionManager.inMemory(cwd);
+      const { session } = await createAgentSession({ cwd, model, sessionManager, modelRuntime: modelRegistry.runtime });
+      await session.bindExtensions({});
+      await session.prompt(prompt);
+      await session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" });
+      return said(session.getLastAssistantText());
+    },
+    { prompt: { type: "string" }, cwd: { type: "string" } },
+  );
   tool("finish", async () => said("finished", { terminate: true }));
   tool("hold", async (_id, _input, signal) => {
     signal.addEventListener("abort", gate.resolve);

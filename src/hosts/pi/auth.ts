@@ -5,7 +5,7 @@ import { SIGN_IN } from "../provider.ts";
 import type { Session } from "./session.ts";
 
 /** Both methods leave pi with an API key, which it stores and hands to each call. */
-export function authMethods(session: Session): ProviderAuth {
+export function authMethods(session: () => Session): ProviderAuth {
   return { apiKey: byKey(session), oauth: byBrowser(session) };
 }
 
@@ -23,7 +23,7 @@ function loginSource(session: Session): string | undefined {
   return login.mayExist(session.env) ? login.source : undefined;
 }
 
-function byKey(session: Session): ApiKeyAuth {
+function byKey(session: () => Session): ApiKeyAuth {
   return {
     name: SIGN_IN.byKey,
     async login(interaction) {
@@ -31,7 +31,7 @@ function byKey(session: Session): ApiKeyAuth {
       const remedy = "Paste one from Cursor's dashboard, or sign in with your browser.";
       if (!key) throw new BridgeError("invalid-request", "no key was given", { remedy });
       interaction.notify({ type: "progress", message: "Checking the key with Cursor…" });
-      await session.identify(key, interaction.signal);
+      await session().identify(key, interaction.signal);
       return { type: "api_key", key };
     },
     // pi passes `env` on to each call, as the provider-scoped environment.
@@ -41,13 +41,13 @@ function byKey(session: Session): ApiKeyAuth {
       if (stored) return { auth: { apiKey: stored }, env, source: "pi's stored key" };
       const variable = (env?.CURSOR_API_KEY || (await ctx.env("CURSOR_API_KEY")))?.trim();
       if (variable) return { auth: { apiKey: variable }, env, source: "CURSOR_API_KEY" };
-      const source = loginSource(session);
+      const source = loginSource(session());
       return source ? { auth: {}, env, source } : undefined;
     },
   };
 }
 
-function byBrowser(session: Session): OAuthAuth {
+function byBrowser(session: () => Session): OAuthAuth {
   return {
     name: "Cursor",
     loginLabel: SIGN_IN.byBrowser,
@@ -55,7 +55,7 @@ function byBrowser(session: Session): OAuthAuth {
     async login(interaction) {
       const { instructions } = SIGN_IN;
       const showUrl = (url: string): void => interaction.notify({ type: "auth_url", url, instructions });
-      const apiKey = await session.createKey(showUrl, interaction.signal);
+      const apiKey = await session().createKey(showUrl, interaction.signal);
       // A key cannot be renewed. When it has run out Cursor says so, and our error tells what to do.
       return { type: "oauth", access: apiKey, refresh: "", expires: Number.MAX_SAFE_INTEGER };
     },

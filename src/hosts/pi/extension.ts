@@ -6,6 +6,7 @@ import { Cards } from "./cards.ts";
 import { cursorCommand, displayIn, showFooterNote } from "./command.ts";
 import { registerDelegateTool } from "./delegate-tool.ts";
 import { isPlainForm, namesModelInPart } from "./models.ts";
+import { mainSessionOf, type OpenSession, openSessions } from "./open-sessions.ts";
 import { createProvider } from "./provider.ts";
 import { Session } from "./session.ts";
 
@@ -19,7 +20,8 @@ export default function anycursor(pi: ExtensionAPI): void {
   // A provider that is registered by name with a key counts as signed in at once. The full registration below replaces
   // this one, so the key is never used.
   if (isSignedInOutsidePi(session)) pi.registerProvider(PROVIDER_ID, { apiKey: "unused" });
-  const provider = createProvider({ session, cards: new Cards(pi), pi });
+  const open: OpenSession = { session, cards: new Cards(pi), pi };
+  const provider = createProvider(open);
   pi.registerProvider(provider);
   // Before 1.9, pi takes the last id that matches, which is an expensive form. So it sees those only once it has chosen.
   if (namesModelInPart(process.argv, () => session.models())) {
@@ -39,19 +41,29 @@ export default function anycursor(pi: ExtensionAPI): void {
     if (context.model?.provider === PROVIDER_ID) setTimeout(() => session.warmUp(), WARM_UP_DELAY_MS).unref();
   }
   pi.on("session_start", (_event, context) => {
-    const { sessionManager } = context;
+    const { sessionManager, modelRegistry } = context;
     session.start(
       { id: sessionManager.getSessionId(), file: sessionManager.getSessionFile() },
       context.cwd,
       displayIn(context),
     );
+    open.registeredProvider = () => modelRegistry.getRegisteredNativeProvider(PROVIDER_ID);
+    const main = mainSessionOf(provider);
+    if (main && main !== open) session.becomeSubagentOf(main.session);
+    else openSessions.add(open);
     // Before the session has started, pi reports every flag as its default.
     if (pi.getFlag(FAST_FLAG) === true) session.fast = true;
     onModel(context);
   });
   pi.on("model_select", (_event, context) => onModel(context));
+  pi.on("agent_start", () => {
+    if (session.parent) openSessions.add(open);
+  });
   // After Esc, or a tool that ends the turn, pi makes no further model call. Only this event says that the parked run can stop.
-  pi.on("agent_settled", (_event, context) => void session.release(context.sessionManager.getSessionId()));
+  pi.on("agent_settled", (_event, context) => {
+    if (session.parent) openSessions.delete(open);
+    void session.release(context.sessionManager.getSessionId());
+  });
   pi.on("session_before_compact", (event, { model }) => {
     const isUnwanted = model?.provider === PROVIDER_ID && !session.settings.autoCompaction && isPrecaution(event);
     if (isUnwanted) return { cancel: true };
@@ -60,6 +72,7 @@ export default function anycursor(pi: ExtensionAPI): void {
   });
   pi.on("session_before_tree", ({ signal }) => void session.summarySignals.add(signal));
   pi.on("session_shutdown", async ({ reason }, { sessionManager }) => {
+    openSessions.delete(open);
     // If pi does not store the session, as with --no-session, our copy of the conversation is deleted too.
     if (reason !== "reload" && !sessionManager.getSessionFile()) await session.forget(sessionManager.getSessionId());
     await session.close();

@@ -13,16 +13,19 @@ import { isStale } from "../../models/catalog-cache.ts";
 import { PROVIDER_ID } from "../provider.ts";
 import { authMethods, keyOf } from "./auth.ts";
 import { toModel } from "./models.ts";
+import { mainSessionOf, sessionMaking } from "./open-sessions.ts";
 import type { Surroundings } from "./step.ts";
 import { emptyMessage } from "./to-usage.ts";
 
-export function createProvider(surroundings: Surroundings): Provider {
-  const { session } = surroundings;
+export function createProvider(own: Surroundings): Provider {
+  // A subagent's provider stays registered after the subagent has ended, and then serves the user's own session.
+  const main = (): Surroundings => mainSessionOf({ stream }) ?? own;
   // pi's loader has no cache, and would evaluate the module again for every call.
   let loading: Promise<typeof import("./step.ts")> | undefined;
 
   function stream(model: Model<Api>, context: TranscriptContext, options = {}): AssistantMessageEventStream {
     const events = createAssistantMessageEventStream();
+    const surroundings = sessionMaking(options) ?? main();
     loading ??= import("./step.ts");
     void loading.then(
       ({ answerCall }) => answerCall({ model, context, options }, events, surroundings),
@@ -39,10 +42,11 @@ export function createProvider(surroundings: Surroundings): Provider {
   return {
     id: PROVIDER_ID,
     name: "Cursor",
-    auth: authMethods(session),
-    getModels: () => session.models().map(toModel),
+    auth: authMethods(() => main().session),
+    getModels: () => main().session.models().map(toModel),
     async refreshModels(context) {
       const { credential, allowNetwork, force, signal } = context;
+      const { session } = main();
       await context.publish({ update: () => (session.storedKey = keyOf(credential)) });
       if (!allowNetwork || !(force || isStale(session.catalog()))) return;
       // The list is kept in our own cache, which every host shares and `getModels` reads.

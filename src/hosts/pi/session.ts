@@ -45,10 +45,12 @@ export class Session extends PiBridge {
   mode: "agent" | "plan" = "agent";
   /** The signals of pi's compactions and `/tree` summaries. The model calls that they make carry the same signal. */
   readonly summarySignals = new WeakSet<AbortSignal>();
+  id?: string;
+  /** Set for a subagent that another extension runs in this process. */
+  parent?: Session;
   warn: (message: string) => void = () => {};
   /** An engine's environment is fixed when it starts, so calls with other variables get other bridges. */
   readonly #otherBridges = new Map<string, PiBridge>();
-  #id?: string;
   #file?: string;
 
   constructor(processEnv: Environment) {
@@ -64,11 +66,20 @@ export class Session extends PiBridge {
     workspace: string,
     show: (message: string, type: "info" | "warning") => void,
   ): void {
-    this.#id = id;
+    this.id = id;
     this.#file = file;
     this.workspace = workspace;
     this.notify = (message) => show(message, "info");
     this.warn = (message) => show(message, "warning");
+  }
+
+  /** A subagent uses its parent's engine, tier and screen. It never gets Cursor's own tools, since its own may be limited. */
+  becomeSubagentOf(parent: Session): void {
+    this.parent = parent;
+    this.fast = parent.fast;
+    this.tools = "host";
+    this.notify = parent.notify;
+    this.warn = parent.warn;
   }
 
   /** The default model comes first, since pi takes the first when the user has chosen none. */
@@ -87,11 +98,14 @@ export class Session extends PiBridge {
   /** Answers a model call of pi's. Only the session's own conversation can get Cursor's own tools. */
   answer(request: StepRequest, signal?: AbortSignal, variables?: Variables): AsyncIterable<StepEvent> {
     const bridge = this.bridgeFor(variables);
-    const isOwn = request.purpose === "chat" && request.sessionId === this.#id;
+    const isOwn = request.purpose === "chat" && request.sessionId === this.id;
     // pi gives a summary a random session id, but its cost belongs to this session.
-    const sessionLabel = request.purpose === "chat" ? undefined : this.#id;
+    const sessionLabel = request.purpose === "chat" ? undefined : this.id;
     const labels = isOwn ? { sessionFile: this.#file } : {};
-    if (this.tools === "host" || !isOwn) return bridge.step(request, signal, { sessionLabel, labels });
+    if (this.tools === "host" || !isOwn) {
+      const options = { sessionLabel, labels, parentSession: this.parent?.id };
+      return bridge.step({ workspace: this.workspace, ...request }, signal, options);
+    }
     const notice = firstUseNotice("pi", this.paths);
     if (notice) this.notify(notice);
     const isExposed = this.settings.exposeBuiltinTools || this.env.PI_CURSOR_EXPOSE_BUILTIN_TOOLS === "1";
@@ -104,6 +118,7 @@ export class Session extends PiBridge {
 
   /** The bridge whose environment has these variables. That is nearly always the session's own. */
   bridgeFor(variables: Variables = {}): LazyBridge {
+    if (this.#openParent) return this.#openParent.bridgeFor(variables);
     const changed = Object.entries(variables).filter(([name, value]) => this.env[name] !== value);
     if (changed.length === 0 || this.closing.signal.aborted) return this;
     const key = JSON.stringify(changed.sort(([a], [b]) => a.localeCompare(b)));
@@ -129,11 +144,17 @@ export class Session extends PiBridge {
     return bridge.catalog.refresh(this.#orClosing(signal), this.apiKey).finally(() => bridge.close());
   }
 
+  override warmUp(): void {
+    if (!this.parent) super.warmUp();
+  }
+
   override async release(sessionId: string): Promise<void> {
+    await this.#openParent?.release(sessionId);
     await Promise.all([super.release(sessionId), this.#inOtherBridges((bridge) => bridge.release(sessionId))]);
   }
 
   override async forget(sessionId: string): Promise<void> {
+    await this.#openParent?.forget(sessionId);
     await Promise.all([super.forget(sessionId), this.#inOtherBridges((bridge) => bridge.forget(sessionId))]);
   }
 
@@ -147,6 +168,11 @@ export class Session extends PiBridge {
 
   override async close(): Promise<void> {
     await Promise.all([super.close(), this.#inOtherBridges((bridge) => bridge.close())]);
+  }
+
+  /** A subagent that outlives its parent goes on with a bridge of its own. */
+  get #openParent(): Session | undefined {
+    return this.parent?.closing.signal.aborted ? undefined : this.parent;
   }
 
   /** A signal that also fires when the user leaves the session. */
