@@ -35,7 +35,7 @@ interface Fit {
   parent?: Reached;
   /** The index after the last message that was marked, which is where the reply belongs. */
   end: number;
-  /** What this stretch alone has gained. */
+  /** The reminders and changes in this stretch alone, whether or not the model was told of them. */
   additions: Addition[];
   /** How much the host has removed or changed up to here. Of two branches that fit, the one with less wins. */
   changes: number;
@@ -145,10 +145,10 @@ export class Alignment {
     const { reply, reminders: sent, habits = {} } = stretch;
     const inReply = (reply && compareReply(messages[end], reply, isCodingTool)) ?? [];
     const present = remindersIn(messages.slice(start, end));
-    const gained = sent ? [...present].filter(([id]) => !sent.includes(id)) : [];
+    const hasGained = sent !== undefined && [...present.keys()].some((id) => !sent.includes(id));
     // A reminder that the history still has anywhere has only moved.
     const hasLost = sent?.some((id) => !this.#history.hasReminder(id)) ?? false;
-    const reminders = gained.map(([id, part]) => ({ id, content: [part], isReminder: true }));
+    const reminders = [...(sent ? present : [])].map(([id, part]) => ({ id, content: [part], isReminder: true }));
     const additions = [...match.additions, ...inReply, ...reminders];
 
     const unexcused = match.notes.filter((shape) => (habits[shape] ?? 0) < HABIT);
@@ -157,10 +157,10 @@ export class Alignment {
       this.habits = { ...settledHabits(habits), ...Object.fromEntries(counted) };
     }
     const isSameBriefing = stretch.known.every((id) => id === this.#evidence.briefing || id === UNKNOWN_BRIEFING);
-    const isExact = count + additions.length === 0 && !hasLost && isSameBriefing;
+    const isExact = count + match.additions.length + inReply.length === 0 && !hasGained && !hasLost && isSameBriefing;
     let identity = parent?.identity ?? "exact";
     // Conversations may share a proven start, so an earlier proof does not cover one reminder in the place of another.
-    if ((identity === "exact" && !isExact) || (hasLost && gained.length > 0)) identity = "doubtful";
+    if ((identity === "exact" && !isExact) || (hasLost && hasGained)) identity = "doubtful";
     if (this.#proves(stretch, isReply(messages[end]))) identity = "proven";
     return { parent, end, additions, changes: (parent?.changes ?? 0) + count, unexcused, droppedClosingNote, identity };
   }

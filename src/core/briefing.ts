@@ -4,7 +4,7 @@
 // records which briefing its model knows, and a step sends the difference as a note with its message.
 import { diffArrays } from "diff/lib/diff/array.js";
 import type { Constraints, ResolvedRequest, RuleSource } from "../contract/ports.ts";
-import { shortDigestOf } from "../contract/records.ts";
+import { type ConversationRecord, shortDigestOf } from "../contract/records.ts";
 import type { Tool } from "../contract/step.ts";
 
 /** Beyond this many changed lines, finding the difference takes long and saves little. */
@@ -58,6 +58,11 @@ export class Briefing {
     const now = new Set(before.length > 0 ? wordsOf(this.content.instructions) : []);
     return before.filter((word) => !now.has(word)).length > before.length / 2;
   }
+}
+
+/** The briefings of which an agent's model knows one, if it has all that it was sent. */
+export function knownBy(record: ConversationRecord): string[] {
+  return (record.state === "idle" ? record : (record.turn.deliveries.at(-1) ?? record.turn)).known;
 }
 
 export const textsOf = (id: string): string[] => id.split(".").filter(Boolean);

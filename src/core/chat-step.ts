@@ -5,7 +5,7 @@ import type { EndEvent, OutputEvent } from "../contract/step.ts";
 import { estimateRequest } from "../contract/tokens.ts";
 import { Briefing } from "./briefing.ts";
 import type { Conversations } from "./conversations.ts";
-import { composeResults, composeStart } from "./delivery.ts";
+import { composeResults, composeStart, composeSteers } from "./delivery.ts";
 import { History } from "./history.ts";
 import type { LiveRun } from "./live-run.ts";
 import { constrain, type Plan, planCatchUp } from "./plan.ts";
@@ -124,10 +124,10 @@ export class ChatStep {
         run = yield* this.#retry(turn, outcome.error);
       } else if (outcome.type === "finished" && outcome.untakenSteers.length > 0) {
         this.#reply.startParagraph();
-        const prompt = { text: outcome.untakenSteers.join("\n\n"), images: [] };
+        const { prompt, told } = composeSteers(this.#step, turn, outcome.untakenSteers);
         const why = { action: "follow-up", reason: "the run ended before it took a message", turn: history.turnId };
         this.#logPrompt(turn, prompt);
-        run = turn.sendOn(this.#step, prompt, originOf(request, why));
+        run = turn.sendOn(this.#step, { prompt, told, origin: originOf(request, why) });
       } else {
         return await this.#conclude(turn, outcome.type === "parked");
       }

@@ -4,7 +4,7 @@ import type { Prompt } from "../contract/ports.ts";
 import { type ContentPart, type Message, textOf, type ToolMessage } from "../contract/step.ts";
 import { leastTokensOf, roomForHistory, roomForTranscript } from "../contract/tokens.ts";
 import { untold } from "./align.ts";
-import type { ReadText } from "./briefing.ts";
+import { knownBy, type ReadText } from "./briefing.ts";
 import type { Addition } from "./edits.ts";
 import { remindersIn } from "./marks.ts";
 import { canBePaged } from "./pages.ts";
@@ -47,7 +47,7 @@ export function composeResults(
   plan: Extract<Plan, { action: "continue" }>,
 ): { results: ToolMessage[]; steer: string; told: Told } | undefined {
   const record = turn.update();
-  const known = (record.state !== "idle" && record.turn.deliveries.at(-1)?.known) || [];
+  const known = knownBy(record);
   const messages = step.history.messages.slice(record.seen);
   const { notes, told } = composeNotes(step, messages, { additions: plan.additions, known }, turn.readText);
   const steered = plan.steered.flatMap(({ content }) => content);
@@ -58,6 +58,12 @@ export function composeResults(
   // A run that paused at a card waits for no result. A note alone is not worth a second answer, so it waits its turn.
   if (steered.length === 0) return { results, steer: "", told: { known } };
   return notes.length > 1 ? undefined : { results, steer: textOf([...notes, ...steered]), told };
+}
+
+/** The prompt of a further run, for steers that the finished run did not take. */
+export function composeSteers(step: StepInput, turn: Turn, steers: string[]): { prompt: Prompt; told: Told } {
+  const { notes, told } = composeNotes(step, [], { additions: [], known: knownBy(turn.update()) }, turn.readText);
+  return { prompt: { text: [textOf(notes), ...steers].filter(Boolean).join("\n\n"), images: [] }, told };
 }
 
 function composeNotes(

@@ -73,6 +73,11 @@ export function planStep(history: History, aligned: Aligned, parked?: Compatibil
   if (!inReply && (nothingNew || !isEmptyReply(reply))) {
     return rebuild("Cursor's last reply is missing from the history or was changed");
   }
+  // A call may be changed before it runs. Once the conversation has moved on, a change takes something away.
+  const hasMovedOn = history.messages.findLastIndex(({ role }) => role === "assistant") > seen;
+  if (hasMovedOn && !history.isCodingTool && inReply?.some(({ replaces }) => replaces)) {
+    return rebuild("Cursor's last reply was changed");
+  }
   const afterReply = seen + Number(inReply !== undefined);
   const gained = [...aligned.additions, ...aligned.turnAdditions, ...(inReply ?? [])];
   if (record.state === "idle") {

@@ -8,6 +8,7 @@ import type {
   OpenTurn,
   Traits,
 } from "../contract/records.ts";
+import { UNKNOWN_BRIEFING } from "../contract/records.ts";
 import type { Message } from "../contract/step.ts";
 import { type Aligned, extrasOf, settledHabits, untold } from "./align.ts";
 import type { Addition } from "./edits.ts";
@@ -120,7 +121,7 @@ function startAtStop(
     restated: remainder.lacking(history.slice(from, split)),
     fresh: remainder.lacking(history.slice(split)),
     additions: untold([...additions, ...turnAdditions], deliveries),
-    known: stopped.wasCompacted ? afterCompaction(known, record) : known,
+    known: stopped.wasCompacted ? afterCompaction(record, [...record.turn.deliveries, { known }]) : known,
   };
 }
 
@@ -136,7 +137,7 @@ function startTurnAgain(
 ): RunStart {
   const { checkpoint, kept, deliveries } = record.turn;
   const mayHold = home === undefined ? deliveries : [];
-  const known = [...new Set([record.turn, ...mayHold].flatMap((each) => each.known))];
+  const known = home === undefined ? afterCompaction(record, [record.turn, ...deliveries]) : record.turn.known;
   const split = Math.max(kept, sentBefore);
   // The reminders stay on record, so that the agent is never taken for that of a conversation without them.
   const { reminders = [] } = extrasOf(mayHold);
@@ -163,7 +164,12 @@ export function extendMarks(history: History, record: OpenRecord): MessageMark[]
   return [...(record.turn.marks ?? []), ...marks];
 }
 
-/** A compaction keeps the rule, and may drop any note of ours. */
-export function afterCompaction(known: string[], { rule = "" }: Pick<Traits, "rule">): string[] {
-  return known.includes(rule) ? known : [rule, ...known];
+/** A compaction keeps the rule, and may drop any note of ours. So the model may know any briefing of this turn. */
+export function afterCompaction(
+  { rule = UNKNOWN_BRIEFING }: Pick<Traits, "rule">,
+  told: { known: string[] }[],
+): string[] {
+  const known = [rule, ...told.flatMap((each) => each.known)];
+  // The latest stays last.
+  return known.filter((id, index) => known.lastIndexOf(id) === index);
 }

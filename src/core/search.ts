@@ -9,7 +9,9 @@ import type {
   Traits,
 } from "../contract/records.ts";
 import { type Aligned, Alignment, pathTo, untoldAt } from "./align.ts";
+import { knownBy } from "./briefing.ts";
 import { type History, longTextOf } from "./history.ts";
+import { isEmptyReply } from "./marks.ts";
 import { constrain, type Plan, planStep } from "./plan.ts";
 import type { StepInput, Turn } from "./turn.ts";
 
@@ -81,7 +83,9 @@ export class Search {
     const { history } = this.#step;
     if (!record || history.digest(record.seen) !== record.digest) return undefined;
     const isProven = history.isNamedBy(key, record.thread) || history.hasOwnCallBefore(record.seen + 1);
-    return isProven ? { record, additions: [], turnAdditions: [] } : undefined;
+    // An empty reply leaves no trace, so another agent may have more of the history.
+    const isEmptyAnswer = record.state === "idle" && isEmptyReply(record.reply);
+    return isProven && !isEmptyAnswer ? { record, additions: [], turnAdditions: [] } : undefined;
   }
 
   #noteReplies(checkpoints: Checkpoint[]): void {
@@ -96,8 +100,13 @@ export class Search {
     if (!aligned || !history.ownKeys.includes(agent.key)) return [];
     const { record } = aligned;
     const plan = planStep(history, aligned, agent.turn?.run?.compatibilityWith(request));
-    const { known } = record.state === "idle" ? record : (record.turn.deliveries.at(-1) ?? record.turn);
-    return [{ agent, record, plan: this.#isReplaced(agent, known) ? REPLACED : constrain(plan, record, constraints) }];
+    return [
+      {
+        agent,
+        record,
+        plan: this.#isReplaced(agent, knownBy(record)) ? REPLACED : constrain(plan, record, constraints),
+      },
+    ];
   }
 
   #planFromCheckpoints(agent: Agent, checkpoints: Checkpoint[]): void {

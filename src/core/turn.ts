@@ -33,6 +33,12 @@ export interface StepInput {
 /** What a delivery tells the model beside the history's messages. */
 export type Told = Pick<Delivery, "reminders" | "amendments" | "known">;
 
+interface Sending {
+  prompt: Prompt;
+  origin: Origin;
+  told: Told;
+}
+
 const newCheckpointId = (): string => randomBytes(8).toString("hex");
 
 /**
@@ -88,7 +94,7 @@ export class Turn {
     const turn: OpenTurn = {
       ...record.turn,
       start: start === "rewind" && run?.hasReplied ? "latest" : start,
-      deliveries: last ? deliveries.with(-1, { ...last, known: afterCompaction(last.known, record) }) : deliveries,
+      deliveries: last ? deliveries.with(-1, { ...last, known: afterCompaction(record, deliveries) }) : deliveries,
       wasAccepted: ((wasAccepted || run?.hasReplied) && !run?.wasCut) || undefined,
       changedThings: record.turn.changedThings || this.hasChangedThings || undefined,
     };
@@ -106,11 +112,7 @@ export class Turn {
   }
 
   /** Starts a run. Any earlier run must have been stopped. */
-  send(
-    step: StepInput,
-    start: RunStart,
-    { prompt, origin, told }: { prompt: Prompt; origin: Origin; told: Told },
-  ): LiveRun {
+  send(step: StepInput, start: RunStart, { prompt, origin, told }: Sending): LiveRun {
     const { history, briefing } = step;
     const { record } = this;
     const agent = { from: start.from, hasHistory: start.hasHistory, checkpointBefore: undefined as string | undefined };
@@ -137,8 +139,8 @@ export class Turn {
   }
 
   /** Starts a further run within the step, for messages that the finished run did not take. */
-  sendOn(step: StepInput, prompt: Prompt, origin: Origin): LiveRun {
-    this.update();
+  sendOn(step: StepInput, { prompt, origin, told }: Sending): LiveRun {
+    this.#deliver(step.history, this.#open().turn, { ...told, prompt: digestOfMessage(prompt.text) });
     this.#changedBeforeRun = this.hasChangedThings;
     return this.#start(step, prompt, origin, { hasHistory: true });
   }

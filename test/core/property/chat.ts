@@ -1,11 +1,9 @@
 import { Step } from "./step.ts";
-import { isForeignId, lastingTokens, tokensOfParts } from "./tokens.ts";
+import { isForeignId, lastingTokens, lineOf, tokensOfParts } from "./tokens.ts";
 
 const MODELS = ["first", "second"].map((id) => ({ id, params: [], window: 200_000 }));
-const AGENTS = [
-  { instructions: "Build.", tools: ["read", "write"].map((name) => ({ name, inputSchema: {} })) },
-  { instructions: "Explore.", tools: ["read"].map((name) => ({ name, inputSchema: {} })) },
-];
+const AGENTS = ["Build what is asked for, and test it well.", "Explore files; never write anything whatsoever."];
+const toolOf = (name, description) => ({ name, description, inputSchema: {} });
 
 const text = (value, transient) => ({ type: "text", text: value, transient });
 const user = (...content) => ({ role: "user", content });
@@ -24,6 +22,8 @@ export class Chat {
   undisturbed;
   /** The history at the end of each turn, and before each jump. */
   branches = [];
+  /** Every token that it has sent. A fork shares its source's. */
+  words = new Set();
   /** Pruning lasts, whichever branch the conversation goes to. */
   prunedIds = new Set();
   #world;
@@ -34,6 +34,10 @@ export class Chat {
     this.name = world.mint("chat").slice(5, -1);
     this.sessionId = traits.session ? `session-${this.name}` : undefined;
     this.slot = 0;
+    const own = (what, kind) => (traits.differsIn === what ? world.mint(kind) : `<${kind}0>`);
+    this.lines = [own("instructions", "g")];
+    this.tools = [toolOf("read", own("tools", "d"))];
+    this.ownReminder = traits.differsIn === "reminder" ? [text(world.mint("p"), true)] : [];
   }
 
   get process() {
@@ -50,9 +54,20 @@ export class Chat {
     return last?.role === "assistant" && !this.gaveUp ? callsOf(last).filter(({ input }) => input.token) : [];
   }
 
-  /** What a host drops or blanks is forgiven only before a reply, and an empty reply leaves no trace. */
+  /** Whether the host itself says which history this is. */
+  get isNamed() {
+    return this.sessionId !== undefined || this.traits.labelled === "with a thread";
+  }
+
+  /**
+   * What a host drops is forgiven only before a reply, which an empty one is not, and only in a coding tool or by habit.
+   * With no name, any difference at all needs other proof, which the history may lack.
+   */
   get mayPayForRewriting() {
-    return this.hadEmptyReply && (["part", "note"].includes(this.traits.adds) || this.prunedIds.size > 0);
+    const dropsNotes = ["part", "note"].includes(this.traits.adds);
+    if (this.hadEmptyReply && (dropsNotes || this.prunedIds.size > 0)) return true;
+    if (this.wasTamperedWith || (dropsNotes && !this.traits.isCodingTool)) return true;
+    return (!this.isNamed || this.wasForked) && (this.hasVaried || Boolean(this.traits.adds));
   }
 
   disturb() {
@@ -66,21 +81,22 @@ export class Chat {
 
   type({ image }, content) {
     const { mint } = this.#world;
-    const opening = this.traits.twin && this.messages.length === 0;
-    const parts = content ?? [text(opening ? "<u0>" : mint("u"))];
+    const opening = this.traits.twin && ["<u0>", "<v0>"][this.messages.filter(({ role }) => role === "user").length];
+    const parts = content ?? [text(opening || `${lineOf(mint("u"))}\n${lineOf(mint("u"))}`)];
     const attached = image && !opening && !content ? [{ type: "image", mediaType: "image/png", data: mint("i") }] : [];
     const reminder = this.settings.mode ? [text(mint("m"), true)] : [];
+    if (this.messages.length === 0) reminder.push(...this.ownReminder);
+    const stays = (part) => !part.transient || this.ownReminder.includes(part);
     this.messages = this.messages.map((message) =>
-      message.role === "user" ? user(...message.content.filter((part) => !part.transient)) : message,
+      message.role === "user" ? { ...message, extra: undefined, content: message.content.filter(stays) } : message,
     );
     this.messages.push({ ...user(...parts, ...attached, ...reminder), extra: mint("n") });
   }
 
   runTools({ order = 0, image }) {
     const { mint } = this.#world;
-    const results = this.pending.map(({ id, input }, index) => {
-      // With a session id a result counts by its id alone, so there a call always gives the same result.
-      const token = this.sessionId ? input.token.replace("c", "rc") : mint("r");
+    const results = this.pending.map(({ id }, index) => {
+      const token = mint("r");
       const part = image && index === 0 ? { type: "image", mediaType: "image/png", data: token } : text(token);
       return { role: "tool", callId: id, content: [part], isError: order === 5 };
     });
@@ -106,14 +122,57 @@ export class Chat {
     const ids = this.messages.slice(0, Math.max(0, lastReply)).flatMap(({ callId }) => callId ?? []);
     for (const id of ids) this.prunedIds.add(id);
     this.messages = this.messages.map((message) => (this.prunedIds.has(message.callId) ? pruned(message) : message));
-    if (!this.sessionId && ids.some(isForeignId)) this.disturb();
+    if (!this.traits.isCodingTool && ids.some(isForeignId)) this.disturb();
   }
 
   /** After a model switch, OpenCode shows the old model's reasoning as text. */
   exposeReasoning() {
     const expose = (message) => ({ ...message, content: [text("Earlier reasoning."), ...message.content] });
     const says = (message) => message.role === "assistant" && lastingTokens([message]).length > 0;
-    if (this.sessionId) this.messages = this.messages.map((message) => (says(message) ? expose(message) : message));
+    if (this.traits.isCodingTool)
+      this.messages = this.messages.map((message) => (says(message) ? expose(message) : message));
+  }
+
+  /** Changes the instructions or the tools. */
+  change(what) {
+    const { mint } = this.#world;
+    if (what === "add-line") this.lines = [...this.lines, mint("g")];
+    if (what === "drop-line") this.lines = this.lines.slice(1);
+    if (what === "add-tool") this.tools = [...this.tools, toolOf(mint("tool").slice(1, -1), mint("d"))];
+    if (what === "drop-tool" && this.tools.length > 1) this.tools = this.tools.slice(1);
+    if (what === "describe") this.tools = this.tools.with(0, toolOf(this.tools[0].name, mint("d")));
+    this.hasVaried = true;
+    if (what.endsWith("tool")) this.disturbTurn();
+  }
+
+  /** Changes a message that was sent. What goes is `takenOut`, unless a coding tool did it or the call has yet to run. */
+  tamper(what, back) {
+    const { mint } = this.#world;
+    const fits = ({ role, content }) =>
+      ({
+        call: role === "assistant" && content.some(({ input }) => input?.token),
+        result: role === "tool" && tokensOfParts(content).length > 0,
+        line: role === "user" && content[0].text?.includes("\n"),
+        correction: role === "assistant" && content.at(-1)?.text && !content.some(({ input }) => input),
+        reminder: role === "user",
+      })[what];
+    const places = this.messages.flatMap((message, index) => (fits(message) ? index : []));
+    if (places.length === 0) return;
+    const at = places.at(-1 - (back % places.length));
+    const before = this.messages[at];
+    const call = before.content.findIndex(({ input }) => input?.token);
+    const content = {
+      call: () => before.content.with(call, { ...before.content[call], input: { token: mint("e") } }),
+      result: () => [text("[REDACTED]")],
+      line: () => before.content.with(0, text(before.content[0].text.split("\n")[0])),
+      correction: () => [...before.content, text(mint("e"))],
+      reminder: () => [...before.content, text(mint("m"), true)],
+    }[what]();
+    const gone = tokensOfParts(before.content).filter((token) => !tokensOfParts(content).includes(token));
+    const isLastReply = at === this.messages.findLastIndex(({ role }) => role === "assistant");
+    const field = this.traits.isCodingTool || isLastReply ? "mayStay" : "takenOut";
+    this.wasTamperedWith = true;
+    this.rewrite(this.messages.with(at, { ...before, content, [field]: [...(before[field] ?? []), ...gone] }));
   }
 
   replyFromElsewhere(withCall) {
@@ -126,6 +185,7 @@ export class Chat {
 
   send(move) {
     const world = this.#world;
+    this.hasVaried ||= Boolean(move.limit);
     // OpenCode closes the history with an order, for one request, when an agent reaches its limit of steps.
     const messages = [...this.#withPlugin(), ...(move.limit ? [user(text(world.mint("m"), true))] : [])];
     const step = new Step(world, this, this.#request(messages), move, () => this.#record(step));
@@ -164,14 +224,19 @@ export class Chat {
 
   #request(messages) {
     const { model, agent } = this.settings;
-    const sessionLabel = this.traits.labelled && !this.sessionId ? this.name : undefined;
+    const labelled = this.sessionId ? undefined : this.traits.labelled;
+    for (const { content } of messages) for (const token of tokensOfParts(content)) this.words.add(token);
+    for (const token of [...this.lines, ...this.tools.map(({ description }) => description)]) this.words.add(token);
     return {
       messages,
       sessionId: this.sessionId,
-      sessionLabel,
+      sessionLabel: labelled === "like every other" ? "shared" : labelled && this.name,
+      thread: labelled === "with a thread" ? this.name : undefined,
+      client: this.traits.isCodingTool && "opencode",
       workspace: "/project",
       model: MODELS[model],
-      ...AGENTS[agent],
+      instructions: [AGENTS[agent], ...this.lines].join("\n"),
+      tools: this.tools,
     };
   }
 
@@ -195,7 +260,7 @@ export class Chat {
     if (outcome !== "stop") return;
     this.branches.push([...this.messages]);
     if (tokensOfParts(content).length > 0) this.#world.oracle.turnEnded(step, this.messages);
-    else this.hadEmptyReply = true;
+    else this.hadEmptyReply ||= content.every((part) => !part.text);
   }
 
   #toParts(events) {

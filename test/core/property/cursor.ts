@@ -1,20 +1,17 @@
 import { BridgeError } from "../../../src/contract/errors.ts";
-import { tokensIn, tokensOfParts, tokensOfPrompt } from "./tokens.ts";
+import { textOfParts, tokensOfParts } from "./tokens.ts";
+import { compact, firstMessage } from "./view.ts";
 
 const USAGE = { input: 10, output: 1, cacheRead: 0, cacheWrite: 0, reasoning: 0 };
 const PAUSES_MS = { pause: 100, "long-pause": 2000 };
+const LONG = "and so on, ".repeat(8);
 
-/**
- * Nothing tells the core whether Cursor kept a run that was cancelled or failed. So an agent holds both outcomes at
- * once, and each invariant is checked against the one that is worse for it.
- */
 class SimulatedAgent {
-  /** The tokens of its finished runs. */
-  certain = new Set();
-  /** The tokens of all its runs. */
-  possible = new Set();
+  /** Its latest state: the messages, and the model's last one if the calls in that were still open. */
+  messages = [];
+  pending;
   hasState = false;
-  /** By id: `{ parent, certain, possible }`. */
+  /** By id: `{ parent, messages }`. */
   checkpoints = new Map();
   /** The checkpoint that its state descends from. */
   head;
@@ -24,14 +21,11 @@ class SimulatedAgent {
   }
 
   loseState() {
-    this.certain.clear();
-    this.possible.clear();
-    this.hasState = false;
-    this.checkpoints = new Map();
+    Object.assign(this, { messages: [], pending: undefined, hasState: false, checkpoints: new Map() });
   }
 
   keepAs(id) {
-    this.checkpoints.set(id, { parent: this.head, certain: new Set(this.certain), possible: new Set(this.possible) });
+    this.checkpoints.set(id, { parent: this.head, messages: this.messages });
     this.head = id;
   }
 
@@ -43,16 +37,29 @@ class SimulatedAgent {
     }
     this.hasGoneBack = checkpoint !== undefined && (source !== this || id !== this.head || this.hasGoneBack);
     this.hasState = checkpoint !== undefined;
-    this.certain = new Set(checkpoint?.certain);
-    this.possible = new Set(checkpoint?.possible);
-    this.head = id;
+    Object.assign(this, { messages: checkpoint?.messages ?? [], pending: undefined, head: id });
+  }
+
+  readSince(id) {
+    const before = id === undefined ? [] : this.checkpoints.get(id)?.messages;
+    if (!this.hasState || this.isUnreadable || !before) return undefined;
+    const hasGrown = before.every((message, index) => this.messages[index] === message);
+    const messages = [...this.messages.slice(hasGrown ? before.length : 0), ...(this.pending ? [this.pending] : [])];
+    return {
+      messages: messages.filter(({ role }) => role !== "rule"),
+      wasCompacted: !hasGrown || messages.some(({ isSummary }) => isSummary),
+    };
   }
 }
 
 /** A `Run` that takes each model call from the script of the step that it is serving. */
 class SimulatedRun {
-  /** What this run was told and has said. */
-  tokens = new Set();
+  /** What the model reads, and the message that it is writing. */
+  view = [];
+  #draft = { role: "assistant", text: "", calls: [], inputs: [] };
+  #results = [];
+  /** Cursor has compacted the view, and the core has had no chance since to repeat its notes. */
+  isFaded = false;
   /** What it has said, in order, and how much of that the host has got. */
   said = [];
   handed = 0;
@@ -86,14 +93,14 @@ class SimulatedRun {
     this.#world.oracle.answered(this, previous, this.open.get(id), result);
     this.open.delete(id);
     if (this.state !== "running") return;
-    this.#learn(tokensOfParts(result.content));
+    this.#results.push({ role: "tool", callId: id, text: textOfParts(result.content) });
+    this.isFaded = false;
     if (this.open.size === 0) this.#wake?.();
   }
 
   steer(text) {
     if (this.state !== "running") return;
     this.steers.push(text);
-    for (const token of tokensIn(text)) this.agent.possible.add(token);
   }
 
   cancel() {
@@ -127,11 +134,17 @@ class SimulatedRun {
     this.#over.resolve();
   }
 
-  #learn(tokens) {
-    for (const token of tokens) {
-      this.tokens.add(token);
-      this.agent.possible.add(token);
-    }
+  /** Cursor saves the state when the calls are made and when their results are in, but either may be missing. */
+  #save(when) {
+    const { keeps = "all" } = this.step.move;
+    if (when !== "end" && (keeps === "nothing" || (keeps === "calls" && when === "results"))) return;
+    const pending = when === "calls" ? this.#draft : undefined;
+    Object.assign(this.agent, { messages: [...this.view], pending, isUnreadable: keeps === "unreadable" });
+  }
+
+  #endMessage() {
+    this.view.push(this.#draft, ...this.#results.splice(0));
+    this.#draft = { role: "assistant", text: "", calls: [], inputs: [] };
   }
 
   /** Never resolves once the run is over. */
@@ -165,18 +178,22 @@ class SimulatedRun {
     }
     this.agent.hasGoneBack = false;
     this.agent.hasState = true;
-    this.#learn(tokensOfPrompt(this.request.prompt));
+    const { messages, pending } = this.agent;
+    const closed = pending?.calls.map((callId) => ({ role: "tool", callId, text: "Interrupted" })) ?? [];
+    const { prompt, rule = this.request } = this.request;
+    this.view = [...(messages.length > 0 ? messages : [firstMessage(rule)]), ...(pending ? [pending] : []), ...closed];
+    this.view.push({ role: "user", text: prompt.text, inputs: tokensOfParts(prompt.images) });
     do await this.#sleep(1);
     while (await this.#modelCall(this.step.script.shift() ?? { beats: ["text"] }));
     if (this.state !== "running") return;
-    for (const token of this.tokens) this.agent.certain.add(token);
+    this.#save("end");
     if (checkpointAfter) this.agent.keepAs(checkpointAfter);
     this.#end("finished", { type: "finished", untakenSteers: this.steers });
   }
 
   /** Resolves with whether another follows. */
   async #modelCall({ beats, count, takesSteers }) {
-    if (takesSteers) this.#learn(this.steers.splice(0).flatMap(tokensIn));
+    if (takesSteers) this.view.push(...this.steers.splice(0).map((text) => ({ role: "user", text })));
     this.#world.oracle.generating(this);
     const usable = beats.filter((beat) => this.request.tools.length > 0 || !/call|name|look-up/.test(beat));
     const calls = usable.filter((beat) => /call$/.test(beat)).length;
@@ -184,7 +201,10 @@ class SimulatedRun {
     if (listed > 0 && count && count !== "last") this.#emit({ type: "calls-listed", count: listed });
     for (const beat of usable) await this.#beat(beat);
     if (listed > 0 && count === "last") this.#emit({ type: "calls-listed", count: listed });
+    if (calls > 0 && this.state === "running") this.#save("calls");
     if (this.open.size > 0) await new Promise((resolve) => (this.#wake = resolve));
+    this.#endMessage();
+    if (calls > 0 && this.state === "running") this.#save("results");
     this.#emit({ type: "model-call-ended", usage: USAGE });
     return this.state === "running" && calls > 0;
   }
@@ -193,17 +213,18 @@ class SimulatedRun {
     if (this.state !== "running") return;
     if (beat.fail) this.fail(beat.fail);
     else if (PAUSES_MS[beat]) await this.#sleep(PAUSES_MS[beat]);
-    else if (beat === "text") this.#emit({ type: "text", delta: `${this.#say("t")} ` });
+    else if (beat === "text") this.#write(`${this.#say("t")} `);
+    else if (beat === "long-text") this.#write(`${this.#say("t")} ${LONG}`);
+    else if (beat === "ok") this.#write("OK. ");
     else if (beat === "thinking") this.#emit({ type: "thinking", delta: this.#say("h") });
     else if (beat === "blank") this.#emit({ type: "text", delta: "\n" });
-    else if (beat === "compaction") this.#emit({ type: "compacted" });
+    else if (beat === "compaction") this.#compact();
     else if (beat === "look-up") this.#emit({ type: "call-elsewhere" });
     else await this.#call(beat);
   }
 
   async #call(beat) {
-    // Cursor's ids are unique only within a run.
-    const id = `tool-${this.said.length}${beat === "name-only" ? "-never" : ""}`;
+    const id = this.#world.mint("tool").slice(1, -1);
     const { name } = this.request.tools[this.said.length % (this.request.tools.length - 1)];
     if (beat !== "call") {
       this.#emit({ type: "call-named", id, name });
@@ -212,12 +233,24 @@ class SimulatedRun {
     if (beat === "name-only" || this.state !== "running") return;
     const token = this.#say("c");
     this.open.set(id, token);
+    this.#draft.calls.push(id);
+    this.#draft.inputs.push(token);
     this.#emit({ type: "call", id, name, input: { token } });
+  }
+
+  #write(delta) {
+    this.#draft.text += delta;
+    this.#emit({ type: "text", delta });
+  }
+
+  #compact() {
+    this.view = compact(this.view);
+    this.isFaded = true;
+    this.#emit({ type: "compacted" });
   }
 
   #say(kind) {
     const token = this.#world.mint(kind);
-    this.#learn([token]);
     this.said.push(token);
     this.#world.oracle.said(this, token);
     return token;
@@ -247,6 +280,10 @@ export class SimulatedCursor {
     let closed = false;
     return {
       constraintsOn: () => ({ canRewind: this.#world.canRewind }),
+      readStoppedTurn: async ({ id }, checkpoint) => {
+        if (this.#world.cancelMs) await new Promise((resolve) => setTimeout(resolve, this.#world.cancelMs));
+        return this.#world.canRewind ? this.agent(id).readSince(checkpoint) : undefined;
+      },
       start: (request, listener) => {
         if (closed || process.crashed) {
           listener({ type: "failed", error: new BridgeError("closed") });

@@ -33,14 +33,15 @@ const fault = weighted([2, fc.constantFrom(...FAULTS.slice(0, 5))], [1, fc.const
 /** One model call: what Cursor does, in order. See `SimulatedRun` for each beat. */
 function modelCall(faulty) {
   const beat = weighted(
-    [6, fc.constant("text")],
+    [4, fc.constant("text")],
+    [3, fc.constantFrom("ok", "ok", "long-text")],
     [5, fc.constantFrom("call", "named-call", "slow-named-call")],
     [2, fc.constant("thinking")],
     [4, fc.constantFrom("pause", "long-pause", "look-up", "name-only", "compaction", "blank")],
     [faulty ? 2 : 0, record({ fail: fault })],
   );
   return record({
-    beats: list(beat, 5),
+    beats: weighted([4, list(beat, 5)], [1, fc.constant(["ok"])]),
     count: oneIn(2, fc.constantFrom("first", "last", "too-high")),
     takesSteers: oneIn(2),
     ...(faulty && { failsUnopened: oneIn(20, fault) }),
@@ -51,6 +52,8 @@ function stepFields(faulty) {
   const stop = record({ after: fc.nat(4), how: fc.constantFrom("abort", "abort-and-leave", "break") });
   return {
     script: list(modelCall(faulty), 3),
+    /** Which of a run's states Cursor keeps before its end: by default all, and each in a form that we can read. */
+    keeps: oneIn(2, fc.constantFrom("calls", "nothing", "unreadable")),
     /** The reader's delay after each event. */
     lag: oneIn(6, fc.constantFrom(1, 300)),
     /** The next move comes after this many milliseconds, whether or not the step has ended. */
@@ -77,6 +80,8 @@ function moves(faulty) {
     [2, move("switch", { what: fc.constantFrom("model", "agent", "mode") })],
     [2, move("other-provider", { calls: oneIn(2), instead: oneIn(3) })],
     [1, move("prune")],
+    [3, move("change", { what: fc.constantFrom("add-line", "drop-line", "add-tool", "drop-tool", "describe") })],
+    [3, move("tamper", { what: fc.constantFrom("call", "result", "line", "correction", "reminder"), back: fc.nat(2) })],
     [3, move("abort", { answers: oneIn(2), quietly: oneIn(3) })],
     [1, move("release")],
     [1, move("forget")],
@@ -94,14 +99,17 @@ function moves(faulty) {
 
 const chat = record({
   session: oneIn(2),
-  /** Opens with the same message as every other twin. */
+  /** Opens with the same two messages as every other twin. */
   twin: oneIn(2),
+  /** All that tells it from its twins. */
+  differsIn: oneIn(2, fc.constantFrom("reminder", "instructions", "tools")),
+  isCodingTool: oneIn(2),
   /** Where the host starts a new text part: nowhere, or after these events. */
   splitsAt: oneIn(2, fc.constantFrom(["thinking"], ["thinking", "activity", "tool-start"])),
   /** Records a call that was announced and never made as a failed one. */
   keepsAbandoned: oneIn(2),
   /** Without a session id, names its session as an HTTP client does. */
-  labelled: oneIn(2),
+  labelled: oneIn(2, fc.constantFrom("alone", "with a thread", "like every other")),
   /** What a plugin adds: a part to the newest message, a closing message to each request, or text after each reply. */
   adds: oneIn(2, fc.constantFrom("part", "note", "footer")),
 });

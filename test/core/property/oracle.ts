@@ -1,6 +1,7 @@
 // The invariants. They rest on what crossed the core's ports, and share no logic with it.
 import { getEventListeners } from "node:events";
 import { isForeignId, tokensIn, tokensOfParts, tokensOfPrompt } from "./tokens.ts";
+import { briefingOf, firstMessage, tokensOfView } from "./view.ts";
 
 /** One of these before any output must never reach the host. */
 const TRANSIENT_FAULTS = ["connection-lost", "service-failed", "engine-stopped", "key-rejected"];
@@ -19,7 +20,7 @@ export class Oracle {
   #callTokens = new Map();
   /** By token: the step whose reply a host took into a history. */
   #kept = new Map();
-  /** The turns that ended in an answer: `{ agent, checkpoint, sessionId, tokens }`. */
+  /** The turns that ended in an answer: `{ agent, checkpoint, tokens }`. */
   #turnEnds = [];
   /** By request: the errors that it has failed with. */
   #failures = new Map();
@@ -49,7 +50,6 @@ export class Oracle {
     this.#turnEnds.push({
       agent,
       checkpoint: request.agent.checkpointAfter,
-      sessionId: step.request.sessionId,
       tokens,
     });
   }
@@ -74,15 +74,18 @@ export class Oracle {
     this.expect((agent.isSide ?? isSide) === isSide, `${agent.id} serves both a conversation and its side request`);
     agent.isSide = isSide;
     this.expect(same(request.tools.slice(0, -1), step.request.tools), "a run started with other tools than the host's");
-    this.expect(request.instructions === step.request.instructions, "a run started with other instructions");
+    const rule = firstMessage(request.rule ?? request).text.replace(/\n## anycursor.*/s, "");
+    const isNew = !request.agent.hasHistory || request.agent.from;
+    agent.rule = isNew ? rule : agent.rule;
+    this.expect(agent.rule === rule || this.#world.store.wasFull, `the rule of ${agent.id} has changed`);
   }
 
   claimEnded(agent) {
     this.expect(!agent.run, `${agent.id} was given up while its run was alive`);
   }
 
-  answered({ step, request }, previous, call, result) {
-    const { messages, sessionId, instructions, kind } = step.request;
+  answered({ step }, previous, call, result) {
+    const { messages, sessionId, kind } = step.request;
     const own = messages.find(({ callId }) => call && this.#callTokens.get(callId) === call);
     // What the user's side added after the results may ride in the last one.
     const isRider = (part) => part.transient || part.data?.startsWith("<i");
@@ -91,24 +94,39 @@ export class Oracle {
     this.expect(Boolean(own?.isError) === result.isError, `the result of ${call} lost its error flag`);
     this.expect(previous.request.sessionId === sessionId, `${call} was answered by another session`);
     this.expect(previous.request.kind === kind, `${call} was answered by a side request`);
-    this.expect(request.instructions === instructions, "a run went on under instructions that were replaced");
   }
 
+  /** The model is about to write, so its view must be this conversation, all of it, and nothing else. */
   generating(run) {
-    const { agent, step, request } = run;
+    const { agent, step, request, view } = run;
     if (run.isProbe) return;
-    const waiting = run.steers.flatMap(tokensIn);
-    this.#expectCovered(step, (token) => agent.certain.has(token) || run.tokens.has(token) || waiting.includes(token));
+    const read = tokensOfView(view);
+    this.#expectCovered(step, [...read, ...run.steers.flatMap(tokensIn)]);
     this.expect(request.model.id === step.request.model.id, "the wrong model is generating");
+    const [known, present] = [briefingOf(view), briefingOf([firstMessage(isSideCall(step) ? request : step.request)])];
+    this.expect(run.isFaded || same(known, present), `the model heeds ${known.join()} and not ${present.join()}`);
+    const foreign = read.filter((token) => !this.#speakers.has(token) && !step.chat.words.has(token));
+    this.expect(foreign.length === 0, `${agent.id} has ${foreign.join()} of another conversation`);
 
     // A history still holds a result that was pruned, and a call of which the host has only the id.
-    const implied = step.request.messages.flatMap(({ pruned = [], callId }) => [
+    const { messages } = step.request;
+    const implied = messages.flatMap(({ pruned = [], mayStay = [], callId }) => [
       ...pruned,
+      ...mayStay,
       this.#callTokens.get(callId),
     ]);
     const allowed = new Set([...step.tokens, ...implied]);
-    const undone = [...agent.possible].filter((token) => !allowed.has(token) && this.#wasUndone(token, step));
-    this.expect(undone.length === 0, `${agent.id} may hold ${undone.join()}, which the history does not`);
+    const takenOut = messages.flatMap((message) => message.takenOut ?? []);
+    const undone = read.filter(
+      (token) => takenOut.includes(token) || (!allowed.has(token) && this.#wasUndone(token, step)),
+    );
+    this.expect(undone.length === 0, `${agent.id} holds ${undone.join()}, which the history does not`);
+
+    // Without checkpoints nothing can be read or dropped, and a summary hides what a checkpoint holds.
+    if (!this.#world.canRewind || step.process.wasRefused || view.some(({ isSummary }) => isSummary)) return;
+    const twice = read.filter((token, index) => token.startsWith("<r") && read.indexOf(token) < index);
+    this.expect(twice.length === 0, `${agent.id} has the result ${twice.join()} twice`);
+    if (request.prompt.text.startsWith("Your last run")) this.#world.count("went on from a stopped run");
   }
 
   received(step, event, earlier) {
@@ -169,32 +187,33 @@ export class Oracle {
     if (!canRewind || store.wasFull || step.process.wasRefused || step.chat.mayPayForRewriting) return;
     const history = asked(step).filter((token) => !token.startsWith("<n"));
     const sent = tokensOfPrompt(prompt);
-    // Outside its own session, a blanked result is recognised only if the call's id is ours.
+    // Outside a coding tool, a blanked result is recognised only if the call's id is ours.
     const hasForeignBlank = step.request.messages.some(({ pruned, callId }) => pruned && isForeignId(callId));
-    for (const { agent, checkpoint, sessionId, tokens } of this.#turnEnds) {
+    for (const { agent, checkpoint, tokens } of this.#turnEnds) {
       const isUsable = store.entries.get(agent.id)?.json && agent.checkpoints.has(checkpoint) && !agent.isForgotten;
-      const isOwn = sessionId !== undefined && sessionId === step.request.sessionId;
-      if (!isUsable || (hasForeignBlank && !isOwn) || !same(tokens, history.slice(0, tokens.length))) continue;
+      if (
+        !isUsable ||
+        (hasForeignBlank && !step.chat.traits.isCodingTool) ||
+        !same(tokens, history.slice(0, tokens.length))
+      )
+        continue;
       this.#world.count("covered by a checkpoint");
       const again = sent.filter((token) => tokens.includes(token));
       this.expect(again.length === 0, `${again.join()} was sent again, though ${agent.id} has it in a checkpoint`);
     }
   }
 
-  /** For a token that the step's history lacks. Reminders and a plugin's notes may come and go. */
+  /** For a token that the step's history lacks. Reminders, a plugin's notes and instructions may come and go. */
   #wasUndone(token, step) {
-    if (!this.#speakers.has(token)) return !/^<[mn]/.test(token);
+    if (!this.#speakers.has(token)) return !/^<[mnpgd]/.test(token);
     const from = this.#kept.get(token);
     // Some hosts drop an aborted reply by themselves, so with the next message in its place nobody can tell.
-    return from !== undefined && !(from.outcome === "aborted" && step.tokens[from.tokens.length]?.startsWith("<u"));
+    return from !== undefined && !(from.outcome === "aborted" && /^<[uv]/.test(step.tokens[from.tokens.length]));
   }
 
-  #expectCovered(step, has) {
-    // A nameless twin's opening and its closing note read just like a follow-up to the other twin's empty reply.
-    const { sessionId, traits } = step.chat;
-    const reminders = !sessionId && traits.twin && traits.adds === "note" ? [] : step.reminders;
-    const missing = [...step.tokens, ...reminders].filter((token) => !has(token));
-    this.expect(missing.length === 0, `the agent may lack ${missing.join()}`);
+  #expectCovered(step, read) {
+    const missing = [...step.tokens, ...step.reminders].filter((token) => !read.includes(token));
+    this.expect(missing.length === 0, `the model lacks ${missing.join()}`);
   }
 
   #handed(step, token, earlier) {
@@ -245,10 +264,7 @@ export class Oracle {
       if (step.request.sessionId && !isSideCall(step) && !step.request.kind)
         this.expectNoIdleAgents(step.request.sessionId, run?.agent);
       // A steer may wait while Cursor generates, but not beyond the end of the turn.
-      this.#expectCovered(
-        step,
-        (token) => run?.tokens.has(token) || run?.agent.certain.has(token) || !run?.agent.hasState,
-      );
+      this.#expectCovered(step, tokensOfView(run?.view ?? []));
     }
     if (!isSideCall(step)) this.#expectLeastWork(step);
   }
@@ -267,16 +283,15 @@ export class Oracle {
     if (changesOpening || chat.mayPayForRewriting) return;
     this.#world.count(`least work after ${previous.outcome}`);
     const added = [...step.tokens, ...step.reminders].filter(
-      (token) => !previous.tokens.includes(token) && !previous.output.includes(token),
+      (token) => ![...previous.tokens, ...previous.reminders, ...previous.output].includes(token),
     );
     if (previous.outcome === "stop") {
       // Agents whose conversations are alike so far are as good as each other.
       this.expect(!chat.sessionId || runs[0].agent === run.agent, "a follow-up went to another agent");
-      const isLeast = prompts.length === 1 && same(prompts[0].toSorted(byName), added.toSorted(byName));
+      const isLeast =
+        prompts.length === 1 &&
+        same(prompts[0].filter((token) => !/^<[gd]/.test(token)).toSorted(byName), added.toSorted(byName));
       return this.expect(isLeast, `a follow-up sent ${prompts.join(" and ")} for ${added.join()}`);
-    }
-    if (run.request.instructions !== step.request.instructions) {
-      return this.expect(!runs.includes(run), "a run went on with other tools");
     }
     if (chat.sessionId && added.some((token) => token.startsWith("<i"))) return;
     this.expect(runs[0] === run, "a tool loop took more than one run");

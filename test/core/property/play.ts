@@ -1,6 +1,7 @@
 // What each move does to the world.
 import { vi } from "vitest";
 import { Chat } from "./chat.ts";
+import { lineOf } from "./tokens.ts";
 import { World } from "./world.ts";
 
 const settle = (world, chat) => world.until(() => !chat.isBusy, "a step");
@@ -57,7 +58,7 @@ const BETWEEN_STEPS = {
   },
 
   edit(world, chat, { back = 0 }) {
-    const edited = { role: "user", content: [{ type: "text", text: world.mint("u") }] };
+    const edited = { role: "user", content: [{ type: "text", text: lineOf(world.mint("u")) }] };
     if (chat.messages.length > 0) chat.rewrite(chat.messages.with(chat.turnStart(back), edited));
   },
 
@@ -67,12 +68,17 @@ const BETWEEN_STEPS = {
     const length = back === 0 ? chat.messages.length : chat.turnStart(back - 1);
     Object.assign(copy, { messages: chat.messages.slice(0, length), gaveUp: chat.gaveUp || back > 0, wasForked: true });
     Object.assign(copy, { prunedIds: new Set(chat.prunedIds), hadEmptyReply: chat.hadEmptyReply });
+    const { words, lines, tools, ownReminder, hasVaried, wasTamperedWith } = chat;
+    Object.assign(copy, { words, lines, tools, ownReminder, hasVaried, wasTamperedWith });
     chat.wasForked = true;
     world.chats[onto % world.chats.length] = copy;
   },
 
   switch(_world, chat, { what }) {
     chat.settings[what] = 1 - chat.settings[what];
+    chat.hasVaried = true;
+    // Other instructions altogether are a reason to rebuild.
+    if (what === "agent") chat.wasTamperedWith = true;
     if (what !== "model") return;
     chat.exposeReasoning();
     chat.disturbTurn();
@@ -86,6 +92,8 @@ const BETWEEN_STEPS = {
     chat.replyFromElsewhere(calls);
   },
 
+  change: (_world, chat, { what }) => chat.change(what),
+  tamper: (_world, chat, { what, back = 0 }) => chat.tamper(what, back),
   prune: (_world, chat) => chat.prune(),
 
   async compact(world, chat, move) {

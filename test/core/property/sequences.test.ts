@@ -10,7 +10,12 @@ const seed = Number(process.env.SEED ?? 1);
 const endOnFailure = "STRYKER_MUTATOR_WORKER" in process.env;
 
 const ACTIONS = ["start", "continue", "repeat", "follow-up", "catch-up", "rewind", "fork", "rebuild", "side-call"];
-const EFFICIENCY_CHECKS = ["least work after stop", "least work after tool-calls", "covered by a checkpoint"];
+const EFFICIENCY_CHECKS = [
+  "least work after stop",
+  "least work after tool-calls",
+  "covered by a checkpoint",
+  "went on from a stopped run",
+];
 
 beforeAll(() => void vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] }));
 afterAll(() => void vi.useRealTimers());

@@ -17,10 +17,7 @@ export class Step {
     this.#onOver = onOver;
     const { messages } = request;
     this.tokens = lastingTokens(messages);
-    /** The reminders beside the closing user messages. Earlier ones may have come and gone unseen. */
-    this.reminders = messages
-      .slice(messages.findLastIndex(({ role }) => role !== "user") + 1)
-      .flatMap(({ content }) => tokensOfParts(content.filter((part) => part.transient)));
+    this.reminders = messages.flatMap(({ content }) => tokensOfParts(content.filter((part) => part.transient)));
   }
 
   start() {

@@ -6,7 +6,16 @@ const tokensOfPart = (part) => tokensIn(part.text ?? part.data ?? part.input.tok
 
 export const tokensOfParts = (parts) => parts.flatMap(tokensOfPart);
 
-export const tokensOfPrompt = ({ text, images }) => [...tokensIn(text), ...tokensOfParts(images)];
+/** The token as a line that starts like no other, so that taking two of them out is never mistaken for a host's habit. */
+export const lineOf = (token) => `${token.replace(/\D/g, "").replace(/\d/g, (digit) => "abcdefghij"[digit])} ${token}`;
+
+export const textOfParts = (parts) => parts.map((part) => part.text ?? part.data).join("\n");
+
+/** A note may quote the start of a reply, to say which one it is about. */
+export const tokensOfPrompt = ({ text, images }) => [
+  ...tokensIn(text.replace(/that begins ".*":$/gm, "")),
+  ...tokensOfParts(images),
+];
 
 export const lastingTokens = (messages) =>
   messages.flatMap(({ content }) => tokensOfParts(content.filter((part) => !part.transient)));
