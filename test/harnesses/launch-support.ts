@@ -5,7 +5,9 @@ import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import { delimiter, join } from "node:path";
 import { onTestFinished } from "vitest";
+import { launchForTest, TOKEN } from "../http/server.ts";
 import { CLI, finish } from "../support/command.ts";
+import { blocksIn } from "../support/manual.ts";
 import { OPENCODE_2, PACKAGE_ROOT } from "../support/opencode-home.ts";
 import { worldForTest, writeFiles } from "../support/world.ts";
 
@@ -30,6 +32,7 @@ const OFFLINE = {
   COPILOT_AUTO_UPDATE: "false",
   QWEN_CODE_DISABLE_PRECONNECT: "1",
   PI_OFFLINE: "1",
+  PI_SKIP_VERSION_CHECK: "1",
   PI_TELEMETRY: "0",
 };
 
@@ -85,4 +88,11 @@ export async function userForTest(programs = {}) {
   const launch = (...args) =>
     run(process.execPath, ["--require", join(world.root, "watch.cjs"), CLI, "launch", ...args]);
   return { world, vendor, project, env, run, write, launch, headersReceived: () => readFileSync(headers, "utf8") };
+}
+
+/** Starts a server, and returns the page's config for it. */
+export async function byHand(page, language, world, env) {
+  env.ANYCURSOR_TOKEN = TOKEN;
+  const { url } = await launchForTest(world, { PATH: env.PATH });
+  return blocksIn(`docs/clients/${page}.md`, language)[0].replaceAll("http://127.0.0.1:32124", url);
 }

@@ -2,11 +2,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { launchForTest, TOKEN } from "../http/server.ts";
-import { blocksIn } from "../support/manual.ts";
 import { OPENCODE_1, OPENCODE_2, prepareOpenCode } from "../support/opencode-home.ts";
 import { filesUnder, isAlive, ruleOf } from "../support/world.ts";
-import { CODEX_OFFLINE, userForTest, VENDOR_KEY } from "./launch-support.ts";
+import { byHand, CODEX_OFFLINE, userForTest, VENDOR_KEY } from "./launch-support.ts";
 
 const COMMAND = "echo once >> log.txt; env > command.env";
 /** The variables that a launch changes in any client. */
@@ -272,10 +270,3 @@ test("a launched Claude Code knows the window of a Claude model at Cursor", asyn
   const { stdout } = await launch("claude", "--model", "claude-opus-5-5", "--", "-p", "/context");
   expect(stdout).toMatch(/Tokens:.* \/ 300k /);
 });
-
-/** Starts a server, and returns the page's config for it. */
-async function byHand(page, language, world, env) {
-  env.ANYCURSOR_TOKEN = TOKEN;
-  const { url } = await launchForTest(world, { PATH: env.PATH });
-  return blocksIn(`docs/clients/${page}.md`, language)[0].replaceAll("http://127.0.0.1:32124", url);
-}

@@ -1,7 +1,7 @@
-// Which model the real Claude Code's subagents run on.
+// Which model the real clients' subagents run on.
 import { expect, onTestFinished, test } from "vitest";
 import { runCommand } from "../support/command.ts";
-import { userForTest } from "./launch-support.ts";
+import { CODEX_OFFLINE, userForTest } from "./launch-support.ts";
 
 const agentFile = (name, model) => `---\nname: ${name}\ndescription: A helper\nmodel: ${model}\n---\nHelp.\n`;
 
@@ -52,4 +52,12 @@ test("with the exports that serve prints, Claude Code as the Agent SDK starts it
     modelUsage: { "composer-2.5": { contextWindow: 200_000 } },
   });
   expect([world.standIn.requests[0].model.id, ...models]).toEqual(Array(6).fill("composer-2.5"));
+});
+
+test("a review in Codex on a model that the account lacks runs on the launch's", async () => {
+  const { world, write, launch } = await userForTest();
+  write({ ".codex/config.toml": CODEX_OFFLINE });
+  const { stderr } = await launch("codex", "--", "-c", 'review_model="gpt-1"', "exec", "review", "Look");
+  expect(stderr).toContain("asked for gpt-1, which your Cursor account lacks");
+  expect(world.standIn.requests.map(({ model }) => model.id)).toEqual(["composer-2.5"]);
 });

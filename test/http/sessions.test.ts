@@ -202,6 +202,11 @@ describe("a client that retries by the status", () => {
     },
   );
 
+  test("Codex still gets an overflow with its code, on which it compacts", async () => {
+    const refused = await send("FAIL invalid_argument input too long", codex({}));
+    expect((await refused.json()).error.code).toBe("context_length_exceeded");
+  });
+
   test.each([
     ["resource_exhausted usage limit reached", "invalid_prompt"],
     ["invalid_argument input too long", "context_length_exceeded"],

@@ -181,6 +181,27 @@ test("Claude Code's commands get the user's variables back also beside a prefix 
   expect(JSON.stringify(scrubbed.env)).not.toContain("mine");
 });
 
+test("a bash script that starts Qwen Code keeps the launch's variables, also inside another Qwen Code", async () => {
+  const world = await worldWithClients("qwen");
+  const { env } = await world.start(["qwen"], { QWEN_CODE: "1" });
+  const seen = (more) =>
+    execFileSync("/bin/bash", ["-c", "echo $QWEN_CODE_SYSTEM_SETTINGS_PATH"], {
+      env: { ...env, ...more },
+      stdio: ["ignore", "pipe", "pipe"],
+    }).toString();
+  expect([seen({}), seen({ QWEN_CODE: "1" })]).toEqual([`${env.QWEN_CODE_SYSTEM_SETTINGS_PATH}\n`, "\n"]);
+});
+
+test("Codex's helpers get the user's own model if the account has it, and never one of Codex's choosing", async () => {
+  const world = await worldWithClients("codex");
+  writeFiles(world.home, { ".codex/config.toml": 'review_model = "gpt-5.5"\nmemories.extract_model = "o1"\n' });
+  expect((await world.start(["codex"])).args.filter((each) => /^\S+_model=/.test(each))).toEqual([
+    'review_model="cursor/gpt-5.5"',
+    'memories.extract_model="composer-2.5"',
+    'memories.consolidation_model="composer-2.5"',
+  ]);
+});
+
 test("OpenCode 2 runs standalone, and the plugin is added only if the user's config lacks it", async () => {
   const world = await worldWithClients("opencode");
   const OPENCODE_CONFIG_CONTENT = '{ "plugin": ["mine"], /* kept */ "share": "disabled" }';

@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, execSync } from "node:child_process";
 import {
   chmodSync,
   existsSync,
@@ -18,7 +18,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { PickWatcher } from "../../dist/launch/picks.js";
 import { versionOf } from "../../dist/launch/version.js";
 import { filesUnder, writeFiles } from "../support/world.ts";
-import { worldWithClients } from "./support.ts";
+import { settingsOf, worldWithClients } from "./support.ts";
 
 function scratch() {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "anycursor-")));
@@ -167,6 +167,35 @@ test.runIf(process.platform === "linux")(
     expect([world.read(CONFIG), launchesOf(world)]).toEqual(['model = "o3"\n', []]);
   },
 );
+
+test("in Claude Code, a model that the plain command knows too is a pick only if this session asked for it", async () => {
+  const world = await worldWithClients("claude");
+  const write = (model) => writeFiles(world.home, { [SETTINGS]: JSON.stringify({ model }) });
+  write("opus");
+  const client = await world.start(["claude"]);
+  const [{ command }] = settingsOf(client).hooks.PreModelSwitch[0].hooks;
+  execSync(command, { input: JSON.stringify({ requested_model: "sonnet" }) });
+  write("sonnet");
+  await expect.poll(() => world.read(SETTINGS)).toBe('{"model":"opus"}');
+  write("claude-opus-5-5");
+  await client.quit();
+  expect(world.read(SETTINGS)).toBe('{"model":"claude-opus-5-5"}');
+});
+
+test("a pick is taken out of Qwen Code's project settings, and a default is taken out of pi's", async () => {
+  const world = await worldWithClients("qwen", "pi");
+  const [inProject, inPi] = ["../.qwen/settings.json", ".pi/agent/settings.json"];
+  const own = { model: { name: "grok-4.7" }, modelProviders: { openai: [{ id: "grok-4.7" }] } };
+  const write = (qwen, pi) => writeFiles(world.home, { [inProject]: JSON.stringify(qwen), [inPi]: JSON.stringify(pi) });
+  write(own, { defaultProvider: "xai", defaultModel: "grok-4.7" });
+  const before = [world.read(inProject), world.read(inPi)];
+  const [qwen, pi] = await Promise.all([world.start(["qwen"]), world.start(["pi"])]);
+  const { model } = JSON.parse(readFileSync(qwen.env.QWEN_CODE_SYSTEM_SETTINGS_PATH, "utf8"));
+  write({ ...own, model: { ...model, name: "grok-4.7" } }, { defaultProvider: "cursor", defaultModel: "grok-4.6" });
+  const ends = await Promise.all([qwen.quit(), pi.quit()]);
+  expect([world.read(inProject), world.read(inPi)]).toEqual(before);
+  expect(ends.map(({ stderr }) => /--model (.*)/.exec(stderr)[1])).toEqual(["grok-4.7", "grok-4.6"]);
+});
 
 test("where plain Codex is set up for `anycursor serve`, a Cursor model is a default like any other", async () => {
   const provider = 'model_provider = "a"\nmodel_providers.a.base_url = "http://127.0.0.1:32124/v1"\n';

@@ -172,6 +172,8 @@ function refuse(call: Call, thrown: unknown, protocol: Protocol, log: Log): Resp
   log(error.code === "bug" ? "error" : "debug", error.message, { path: call.req.path, cause: thrown });
   if (outgoing.headersSent) return RESPONSE_ALREADY_SENT;
   const head = { status: error.status, headers: error.headers() };
-  if (client.showsRawErrors && error.status === 400) return new Response(error.message, head);
+  // Codex does read an overflow's code, and compacts on it.
+  const isShownRaw = client.showsRawErrors && error.status === 400 && error.code !== "context-overflow";
+  if (isShownRaw) return new Response(error.message, head);
   return Response.json(protocol.toError(error, requestId), head);
 }
