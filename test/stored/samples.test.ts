@@ -40,7 +40,7 @@ test.each(sampleNames())("the state in sample %s opens", async (name) => {
   );
   const turn = (text) => [{ text: `TEXT ${text}` }, { text }];
   expect(standIn.requests[0]).toMatchObject({
-    prompt: "Next",
+    prompt: expect.not.stringContaining("Remembered"),
     history: turn("Remembered."),
     model: { id: "grok-4.7" },
   });

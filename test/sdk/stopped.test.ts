@@ -1,0 +1,92 @@
+// A stopped run goes on from Cursor's last checkpoint, and is sent only what that lacks.
+import { expect, test } from "vitest";
+import { chat, result, setUp, user } from "../support/bridge.ts";
+
+const FILES = ["a", "b", "c"];
+const outputOf = (path) => `output of ${path} `.repeat(2000);
+const timesIn = (text) => FILES.map((path) => text.split(outputOf(path)).length - 1);
+
+/** An answered turn, and then one that is parked on the last of three reads. */
+async function afterReads({ checkpoints, afterwards }) {
+  const script = async (run) => {
+    if (run.prompt !== "Read") return run.text("Fine.");
+    run.text("Let me look.");
+    for (const path of FILES) await run.callTool("read", { path });
+    await afterwards?.(run);
+  };
+  const rig = await setUp({ standIn: { script, checkpoints } });
+  const talk = chat(rig.bridge);
+  await talk.step(user("Hello"));
+  let step = await talk.step(user("Read"));
+  for (const path of ["a", "b"]) step = await talk.step(result(step.calls[0], outputOf(path)));
+  return { ...rig, talk, last: result(step.calls[0], outputOf("c")), run: () => rig.standIn.requests.at(-1) };
+}
+
+test.each([
+  ["current", [0, 0, 0]],
+  ["lagging", [0, 0, 1]],
+  ["final", [1, 1, 1]],
+  ["unreadable", [1, 1, 1]],
+])("Esc while the model speaks, with %s checkpoints", async (checkpoints, sent) => {
+  const afterwards = (run) => (run.text("I have found"), run.stall());
+  const { talk, last, run } = await afterReads({ checkpoints, afterwards });
+  talk.onEvent = (event, abort) => event.type === "text" && abort();
+  await talk.step(last);
+  talk.onEvent = undefined;
+  await talk.step(user("Stop, do this"));
+  expect([timesIn(run().prompt), timesIn(run().view.text)]).toEqual([sent, [1, 1, 1]]);
+  expect(run().view.text).toMatch(/Hello.*Let me look\..*I have found.*Stop, do this/s);
+  await talk.step(user("Next"));
+  expect(run().prompt).toBe("Next");
+});
+
+test.each([
+  ["a tool is loaded", ({ talk }) => (talk.request.tools = [...talk.request.tools, { name: "new", inputSchema: {} }])],
+  ["the model is changed", ({ talk }) => (talk.request.model = "grok-4.7")],
+  ["the run is released", ({ bridge }) => bridge.release("session")],
+  ["the host restarts", ({ bridge, talk, open }) => bridge.close().then(() => (talk.bridge = open()))],
+])("when %s while a tool runs, only that tool's result is sent", async (_name, disturb) => {
+  const rig = await afterReads({});
+  await disturb(rig);
+  expect((await rig.talk.step(rig.last)).text).toBe("Fine.");
+  expect([timesIn(rig.run().prompt), timesIn(rig.run().view.text)]).toEqual([
+    [0, 0, 1],
+    [1, 1, 1],
+  ]);
+});
+
+test("after a lost connection nothing is sent again", async () => {
+  // The round trip shows that the checkpoint before it has arrived.
+  const afterwards = (each) => each.native("context").then(() => each.drop());
+  const { talk, last, run } = await afterReads({ afterwards });
+  expect((await talk.step(last)).text).toBe("Fine.");
+  expect([timesIn(run().prompt), timesIn(run().view.text)]).toEqual([
+    [0, 0, 0],
+    [1, 1, 1],
+  ]);
+});
+
+test("words that Cursor kept and the host dropped do not stay with the model", async () => {
+  async function afterwards(run) {
+    run.text("A false start");
+    await run.checkpoint();
+    run.fail("unavailable");
+  }
+  const { talk, last, run } = await afterReads({ afterwards });
+  await talk.step(last);
+  await talk.step(user("Again"));
+  expect([run().view.text.includes("A false start"), timesIn(run().view.text)]).toEqual([false, [1, 1, 1]]);
+});
+
+test("if Cursor refuses the state that a stopped run left, the turn is sent again, and no earlier one", async () => {
+  const { talk, last, run, bridge, standIn } = await afterReads({});
+  await bridge.release("session");
+  const isFromStop = ({ prompt }) => prompt.includes("was interrupted");
+  standIn.script = (each) => (isFromStop(each) ? each.fail("invalid_argument", "Error") : each.text("Fine."));
+  expect((await talk.step(last)).text).toBe("Fine.");
+  expect([standIn.requests.length, run().prompt.includes("Hello"), timesIn(run().view.text)]).toEqual([
+    4,
+    false,
+    [1, 1, 1],
+  ]);
+});
