@@ -83,9 +83,10 @@ export function unreportedCalls(history: AgentMessage[], prompt: string, reporte
     const turn = storedTurn.safeParse(JSON.parse(JSON.stringify(message))).data?.agentConversationTurn;
     calls.unshift(...(turn?.steps ?? []).flatMap(({ toolCall }) => (toolCall ? [toolCall] : [])));
     if (turn?.userMessage?.text !== prompt) continue;
+    // The SDK reports every MCP call as it happens, and those to the host's tools are to get no card at all.
     return calls
       .map((call, index) => readCursorToolCall(`stored-${index}`, call, true))
-      .filter(({ tool }) => !reported.has(tool) && !HOUSEKEEPING.has(tool));
+      .filter(({ tool }) => tool !== "mcp" && !reported.has(tool) && !HOUSEKEEPING.has(tool));
   }
   return [];
 }
