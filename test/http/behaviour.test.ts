@@ -160,8 +160,9 @@ describe.each(CLIENTS)("$name", (client) => {
     const conversation = talk();
     await conversation.say("Rules", { choice: "none" });
     expect((await conversation.say("As JSON", { schema: SCHEMA })).text).toBe('{"path":"a"}');
+    expect((await conversation.say("Again", { schema: SCHEMA })).text).toBe('{"path":"a"}');
     expect((await conversation.say("Read")).calls).toHaveLength(1);
-    const [first, second, third, ...others] = server.runs();
+    const [first, second, , third, ...others] = server.runs();
     expect([second.prompt, others]).toEqual([expect.stringContaining("for your next reply only"), []]);
     expect([third.conversationId, third.view.tools]).toEqual([first.conversationId, expect.arrayContaining(["read"])]);
   });
@@ -171,7 +172,9 @@ describe.each(CLIENTS)("$name", (client) => {
     const first = await conversation.say('CALL read {"path":"a"}\nCALL read {"path":"b"}');
     const second = await conversation.answer([[first.calls[0], "A"]]);
     expect([first.calls, second.calls]).toMatchObject([[{ input: { path: "a" } }], [{ input: { path: "b" } }]]);
-    expect((await conversation.answer([[second.calls[0], "B"]])).text).toMatch(/returned: A.*returned: B/s);
+    expect((await conversation.answer([[second.calls[0], "B"]])).text).toMatch(
+      /returned: A.*returned: B.*at most one tool/s,
+    );
     expect(server.runs()).toHaveLength(1);
   });
 

@@ -33,18 +33,21 @@ test("events are numbered, and every item is opened, filled and closed", async (
 });
 
 test("earlier responses and items can be referred to, and a fork does not see its sibling", async () => {
-  const first = await create({ input: "TEXT Root", instructions: "Speak Dutch." });
+  const first = await create({ input: "TEXT Root" });
   const second = await create({ input: "TEXT Left", previous_response_id: first.id });
   const references = [first, second].map(({ output }) => ({ type: "item_reference", id: output[0].id }));
   await create({ input: [user("TEXT Root"), references[0], user("TEXT Left"), references[1], user("On")] });
   await create({ input: "Right", previous_response_id: first.id });
 
   expect(server.actions()).toEqual(["start", "follow-up", "follow-up", "rewind"]);
-  // Instructions hold for one response only, so the model either never reads them or reads that they are withdrawn.
-  expect(server.runs()[1].view.text.split("Dutch").length).not.toBe(2);
   expect(server.runs()[3].prompt).toBe("Right");
   expect(JSON.stringify(server.runs()[3].history)).toContain("Root");
   expect(JSON.stringify(server.runs()[3].history)).not.toContain("Left");
+
+  // Instructions hold for one response only, so the model either never reads them or reads that they are withdrawn.
+  const dutch = await create({ input: "TEXT Ja", instructions: "Speak Dutch." });
+  await create({ input: "Next", previous_response_id: dutch.id });
+  expect(server.runs().at(-1).view.text.split("Dutch").length).not.toBe(2);
 });
 
 test("a response that was not stored cannot be continued", async () => {

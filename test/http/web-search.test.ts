@@ -8,8 +8,9 @@ checkReplyTypes();
 const model = "composer-2.5";
 const messages = [{ role: "user", content: "What is new?" }];
 const SOURCES = ["a", "b"].map((name) => ({ title: `Page ${name}`, url: `https://${name}.test/page` }));
-const ANSWER = `See ${SOURCES[0].url}.`;
-const CITATION = { ...SOURCES[0], start_index: 4, end_index: ANSWER.length - 1 };
+/** It is long enough to prove whose conversation it is. */
+const ANSWER = `See ${SOURCES[0].url}. That page has all the news of this week, in some detail.`;
+const CITATION = { ...SOURCES[0], start_index: 4, end_index: 4 + SOURCES[0].url.length };
 const ANTHROPIC_TOOL = { type: "web_search_20250305", name: "web_search" };
 
 const searching = () =>
@@ -17,6 +18,7 @@ const searching = () =>
 
 test.each([false, true])("Messages gives a forced search, then the text (streaming: %s)", async (stream) => {
   searching();
+  const messages = [{ role: "user", content: `What is new? (${stream})` }];
   const tools = [{ ...ANTHROPIC_TOOL, allowed_domains: [], max_uses: 8 }];
   const body = { model, max_tokens: 100, messages, tools, tool_choice: { type: "tool", name: "web_search" } };
   const api = anthropic(server.url).messages;

@@ -99,16 +99,17 @@ test.each(
   expect(standIn.requests.at(-1).prompt).toBe("Next");
 });
 
-test("a later release's record costs a rebuild, and is never touched", async () => {
+test("a later release's record costs a rebuild, and goes only when the user deletes it", async () => {
   const { talk, standIn, folder, world } = await afterRestart();
-  edit(join(folder, "record.json"), { version: 2 });
+  edit(join(folder, "record.json"), { version: 99 });
   const contents = () => filesUnder(folder).map((path) => [path, readFileSync(path, "hex")]);
   const before = contents();
   expect((await talk.step(user("TEXT Back"))).text).toBe("Back");
   expect(standIn.requests[1].prompt).toContain("Remember this");
-  await talk.bridge.forget("session");
   await prune(findPaths(world.env), { ageMs: 0, bytes: 0 });
   expect(contents()).toEqual(before);
+  await talk.bridge.forget("session");
+  expect(world.agentFolders()).toEqual([]);
 });
 
 test("two hosts take turns on one agent, and never share it at once", async () => {
