@@ -65,6 +65,17 @@ test.each([
   ["claude-haiku-4-5", { thinking: "low" }, { thinking: "true" }],
   ["claude-sonnet-4-6", { thinking: "off" }, { thinking: "false", context: "200k", effort: "medium" }],
   ["claude-sonnet-4-6", { thinking: "low" }, { thinking: "true", context: "200k", effort: "low" }],
+  ["composer-2.5-fast", {}, { fast: "true" }],
+  ["gpt-5.5-high", { thinking: "low" }, { context: "272k", reasoning: "high", fast: "false" }],
+  ["gpt-5.3-codex-xhigh-fast", {}, { reasoning: "extra-high", fast: "true" }],
+  ["gpt-5.3-codex-fast", {}, { reasoning: "medium", fast: "true" }],
+  ["cursor-grok-4.6-low", {}, { effort: "low", fast: "false" }],
+  ["claude-4.6-opus-high", {}, { thinking: "false", context: "200k", effort: "high" }],
+  [
+    "claude-opus-5-thinking-xhigh",
+    {},
+    { cyber: "false", thinking: "true", context: "300k", effort: "xhigh", fast: "false" },
+  ],
   ["kimi-k3", { thinking: "medium" }, { reasoning: "high" }],
   ["gemini-3.1-pro", { fast: true, thinking: "high" }, {}],
 ])("%s with %j sends %j", (id, preferences, params) => {
@@ -83,6 +94,9 @@ test.each([
   ["claude-haiku-4-5-20251001", "claude-haiku-4-5"],
   [" cursor/openai/GPT-5.5-2026-04-23:fast ", "gpt-5.5:fast"],
   ["glm-5.3", "glm-5p3"],
+  ["composer-2.5-fast", "composer-2.5:fast"],
+  ["cursor/GPT-5.5-high[1m]", "gpt-5.5-high@1m"],
+  ["claude-4.5-opus-high", "claude-4.5-opus-high"],
 ])("%j means %s", (spelling, id) => {
   expect(resolveModel(SHIPPED_CATALOG, spelling).id).toBe(id);
   expect(selectModel(SHIPPED_CATALOG, spelling)).toEqual(selectModel(SHIPPED_CATALOG, id));
@@ -149,6 +163,8 @@ test.each([
   ["claude-sonnet-4-20250514", /nearest are claude-sonnet-4/],
   [`composer-2.5${" ".repeat(200)}x`, /no such model/],
   ["gpt-5.5@1m:fast", /nearest are gpt-5\.5/],
+  ["composer-2.5-high", /nearest are composer-2\.5/],
+  ["kimi-k3-fast", /no such model/],
   ["composer-2.5@1m", /nearest are composer-2\.5/],
   ["", /no such model/],
 ])("%j is refused", (id, message) => {
@@ -173,7 +189,7 @@ test("a model with no variants, or with nothing but an id, is usable, and nonsen
 test("a price is known or absent, and follows the tier that would be sent", () => {
   expect(infoOf("composer-2.5").price).toEqual({ input: 0.5, cacheRead: 0.2, cacheWrite: 0.5, output: 2.5 });
   expect(listModels(SHIPPED_CATALOG, { fast: true }).find(({ id }) => id === "composer-2.5").price.output).toBe(15);
-  expect(["default", "claude-opus-5:fast", "deepseek-v41-flash-1017"].map((id) => infoOf(id).price)).toEqual(
+  expect(["default", "claude-opus-5:fast", "gpt-5.6-sol"].map((id) => infoOf(id).price)).toEqual(
     Array(3).fill(undefined),
   );
 });
@@ -186,7 +202,8 @@ test.each([
   ],
   ["grok-4.7", { input: 256_000 }, 0.512],
   ["grok-4.7:fast", { input: 300_000 }, 1.8],
-  ["gpt-5.5", { input: 300_000 }, undefined],
+  ["gpt-5.5", { input: 300_000 }, 3],
+  ["default", { input: 1 }, undefined],
 ])("a call to %s of %j costs %s", (model, usage, dollars) => {
   const cost = costOf(model, { output: 0, cacheRead: 0, cacheWrite: 0, ...usage });
   expect(cost).toEqual(dollars && expect.closeTo(dollars, 9));

@@ -13,7 +13,9 @@ export interface ModelChoice {
 
 export function toModelChoice(catalog: CatalogModel[], model: ModelInfo, preferences: Preferences): ModelChoice {
   const find: ModelChoice["find"] = (id) => (id ? findModel(catalog, id, preferences) : undefined);
-  return { models: listModels(catalog, preferences), model, find };
+  const listed = listModels(catalog, preferences);
+  // An id of Cursor's CLI, such as gpt-5.5-high, also names a level, and so is not among the listed ones.
+  return { models: listed.some(({ id }) => id === model.id) ? listed : [...listed, model], model, find };
 }
 
 /** A free plan does not have our default. The list has the included models first. */

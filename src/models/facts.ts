@@ -13,7 +13,9 @@ export interface Price {
   cacheWrite: number;
 }
 
-const PRICES = new Map<string, (Partial<Price> & { above?: number })[]>(Object.entries(facts.prices.models));
+const PRICES = new Map<string, (Pick<Price, "input" | "output"> & Partial<Price> & { above?: number })[]>(
+  Object.entries(facts.prices.models),
+);
 const WINDOWS = new Map(Object.entries(facts.windows.models));
 const INCLUDED = new Set(facts.included.models);
 const SHIPPED_CONTEXTS = new Map(SHIPPED_CATALOG.map((model) => [model.id, contextsOf(model)[0]]));
@@ -44,9 +46,9 @@ export function isIncluded(name: string): boolean {
 
 /** The price of a call with this much input, if known. With no rate of their own, cached tokens count as input. */
 export function priceOf(billedName: string, inputTokens = 0): Price | undefined {
-  const { input, output, cacheRead, cacheWrite } =
-    PRICES.get(billedName)?.findLast(({ above = -1 }) => inputTokens > above) ?? {};
-  if (input === undefined || output === undefined) return undefined;
+  const row = PRICES.get(billedName)?.findLast(({ above = -1 }) => inputTokens > above);
+  if (!row) return undefined;
+  const { input, output, cacheRead, cacheWrite } = row;
   return { input, output, cacheRead: cacheRead ?? input, cacheWrite: cacheWrite ?? input };
 }
 

@@ -22,6 +22,28 @@ export function parseModelId(id: string): ParsedId {
   return { name, context: (context ?? bracketed)?.toLowerCase(), fast: fast !== undefined };
 }
 
+/** What an id of Cursor's CLI says. That lists every combination of model, level and speed as an id of its own. */
+export interface CliId {
+  family: string;
+  effort?: string;
+  thinking: boolean;
+  fast: boolean;
+}
+
+const CLI_PARTS = /^(.+?)(-thinking)?(?:-(none|minimal|low|medium|extra-high|xhigh|high|max))?(-thinking)?(-fast)?$/;
+
+export function parseCliId(id: string): CliId {
+  const [, name = id, before, effort, after, fast] = CLI_PARTS.exec(id) ?? [];
+  const family = name
+    .replace(/^auto$/, "default")
+    .replace(/^cursor-(?=.*\d)/, "")
+    .replace(
+      /^claude-([\d.]+)-([a-z]+)/,
+      (_, version: string, size: string) => `claude-${size}-${version.replace(".", "-")}`,
+    );
+  return { family, effort, thinking: Boolean(before ?? after), fast: Boolean(fast) };
+}
+
 /** One spelling for all of `claude-sonnet-4-6`, `claude-4.6-sonnet` and `Claude-Sonnet-4.6-20260217`. */
 export function canonicalName(name: string): string {
   return name

@@ -5,7 +5,7 @@ import type { ModelSelection } from "../contract/ports.ts";
 import { THINKING_LEVELS, type ThinkingLevel } from "../contract/step.ts";
 import { type CatalogModel, contextsOf, type Variant, valueOf } from "./catalog.ts";
 import { billedAs, isIncluded, type Price, priceOf, windowOf } from "./facts.ts";
-import { findInCatalog, MAX_ID_LENGTH, parseModelId } from "./resolve.ts";
+import { type CliId, findInCatalog, MAX_ID_LENGTH, parseCliId, parseModelId } from "./resolve.ts";
 
 export interface ModelInfo {
   /** What a request's `model` takes. */
@@ -38,6 +38,8 @@ interface Tier {
   /** Any window but the model's smallest. Cursor grants it only in Max Mode. */
   isLarge: boolean;
   hasFastSuffix: boolean;
+  /** Set where one of the CLI's ids has narrowed the variants to one level, which only that id can say. */
+  cliName?: string;
   /** Those most like the model's default come first. */
   variants: [Variant, ...Variant[]];
 }
@@ -85,12 +87,18 @@ export function selectModel(catalog: CatalogModel[], id: string, preferences: Pr
 
 function findTier(catalog: CatalogModel[], id: string, preferences: Preferences): Tier {
   const { name, context, fast } = parseModelId(id.slice(0, MAX_ID_LENGTH));
-  const model = id.length <= MAX_ID_LENGTH ? findInCatalog(catalog, name) : undefined;
-  const tier = (model ? tiersOf(model, preferences) : []).find(
+  const exact = findInCatalog(catalog, name);
+  const cliId = exact ? undefined : parseCliId(name.toLowerCase());
+  const model = exact ?? (cliId && findInCatalog(catalog, cliId.family));
+  const tier = (model && id.length <= MAX_ID_LENGTH ? tiersOf(model, preferences) : []).find(
     (candidate) =>
-      candidate.hasFastSuffix === fast && (context ? candidate.context?.toLowerCase() === context : !candidate.isLarge),
+      candidate.hasFastSuffix === (fast || cliId?.fast === true) &&
+      (context ? candidate.context?.toLowerCase() === context : !candidate.isLarge),
   );
-  if (tier) return tier;
+  const [first, ...others] = (cliId && tier ? variantsNamedBy(cliId, tier.variants) : tier?.variants) ?? [];
+  const isNarrowed = others.length + 1 !== tier?.variants.length;
+  if (tier && first)
+    return { ...tier, variants: [first, ...others], ...(isNarrowed && { cliName: name.toLowerCase() }) };
   const shown = id.slice(0, 100);
   const nearest = listModels(catalog).map((info) => info.id);
   nearest.sort((a, b) => distance(shown, a) - distance(shown, b));
@@ -115,12 +123,20 @@ function tiersOf(model: CatalogModel, preferences: Preferences): Tier[] {
   });
 }
 
-function describe({ model, context, isLarge, hasFastSuffix, variants }: Tier, catalog: CatalogModel[]): ModelInfo {
+function describe(
+  { model, context, isLarge, hasFastSuffix, cliName, variants }: Tier,
+  catalog: CatalogModel[],
+): ModelInfo {
   const hasNamesake = catalog.some((other) => other !== model && other.displayName === model.displayName);
-  const notes = [hasNamesake && model.id, isLarge && context?.toUpperCase(), hasFastSuffix && "fast"].filter(Boolean);
   const [defaultLevel] = levelsIn([variants[0]]).keys();
+  const notes = [
+    hasNamesake && model.id,
+    cliName && defaultLevel,
+    isLarge && context?.toUpperCase(),
+    hasFastSuffix && "fast",
+  ].filter(Boolean);
   return {
-    id: `${model.id}${isLarge ? `@${context}` : ""}${hasFastSuffix ? ":fast" : ""}`,
+    id: `${cliName ?? model.id}${isLarge ? `@${context}` : ""}${hasFastSuffix && !cliName?.endsWith("-fast") ? ":fast" : ""}`,
     name: notes.length > 0 ? `${model.displayName} (${notes.join(", ")})` : model.displayName,
     included: isIncluded(model.id),
     window: windowOf(model.id, context),
@@ -160,6 +176,22 @@ function levelsIn(variants: Variant[]): Map<ThinkingLevel, Variant> {
     if (variant) levels.set(level, variant);
   }
   return levels;
+}
+
+/** The CLI spells thinking out wherever it can be switched off, and leaves the middle level unnamed. */
+function variantsNamedBy({ effort, thinking }: CliId, variants: Variant[]): Variant[] {
+  const having = (candidates: Variant[], spelling: string): Variant[] => {
+    const spellings = Object.values(SPELLINGS).find((all) => all.includes(spelling));
+    const efforts = LEVEL_PARAMETERS.filter((parameter) => parameter !== "thinking");
+    return candidates.filter((variant) => efforts.some((id) => spellings?.includes(valueOf(variant, id) ?? "")));
+  };
+  const switched = variants.filter(
+    (variant) => (valueOf(variant, "thinking") ?? String(thinking)) === String(thinking),
+  );
+  const named = having(switched, effort ?? "medium");
+  // A model that has only the switch is listed as `high`.
+  const hasOnlySwitch = effort === "high" && variants.some((variant) => spellingOf(variant) === "true");
+  return named.length > 0 || (effort && !hasOnlySwitch) ? named : switched;
 }
 
 /** The variant for a level; else for the next higher one; else for the highest. */

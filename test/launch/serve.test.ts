@@ -126,7 +126,7 @@ test("status names the account and its key, warns a week before the login expire
   const world = await worldWithClients();
   const text = async () => (await world.command(["status"])).stdout;
   expect(await text()).toMatch(
-    /^Account: user@example\.test\nKey: +from CURSOR_API_KEY\nBackend: Cursor's SDK\nServer: +not running\n/,
+    /^Account: user@example\.test\nKey: +from CURSOR_API_KEY\nBackend: Cursor's SDK\nModel: +composer-2\.5 \(included\)\nServer: +not running\n/,
   );
   expect((await statusOf(world, { CURSOR_API_KEY: "invalid-key" })).account.state).toBe("rejected");
   expect((await statusOf(world, { CURSOR_API_KEY: "" })).account).toEqual({

@@ -2,22 +2,17 @@
 import { BridgeError } from "../../contract/errors.ts";
 import type { ModelSelection } from "../../contract/ports.ts";
 import { type CatalogModel, SHIPPED_CATALOG, type Variant, valueOf, withRetentionLabel } from "../../models/catalog.ts";
-import { canonicalName } from "../../models/resolve.ts";
+import { canonicalName, type CliId, parseCliId } from "../../models/resolve.ts";
 import { withoutControlCodes } from "../../system/redact.ts";
 
-interface Row {
+interface Row extends CliId {
   listed: string;
   label: string;
-  family: string;
-  effort?: string;
-  thinking: boolean;
-  fast: boolean;
 }
 
 /** The parameter in which a variant keeps the CLI's own id. Their spelling varies too much for one to be built. */
 const LISTED = "listed-as";
 const ROW = /^([a-z0-9][\w.-]*)(?: - (.*?))?(?: ?\((?:current|default)(?:, default)?\))?$/;
-const PARTS = /^(.+?)(-thinking)?(?:-(none|minimal|low|medium|extra-high|xhigh|high|max))?(-thinking)?(-fast)?$/;
 const LABEL_EXTRAS = /( (1M|None|Minimal|Low|Medium|Extra High|High|Max|Thinking|Fast|\(NO ZDR\)))+$/;
 /** A row with this in its label has the large window in Max Mode, and the model's usual one otherwise. */
 const LARGE_WINDOW = / 1M\b/;
@@ -32,7 +27,7 @@ export function readModels(output: string[]): CatalogModel[] {
   const rows = output.flatMap((line) => {
     const plain = withoutControlCodes(line).replaceAll("\u200b", "").replace(/\s+/g, " ").trim();
     const [, listed, label = ""] = ROW.exec(plain) ?? [];
-    return listed ? [toRow(listed, label)] : [];
+    return listed ? [{ listed, label, ...parseCliId(listed) }] : [];
   });
   const families = new Set(rows.map((row) => row.family));
   // A level's word can end a name, as in gpt-5.1-codex-max, which shows when it has levels of its own.
@@ -41,18 +36,6 @@ export function readModels(output: string[]): CatalogModel[] {
     return families.has(whole) ? { ...row, family: whole, effort: undefined } : row;
   });
   return [...Map.groupBy(settled, (row) => row.family)].map(([family, members]) => toModel(family, members));
-}
-
-function toRow(listed: string, label: string): Row {
-  const [, name = listed, before, effort, after, fast] = PARTS.exec(listed) ?? [];
-  const family = name
-    .replace(/^auto$/, "default")
-    .replace(/^cursor-(?=.*\d)/, "")
-    .replace(
-      /^claude-([\d.]+)-([a-z]+)/,
-      (_, version: string, size: string) => `claude-${size}-${version.replace(".", "-")}`,
-    );
-  return { listed, label, family, effort, thinking: Boolean(before ?? after), fast: Boolean(fast) };
 }
 
 function toModel(family: string, rows: Row[]): CatalogModel {
