@@ -4,7 +4,7 @@ import { loadSettings } from "../system/settings.ts";
 import { INTERRUPTED } from "./output.ts";
 import { stopSignal } from "./stop-signal.ts";
 
-type CallerOptions = Pick<Caller, "folder" | "client"> & Partial<Pick<Caller, "settings" | "apiKey">>;
+type CallerOptions = Pick<Caller, "folder" | "client" | "session"> & Partial<Pick<Caller, "settings" | "apiKey">>;
 
 /** Lends a command what a task needs. Its progress goes to stderr, and Ctrl+C or a hang-up aborts its signal. */
 export async function withCaller(options: CallerOptions, use: (caller: Caller) => Promise<unknown>): Promise<void> {

@@ -30,9 +30,9 @@ delete process.env.BUN_BE_BUN;
 process.stdout.on("error", () => {});
 try {
   const assignment = (await readJson(process.stdin)) as Assignment;
-  const { client, settings, apiKey } = assignment;
+  const { client, session, settings, apiKey } = assignment;
   const folder = "job" in assignment ? assignment.job.folder : process.cwd();
-  await withCaller({ folder, client, settings, apiKey }, (caller) => work(assignment, caller));
+  await withCaller({ folder, client, session, settings, apiKey }, (caller) => work(assignment, caller));
 } catch (thrown) {
   const { code, detail, remedy } = toBridgeError(thrown);
   answer({ error: { code, detail, remedy } });

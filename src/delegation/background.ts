@@ -13,13 +13,13 @@ const WORKER = join(PACKAGE_FOLDER, "dist", "cli", "task-worker.js");
 export type Work = { job: Job } | { resume: string };
 
 /** It goes to the worker's stdin, since it holds a key. */
-export type Assignment = Work & Pick<Caller, "client" | "settings" | "apiKey">;
+export type Assignment = Work & Pick<Caller, "client" | "session" | "settings" | "apiKey">;
 
 /** The worker's only output, once it holds the task or has failed to. */
 export type Receipt = { handle: string } | { error: { code: ErrorCode; detail?: string; remedy: string } };
 
 /** Resolves with the task's handle as soon as the worker holds the task. */
-export async function startWorker(work: Work, { env, client, settings, apiKey }: Caller): Promise<string> {
+export async function startWorker(work: Work, { env, client, session, settings, apiKey }: Caller): Promise<string> {
   const { child, exited } = startDetached(process.execPath, [WORKER], {
     // Not the caller's folder, which the process would keep from being removed or unmounted.
     cwd: parse(process.execPath).root,
@@ -29,7 +29,7 @@ export async function startWorker(work: Work, { env, client, settings, apiKey }:
   });
   if (!child?.stdin || !child.stdout)
     throw new BridgeError("bug", `its process did not start (${(await exited).status})`);
-  const assignment: Assignment = { ...work, client, settings, apiKey };
+  const assignment: Assignment = { ...work, client, session, settings, apiKey };
   child.stdin.on("error", () => {}).end(JSON.stringify(assignment));
   const receipt = parseJson(await readLine(child.stdout)) as Receipt | undefined;
   if (!receipt) throw new BridgeError("bug", "the process of a background task stopped at its start");

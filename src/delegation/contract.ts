@@ -40,6 +40,8 @@ export interface Caller {
   signal: AbortSignal;
   /** Its name in the ledger. */
   client: string;
+  /** The host's session, toward which the ledger counts the task. Without one, the task is a session of its own. */
+  session?: string;
   /** The process of a background task opens a bridge of its own, with these settings and this key. */
   settings: Settings;
   apiKey?: string;

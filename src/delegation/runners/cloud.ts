@@ -6,6 +6,8 @@ import type { ModelSelection } from "../../contract/ports.ts";
 import type { Usage } from "../../contract/step.ts";
 import { NO_USAGE, sumOf, usageOf } from "../../contract/usage.ts";
 import { estimateCloudRun } from "../../spend/estimate.ts";
+import { dayOf, daysIn, visitLines } from "../../state/ledger.ts";
+import { findPaths } from "../../system/paths.ts";
 import type { Caller, Ending, Runner } from "../contract.ts";
 import { type CloudAgent, failure, type HeldTask, interruption, refusal } from "../task-store.ts";
 import { INSTRUCTIONS } from "./local.ts";
@@ -30,6 +32,7 @@ export class CloudRunner implements Runner {
   #model?: ModelSelection;
   /** The latest model call that Cursor has reported by itself. */
   #lastCall?: Usage;
+  #session?: string;
 
   constructor(task: HeldTask, agent: CloudAgent, caller: Caller) {
     this.#task = task;
@@ -169,6 +172,17 @@ export class CloudRunner implements Runner {
     }
   }
 
+  /** Whoever finds a run again, it goes on counting toward the session that its earlier calls name. */
+  #findSession(): string | undefined {
+    const { runId, startedAt = 0, usage } = this.#task.turn;
+    const ledger = findPaths(this.#caller.env).usage;
+    let session: string | undefined;
+    visitLines(ledger, usage ? daysIn(ledger, dayOf(new Date(startedAt))) : [], (line) => {
+      if (line.turn === runId) session = line.session;
+    });
+    return session;
+  }
+
   #record({ meter }: OpenCloud, tokens: Usage, covers: "call" | "run" | "estimate"): void {
     const { handle, record, turn } = this.#task;
     if (!turn.pricedAs) return;
@@ -177,7 +191,7 @@ export class CloudRunner implements Runner {
     const origin = {
       client: turn.client,
       project: record.folder,
-      session: handle,
+      session: (this.#session ??= this.#findSession() ?? this.#caller.session ?? handle),
       purpose: "task" as const,
       turn: turn.runId ?? handle,
       action: turn.usage ? "continue" : start,

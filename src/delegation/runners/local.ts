@@ -156,7 +156,12 @@ async function readStep(task: HeldTask, caller: Caller, place: Workplace): Promi
     sessionId: task.handle,
     instructions: [INSTRUCTIONS, place.advice].filter(Boolean).join("\n\n"),
   };
-  const options = { kind: "task", client: caller.client, project: record.folder } as const;
+  const options = {
+    kind: "task",
+    client: caller.client,
+    parentSession: caller.session,
+    project: record.folder,
+  } as const;
   const shown = new Set(turn.warnings);
   try {
     turn.wasSent = true;

@@ -6,6 +6,7 @@ import type { Project } from "./project.ts";
 
 /** One call of the tool. */
 export interface Call {
+  sessionId: string;
   agent: string;
   signal: AbortSignal;
   /** Rejects if the permission is refused. */
@@ -46,6 +47,7 @@ export async function runDelegation(project: Project, input: unknown, call: Call
     folder: project.workspace,
     signal: call.signal,
     client: project.client,
+    session: await project.rootOf(call.sessionId),
     settings: project.settings,
     apiKey: project.apiKey,
     step: (request, signal, options) => project.step(request, signal, options),

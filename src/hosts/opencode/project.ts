@@ -33,6 +33,7 @@ export class Project extends LazyBridge {
   readonly host: Host;
   /** The sessions whose latest step was the plan agent's, or one of its subagents'. */
   readonly #planning = new Set<string>();
+  readonly #roots = new Map<string, string>();
   /** The bridge reads this object at each step. OpenCode 2 applies a changed config without restarting the plugin. */
   readonly #bridgeSettings = { ...DEFAULT_SETTINGS };
 
@@ -72,7 +73,8 @@ export class Project extends LazyBridge {
   async *answer(request: StepRequest, signal: AbortSignal, { agent, kind }: Labels): AsyncGenerator<StepEvent> {
     const { tools, exposeBuiltinTools } = this.settings;
     const { sessionId } = request;
-    const options = kind === "title" || kind === "side" ? { kind } : {};
+    const parentSession = sessionId && (await this.rootOf(sessionId));
+    const options = { parentSession, ...((kind === "title" || kind === "side") && { kind }) };
     if (tools === "host" || kind !== "chat" || !sessionId) return yield* this.step(request, signal, options);
     const notice = firstUseNotice(this.host.name, this.paths);
     // It goes in a card, since a toast is seen only in the terminal UI and is soon gone.
@@ -80,8 +82,19 @@ export class Project extends LazyBridge {
     yield* offeringTools(
       { ...request, cursorTools: await this.#chooseMode(sessionId, agent) },
       { prefix: "opencode_", hidden: exposeBuiltinTools ? [] : OVERLAPPING },
-      (offered) => this.step(offered, signal),
+      (offered) => this.step(offered, signal, options),
     );
+  }
+
+  /** The session that the user opened, toward which the ledger counts its subagents and theirs. */
+  async rootOf(sessionId: string): Promise<string> {
+    const known = this.#roots.get(sessionId);
+    if (known) return known;
+    // A step must not fail for the sake of a label.
+    const parent = await this.host.parentOf(sessionId).catch(() => undefined);
+    const root = parent ? await this.rootOf(parent) : sessionId;
+    this.#roots.set(sessionId, root);
+    return root;
   }
 
   /** The key is never the one that OpenCode hands to a provider, because a project's config can set that one. */
@@ -117,6 +130,7 @@ export class Project extends LazyBridge {
   /** The session may have been stored by an earlier process, so this opens the bridge if need be. */
   async forget(sessionId: string): Promise<void> {
     this.#planning.delete(sessionId);
+    this.#roots.delete(sessionId);
     await (await this.open()).forget(sessionId);
   }
 

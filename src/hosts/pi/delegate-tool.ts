@@ -74,6 +74,7 @@ async function connectionOf(
   return {
     env: bridge.env,
     client: "pi",
+    session: session.parent?.id ?? session.id,
     settings: { ...bridge.settings, fast: session.fast },
     apiKey,
     step: (request, signal, options) =>

@@ -1,6 +1,7 @@
 import type { Model } from "@earendil-works/pi-ai";
 import { THINKING_LEVELS } from "../../contract/step.ts";
 import type { ModelInfo } from "../../models/select.ts";
+import { formatPlan } from "../../spend/format.ts";
 import { withoutControlCodes } from "../../system/redact.ts";
 import { OUTPUT_LIMIT, PROVIDER_ID } from "../provider.ts";
 
@@ -34,10 +35,11 @@ export function namesModelInPart(argv: string[], listModels: () => ModelInfo[]):
   return !ids.includes(name) && ids.some((id) => id.includes(name));
 }
 
-function convert({ id, name, window, levels, price }: ModelInfo): Model<typeof API> {
+function convert({ id, name, included, window, levels, price }: ModelInfo): Model<typeof API> {
   return {
     id,
     name: withoutControlCodes(name),
+    label: formatPlan({ included }),
     api: API,
     provider: PROVIDER_ID,
     // pi requires the field, but never calls this address: the backend knows Cursor's own.

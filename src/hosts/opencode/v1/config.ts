@@ -5,6 +5,7 @@ import type { Config, PluginOptions } from "@opencode-ai/plugin";
 import { DEFAULT_MODEL } from "../../../models/catalog.ts";
 import { describeChange } from "../../../models/changes.ts";
 import { listModels, type ModelInfo } from "../../../models/select.ts";
+import { formatPlan } from "../../../spend/format.ts";
 import { valueIn } from "../../../system/files.ts";
 import { xdgFolder } from "../../../system/paths.ts";
 import { withoutControlCodes } from "../../../system/redact.ts";
@@ -70,11 +71,13 @@ function wouldGuessModel(config: Config, { env, host }: Project): boolean {
 }
 
 function describe(
-  { name, window, levels, price }: ModelInfo,
+  { id, name, included, window, levels, price }: ModelInfo,
   { autoCompaction }: Settings,
 ): ModelConfig & Required<Pick<ModelConfig, "limit">> {
   return {
-    name: withoutControlCodes(name),
+    name: `${withoutControlCodes(name)} · ${formatPlan({ included })}`,
+    // The picker has the newest first. So the included models lead, and a dearer form comes after the plain ones.
+    release_date: `1970-${included ? "02" : "01"}-${/[@:]/.test(id) ? "01" : "02"}`,
     reasoning: levels.length > 0,
     // A title request takes the first variant, so the cheapest must lead.
     variants: Object.fromEntries(levels.map((level) => [level, { level }])),

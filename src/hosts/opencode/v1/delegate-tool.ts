@@ -26,6 +26,7 @@ export class DelegateTool {
   hooks(): Pick<Hooks, "tool" | "tool.definition"> {
     const execute = (input: object, context: ToolContext): Promise<string> =>
       runDelegation(this.#project, input, {
+        sessionId: context.sessionID,
         agent: context.agent,
         signal: context.abort,
         ask: (request) => this.#ask(request, context),

@@ -31,7 +31,7 @@ async function toHost(context: Plugin.Context, project: Project, sessionID: stri
   const host: CommandHost = {
     name: "OpenCode",
     bridge: project,
-    sessionId: sessionID,
+    sessionId: await project.rootOf(sessionID),
     model,
     fast: project.settings.fast || Boolean(model?.endsWith(FAST)),
     // The service outlives every window, so a hidden switch would stay on unnoticed. The session's model is in plain view.

@@ -15,6 +15,7 @@ export async function addDelegateTool(context: Plugin.Context, project: Project)
       options: { codemode: false },
       execute: async (input, call) => ({
         content: await runDelegation(project, input, {
+          sessionId: call.sessionID,
           agent: call.agent,
           signal: call.signal,
           ask: (request) => ask(context, call, request),

@@ -3,6 +3,7 @@ import type { Model, Plugin, Provider } from "@opencode/plugin";
 import type { ModelEditor } from "@opencode/plugin/promise/model";
 import { type CatalogModel, DEFAULT_MODEL } from "../../../models/catalog.ts";
 import { listModels, type ModelInfo } from "../../../models/select.ts";
+import { formatPlan } from "../../../spend/format.ts";
 import { withoutControlCodes } from "../../../system/redact.ts";
 import { OUTPUT_LIMIT, PROVIDER_ID } from "../../provider.ts";
 import type { Project } from "../project.ts";
@@ -62,16 +63,17 @@ export class Picker {
   }
 }
 
-function describe({ id, name, window, levels }: ModelInfo): Model.Info {
+function describe({ id, name, included, window, levels }: ModelInfo): Model.Info {
   const model = {
     id,
     modelID: id,
     providerID: PROVIDER_ID,
-    name: withoutControlCodes(name),
+    name: `${withoutControlCodes(name)} · ${formatPlan({ included })}`,
     capabilities: { tools: true, input: ["text", "image", "pdf"], output: ["text"] },
     variants: levels.map((level) => ({ id: level, settings: { level } })),
     // With no choice by the user, OpenCode takes the newest model. That is to be our default, not an expensive one.
-    time: { released: id === DEFAULT_MODEL ? 1 : 0 },
+    // The picker has the newest first, which puts the included models on top.
+    time: { released: id === DEFAULT_MODEL ? 2 : Number(included) },
     cost: [],
     status: "active",
     enabled: true,
