@@ -1,4 +1,5 @@
 // A scripted day with a coding tool, in which the conversation is anything but straight. It counts what the model reads.
+import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { HostBridge } from "../src/bridge.ts";
 import type { StepOptions } from "../src/contract/ports.ts";
@@ -46,8 +47,8 @@ const bytesOf = ({ name, description = "", inputSchema }: Tool): number =>
   Buffer.byteLength(name + description + JSON.stringify(inputSchema));
 
 /** Each message, added instruction and loaded tool has a mark, by which the model can say what it knows. */
-const marksIn = (value: string): string[] => [...new Set(value.match(/\b(message|rule|tool)<\d+>/g))].sort();
-const describeKnown = (value: string): string => `Known: ${marksIn(value).join().replaceAll(/[<>]/g, "")}.`;
+const marksIn = (value: string): string[] => [...new Set(value.match(/(message|rule|tool)<\d+>/g))].sort();
+const describeKnown = (value: string): string => `Known: ${hash("md5", marksIn(value).join())}.`;
 
 /** `openerFor` is given the stand-in's address, and returns a function that opens a bridge on one state folder. */
 export async function playDay(turns: number, openerFor: (url: string) => () => Promise<HostBridge>): Promise<Day> {
@@ -93,6 +94,8 @@ class Workday {
   async work(turns: number): Promise<void> {
     this.#bridge = await this.#open();
     const events = this.#events();
+    // The first event is an undo. With no turn left before it, that would be the start of another conversation.
+    await this.#turn();
     for (let round = 0, escapes = 0; this.#turns < turns; round++) {
       const isDue = this.#turns >= (escapes + 0.5) * TURNS_PER_ESCAPE;
       if (isDue) await this.#turn({ mishap: escapes++ % 2 ? "abort-in-tool" : "abort-late" }, 4);
@@ -102,7 +105,7 @@ class Workday {
     await this.#bridge.close();
   }
 
-  /** It answers with the marks that it knows of, so that a wrong view shows. */
+  /** It answers with a digest of the marks that it knows of, so that a wrong view shows. */
   async playModel(run: Run): Promise<void> {
     const { calls, mishap, abort } = this.#next;
     this.#next = { calls };
@@ -256,7 +259,8 @@ class Workday {
     const request = { sessionId: `day-${this.#session}`, model, instructions, tools, messages };
     const calls: ToolCall[] = [];
     let said = "";
-    for await (const event of this.#bridge?.step(request, abort.signal, twist.options) ?? []) {
+    for await (const event of this.#bridge?.step(request, abort.signal, { client: "opencode", ...twist.options }) ??
+      []) {
       if (event.type === "failed") throw event.error;
       if (event.type === "tool-call") calls.push(event);
       if (event.type === "text") said += event.delta;

@@ -63,7 +63,7 @@ export const CLAUDE: Client = {
 export const CODEX: Client = {
   id: "codex",
   name: "Codex",
-  models: ["gpt-5.5", "gpt-5.4"],
+  models: ["gpt-5.5", "grok-4.6"],
   instructionsFile: "AGENTS.md",
   // Its sandbox needs privileges that a container may lack. The only commands are the benchmark's own.
   config: (project) => ({
@@ -104,5 +104,5 @@ export function prepareHome(rig: Rig, client: Client, cursorUrl = rig.url): { pr
     writeFileSync(join(home.HOME, name), text);
   }
   const PATH = `${CLIENTS_FOLDER}${delimiter}${home.PATH}`;
-  return { project, env: { ...home, ...offline, PATH, HTTPS_PROXY: rig.url } };
+  return { project, env: { ...home, ...offline, PATH, HTTPS_PROXY: rig.url, NO_PROXY: "127.0.0.1" } };
 }

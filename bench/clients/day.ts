@@ -14,6 +14,8 @@ import { countNewContent } from "./content.ts";
 const SCREEN_LIMIT_MS = 120_000;
 /** A client ignores keys for a moment after a dialog has opened, and takes an Enter right after text for a part of a paste. */
 const KEY_DELAY_MS = 1000;
+/** How long the model has thought about a result when the connection drops. */
+const THINKING_MS = 500;
 const NEW_INSTRUCTION = "Always answer in Frisian.";
 const APPROVAL = /Would you like to proceed|Exit plan mode\?/;
 
@@ -76,7 +78,7 @@ class ClientDay {
   async playModel(run: Run): Promise<void> {
     if (!run.view.tools.includes(this.#client.read("").name)) return run.text('{"title":"A day"}');
     for (let move = this.#moves.shift(); move; move = this.#moves.shift()) {
-      if (move === "drop") return run.drop();
+      if (move === "drop") return run.sleep(THINKING_MS).then(() => run.drop());
       if (move === "linger") {
         run.text(`Still at work on turn ${this.#turns}.\n\n`);
         return run.ended;
