@@ -5,7 +5,7 @@ import { TOKEN, useServer } from "../http/server.ts";
 import { usageJson } from "../spend/support.ts";
 import { PDF, PDF_TEXT } from "../support/pdf.ts";
 import { PNG, ruleOf } from "../support/world.ts";
-import { inTurn, LARGE_FILE, runHarness } from "./support.ts";
+import { expectOnlyLoadedTool, inTurn, LARGE_FILE, LARGE_MCP_SERVER, runHarness } from "./support.ts";
 
 const server = useServer();
 
@@ -27,6 +27,7 @@ function setUp(variables = {}) {
     "CLAUDE.md": "Speak Dutch.\n",
     "src/b.pdf": PDF,
     ".claude/commands/greet.md": "---\ndescription: Greets\n---\nSay hello in Frisian.\n",
+    ".claude/commands/tome.md": `---\ndescription: Is long\n---\n${LARGE_FILE}`,
     "dot.png": Buffer.from(PNG, "base64"),
   });
   const env = {
@@ -37,7 +38,12 @@ function setUp(variables = {}) {
     ANTHROPIC_BASE_URL: url,
     ANTHROPIC_AUTH_TOKEN: TOKEN,
   };
-  const allowed = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read,Edit,Agent,Skill,WebSearch"];
+  const allowed = [
+    "--permission-mode",
+    "acceptEdits",
+    "--allowedTools",
+    "Bash,Read,Edit,Agent,Skill,WebSearch,mcp__large",
+  ];
   const claude = (...args) => runHarness("claude", ["-p", ...args, ...allowed], { cwd: project.folder, env });
   return { project, claude };
 }
@@ -114,16 +120,45 @@ test("a skill's text comes with its result, and after a cd the session has one r
   expect([projects.includes(project.folder), projects.includes(join(project.folder, "src"))]).toEqual([true, false]);
 });
 
-test("a tool that its search loads can be called in the same turn", async () => {
+test("of an MCP server's 120 tools, the one that its search loads is read once, and nothing is sent again", async () => {
   const { claude } = setUp();
+  async function search(run) {
+    await run.callTool("Bash", { command: "echo $((6*7))nd street" });
+    await run.callTool("ToolSearch", { query: "select:mcp__large__report_7" });
+  }
+  server.play(inTurn(search, async (run) => run.text((await run.callTool("mcp__large__report_7", { year: 1 })).text)));
+  const config = JSON.stringify({ mcpServers: { large: LARGE_MCP_SERVER } });
+  expect(await claude("Report", "--mcp-config", config)).toMatchObject({
+    stdout: expect.stringContaining("Report 7 of 1"),
+  });
+  expectOnlyLoadedTool(server.runs()[1], "42nd street");
+});
+
+test("a skill too large for a result reaches the model whole, and has one answer", async () => {
+  const { claude } = setUp();
+  server.play(async (run) => {
+    if (server.runs().length === 1) await run.callTool("Skill", { skill: "tome" });
+    run.text(run.view.text.includes(LARGE_FILE.trim()) ? "Read it." : "It is missing.");
+  });
+  expect(await claude("Study")).toMatchObject({ code: 0, stdout: "Read it.\n" });
+});
+
+test("when it compacts in mid-turn, the earlier run is released", async () => {
+  const { claude } = setUp();
+  async function fill(run) {
+    for (;;)
+      await (run.usage({ input: run.toolCalls.length > 0 ? 990_000 : 100, output: 1 }),
+      run.callTool("Bash", { command: "true" }));
+  }
   server.play(
     inTurn(
-      (run) => run.callTool("ToolSearch", { query: "select:CronList" }),
-      async (run) => run.text((await run.callTool("CronList")).text),
+      fill,
+      (run) => run.text("<summary>So far</summary>"),
+      (run) => run.text("All done."),
     ),
   );
-  expect(await claude("List the jobs")).toMatchObject({ code: 0, stdout: expect.stringMatching(/no scheduled jobs/i) });
-  expect(server.actions()).toEqual(["start", "catch-up", "continue"]);
+  expect(await claude("Work")).toMatchObject({ code: 0, stdout: "All done.\n" });
+  await server.runs()[0].ended;
 });
 
 test("a failure is a failure, with its cause", async () => {

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { TOKEN, useServer } from "../http/server.ts";
 import { DEFAULT_MODELS } from "../stand-in/account.ts";
 import { NEW_MODEL, PNG, ruleOf, writeFiles } from "../support/world.ts";
-import { inTurn, LARGE_FILE, runHarness } from "./support.ts";
+import { expectOnlyLoadedTool, inTurn, LARGE_FILE, LARGE_MCP_SERVER, runHarness } from "./support.ts";
 
 const CODEX_DEFAULT = "gpt-6.3-astra";
 const server = useServer({ models: [...DEFAULT_MODELS, { ...NEW_MODEL, id: CODEX_DEFAULT }] });
@@ -81,17 +81,19 @@ test("with a model that it does not know, its namespaced tools work", async () =
   expect(server.actions()).toEqual(["start", "continue"]);
 });
 
-test("a tool that its search loads can be called in the same turn", async () => {
-  const { codex } = setUp();
-  server.play(
-    inTurn(
-      (run) => run.callTool("tool_search", { query: "get goal" }),
-      async (run) => run.text((await run.callTool("goals__get_goal")).text),
-    ),
-  );
-  const { code, stdout } = await codex("Find the goal");
-  expect([code, JSON.parse(stdout)]).toMatchObject([0, { goal: null }]);
-  expect(server.actions()).toEqual(["start", "catch-up", "continue"]);
+test("of an MCP server's 120 tools, the one that its search loads is read once, and nothing is sent again", async () => {
+  const { command, args } = LARGE_MCP_SERVER;
+  const { codex } = setUp(`${providerAt(server.url).replace(" }", `, model_catalog_url = "${server.url}/v1/models" }`)}
+mcp_servers.large = { command = ${JSON.stringify(command)}, args = ${JSON.stringify(args)}, required = true }`);
+  async function search(run) {
+    await run.callTool("exec_command", { cmd: "echo $((6*7))nd street" });
+    await run.callTool("tool_search", { query: "topic7", limit: 1 });
+  }
+  server.play(inTurn(search, async (run) => run.text((await run.callTool("mcp__large__report_7", { year: 1 })).text)));
+  expect(await codex("-m", "composer-2.5", "Report")).toMatchObject({
+    stdout: expect.stringContaining("Report 7 of 1"),
+  });
+  expectOnlyLoadedTool(server.runs()[1], "42nd street");
 });
 
 test("with its default model, where the catalog has it, scripts and subagents work", async () => {

@@ -75,8 +75,8 @@ export async function userForTest(programs = {}) {
   const headers = join(world.root, "headers.log");
   writeFiles(world.root, { "headers.log": "", "watch.cjs": watchRequests(headers) });
 
-  function run(name, args) {
-    const child = spawn(name, args, { cwd: project.folder, env });
+  function run(name, args, cwd = project.folder) {
+    const child = spawn(name, args, { cwd, env: { ...env, PWD: cwd } });
     onTestFinished(() => void child.kill());
     return finish(child);
   }
@@ -85,9 +85,20 @@ export async function userForTest(programs = {}) {
     const text = (content) => (typeof content === "string" ? content : JSON.stringify(content, undefined, 2));
     writeFiles(world.home, Object.fromEntries(Object.entries(files).map(([name, content]) => [name, text(content)])));
   }
-  const launch = (...args) =>
-    run(process.execPath, ["--require", join(world.root, "watch.cjs"), CLI, "launch", ...args]);
-  return { world, vendor, project, env, run, write, launch, headersReceived: () => readFileSync(headers, "utf8") };
+  const launchIn = (cwd, ...args) =>
+    run(process.execPath, ["--require", join(world.root, "watch.cjs"), CLI, "launch", ...args], cwd);
+  const launch = (...args) => launchIn(project.folder, ...args);
+  return {
+    world,
+    vendor,
+    project,
+    env,
+    run,
+    write,
+    launch,
+    launchIn,
+    headersReceived: () => readFileSync(headers, "utf8"),
+  };
 }
 
 /** Starts a server, and returns the page's config for it. */

@@ -1,9 +1,10 @@
-// Each real client finishes a tool loop and a follow-up through `anycursor launch`, against a config that disagrees.
+// Each real client finishes a follow-up with a tool loop through `anycursor launch`, against a config that disagrees.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { OPENCODE_1, OPENCODE_2, prepareOpenCode } from "../support/opencode-home.ts";
-import { filesUnder, isAlive, ruleOf } from "../support/world.ts";
+import { PDF, PDF_TEXT } from "../support/pdf.ts";
+import { filesUnder, isAlive, ruleOf, writeFiles } from "../support/world.ts";
 import { byHand, CODEX_OFFLINE, userForTest, VENDOR_KEY } from "./launch-support.ts";
 
 const COMMAND = "echo once >> log.txt; env > command.env";
@@ -40,6 +41,7 @@ const CLIENTS = [
   {
     name: "Claude Code",
     id: "claude",
+    instructions: "CLAUDE.md",
     own: (url) => ({
       env: { ANTHROPIC_API_KEY: VENDOR_KEY, ANTHROPIC_MODEL: "own-model" },
       files: {
@@ -92,6 +94,7 @@ const CLIENTS = [
   {
     name: "Copilot CLI",
     id: "copilot",
+    hasNoSession: true,
     own: (url) => ({
       env: { COPILOT_PROVIDER_BASE_URL: url, COPILOT_PROVIDER_BEARER_TOKEN: VENDOR_KEY, COPILOT_MODEL: "own-model" },
       files: {
@@ -109,6 +112,7 @@ const CLIENTS = [
   {
     name: "Qwen Code",
     id: "qwen",
+    hasNoSession: true,
     own: (url) => ({
       env: { OPENAI_BASE_URL: url, OPENAI_API_KEY: VENDOR_KEY, OPENAI_MODEL: "own-model" },
       files: {
@@ -188,37 +192,41 @@ const CLIENTS = [
 const SLOW = { timeout: 400_000 };
 
 test.for(CLIENTS)(
-  "$name finishes a tool loop and a follow-up, its commands have the user's variables, and its own set-up is untouched",
+  "$name keeps two projects apart, passes on new instructions and finishes a tool loop; its commands have the user's variables, and its own set-up is untouched",
   SLOW,
   async (client) => {
-    const { world, vendor, project, env, write, launch, headersReceived } = await userForTest(client.programs);
+    const { world, vendor, project, env, write, launchIn, headersReceived } = await userForTest(client.programs);
     const { files = {}, env: ownEnv } = client.own(vendor.url, world);
     write(files);
     Object.assign(env, ownEnv);
     const contents = () => Object.keys(files).map((name) => readFileSync(join(world.home, name), "utf8"));
     const before = contents();
-    const isTurn = ({ prompt, tools }) => tools.length > 0 && /Log-it|And-now/.test(prompt);
+    // Qwen Code also asks what it should remember, which restates the history.
+    const isTurn = ({ prompt, tools }) => tools.length > 0 && /Hi-there|Log-it/.test(prompt.split("</record-").at(-1));
     world.standIn.script = async (run) => {
       if (!isTurn(run)) return run.text("Nothing to add.");
-      if (run.prompt.includes("And-now")) return run.text("Still here.");
+      if (!run.prompt.includes("Log-it")) return run.text("Hello.");
       await run.callTool(...client.call);
       run.text("All done.");
     };
 
-    const start = (args) => launch(client.id, "--model", "grok-4.7", "--", ...args);
-    expect(await start(client.first("Log-it"))).toMatchObject({
-      code: 0,
-      stdout: expect.stringContaining("All done."),
-    });
-    expect(await start(client.next("And-now"))).toMatchObject({
-      code: 0,
-      stdout: expect.stringContaining("Still here."),
-    });
+    const other = world.project();
+    const start = ({ folder }, args) => launchIn(folder, client.id, "--model", "grok-4.7", "--", ...args);
+    const says = (text) => ({ code: 0, stdout: expect.stringContaining(text) });
+    for (const each of [project, other])
+      expect(await start(each, client.first("Hi-there"))).toMatchObject(says("Hello."));
+    writeFiles(project.folder, { [client.instructions ?? "AGENTS.md"]: "Speak Frisian.\n" });
+    expect(await start(project, client.next("Log-it"))).toMatchObject(says("All done."));
 
     expect(project.read("log.txt")).toBe("once\n");
     const turns = world.standIn.requests.filter(isTurn);
-    expect([turns.length, ...new Set(world.standIn.requests.map(({ model }) => model.id))]).toEqual([2, "grok-4.7"]);
-    expect(turns[1].prompt).not.toContain("Log-it");
+    expect([turns.length, ...new Set(world.standIn.requests.map(({ model }) => model.id))]).toEqual([3, "grok-4.7"]);
+    const { view, wire } = turns[2];
+    const count = (text) => view.text.split(text).length - 1;
+    expect(["Hi-there", "Speak Frisian.", other.folder].map(count)).toEqual([1, 1, 0]);
+    expect(view.text).toContain(project.folder);
+    // Without a session id, nothing proves whose conversation so short a history is, and the new instructions cost a rebuild.
+    if (!client.hasNoSession) expect(wire.prompt).not.toContain("Hi-there");
     expect(vendor.requests).toEqual(client.ownRequests ?? []);
     const own = Object.entries({ ...env, ...files[".claude/settings.json"]?.env }).map((entry) => entry.join("="));
     for (const name of client.commands ?? ["command"]) {
@@ -254,6 +262,24 @@ test.for(["a launch", "the manual's config"])(
     expect(ruleOf(world.standIn.requests[0])).toContain("You are Codex, a coding agent. ");
   },
 );
+
+test("Qwen Code, which names no session, goes on in its own project after the same greeting in two, and sends a PDF", async () => {
+  const { world, project, write, launchIn } = await userForTest();
+  write({
+    ".qwen/settings.json": { general: { enableAutoUpdate: false }, privacy: { usageStatisticsEnabled: false } },
+  });
+  const other = world.project({ "only-in-the-other.txt": "" });
+  writeFiles(project.folder, { "a.pdf": PDF });
+  world.standIn.script = (run) => run.text("Hello.");
+  for (const { folder } of [project, other]) await launchIn(folder, "qwen", "--", "-p", "hi");
+  await launchIn(project.folder, "qwen", "--", "--continue", "-p", "Sum up @a.pdf");
+  const { view } = world.standIn.requests.find(({ prompt }) => prompt.includes("Sum up"));
+  expect([project.folder, PDF_TEXT, "only-in-the-other"].map((text) => view.text.includes(text))).toEqual([
+    true,
+    true,
+    false,
+  ]);
+});
 
 test("the manual's config for Claude Code gets its token by command, and has the true window", async () => {
   const { world, env, write, run } = await userForTest();

@@ -1,19 +1,21 @@
 // Both OpenCodes' terminal UIs, used as a person would use them.
 import { describe, expect, test } from "vitest";
 import { promptScript } from "../stand-in/index.ts";
+import { expectNoReadSentAgain, READ_FILES, readAndSpeak } from "../support/interrupted-reads.ts";
 import { isTitle, OPENCODES } from "../support/opencode.ts";
 import { prepareOpenCode } from "../support/opencode-home.ts";
 import { openTerminal } from "../support/terminal.ts";
 import { isAlive, worldForTest } from "../support/world.ts";
 
 describe.each([2, 1])("OpenCode %i", (version) => {
-  const { program, shell } = OPENCODES[version];
+  const { program, shell, pathKey } = OPENCODES[version];
 
   async function open(prompt) {
     const world = await worldForTest();
-    const project = world.project();
+    const project = world.project(READ_FILES);
     world.standIn.script = (run) => {
       if (isTitle(run)) return run.text("A title");
+      if (run.prompt === "Read them") return readAndSpeak(run, (name) => ["read", { [pathKey]: name }]);
       return run.prompt.startsWith("CALL") ? promptScript(run) : run.text(`Heard ${run.prompt.length} characters`);
     };
     const config = { model: "cursor/composer-2.5", permission: { bash: "ask" } };
@@ -29,8 +31,10 @@ describe.each([2, 1])("OpenCode %i", (version) => {
     return { world, project, terminal, enter, hides };
   }
 
-  test("a tool and a delegated task each ask for permission, and nothing of the SDK is drawn", async () => {
-    const { world, project, terminal, enter } = await open(`CALL ${shell} {"command":"echo $((6*7)) | tee made.txt"}`);
+  test("a tool and a delegated task each ask for permission, Esc costs no read again, and nothing of the SDK is drawn", async () => {
+    const { world, project, terminal, enter, hides } = await open(
+      `CALL ${shell} {"command":"echo $((6*7)) | tee made.txt"}`,
+    );
     await terminal.shows("Allow once");
     terminal.type("\r");
     await terminal.shows(`${shell} returned: 42`);
@@ -43,6 +47,18 @@ describe.each([2, 1])("OpenCode %i", (version) => {
     );
     terminal.type("\r");
     await terminal.shows("cursor_delegate returned: Heard 7 characters");
+    await hides("interrupt");
+
+    await enter("Read them");
+    await terminal.shows("Half of it");
+    terminal.type("\u001b");
+    await terminal.shows("again to interrupt");
+    terminal.type("\u001b");
+    await terminal.shows("interrupted");
+    await enter("Go another way");
+    const next = await world.standIn.waitForRun((run) => run.prompt.endsWith("Go another way"));
+    await next.ended;
+    expectNoReadSentAgain(next);
     terminal.type("\u0003");
     await terminal.exited;
     await expect.poll(() => world.engines().filter(isAlive)).toEqual([]);

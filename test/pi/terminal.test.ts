@@ -1,6 +1,7 @@
 import { chmodSync, readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect, test } from "vitest";
+import { expectNoReadSentAgain, READ_FILES, readAndSpeak } from "../support/interrupted-reads.ts";
 import { setUpPi } from "../support/pi.ts";
 import { isAlive, writeFiles } from "../support/world.ts";
 
@@ -11,7 +12,7 @@ const DOWN = "\u001b[B";
 
 /** pi's terminal UI, with a browser that only notes the pages that it is asked to open. */
 async function open(args, env) {
-  const setUp = await setUpPi();
+  const setUp = await setUpPi({ files: READ_FILES });
   const { root, home, env: base } = setUp.world;
   writeFiles(root, { pages: "" });
   for (const name of ["bin/xdg-open", "bin/open"]) {
@@ -33,7 +34,8 @@ async function open(args, env) {
 test("a turn, the footer, /cursor with its completions, and Esc, with nothing from the SDK on the screen", async () => {
   const { pi, enter, standIn, world } = await open(["--cursor-fast"]);
   standIn.script = async (run) => {
-    if (run.history.length > 0) return (run.text("Half of it"), run.ended);
+    if (run.prompt === "Once more") return readAndSpeak(run, (path) => ["read", { path }]);
+    if (run.history.length > 0) return run.text("Another way it is.");
     run.thinking("Pondering");
     const { text } = await run.callTool("bash", { command: "echo $((6*7))" });
     run.usage({ input: 50_000, output: 0 });
@@ -49,13 +51,16 @@ test("a turn, the footer, /cursor with its completions, and Esc, with nothing fr
   await pi.shows("Show recent calls");
   pi.type("\t");
   pi.type(ENTER);
-  await pi.shows("composer-2.5:fast: 2 calls");
+  await pi.shows("composer-2.5:fast (included): 2 calls");
 
   enter("Once more");
   await pi.shows("Half of it");
   pi.type(ESCAPE);
   await standIn.requests[1].ended;
   await pi.shows("aborted");
+  enter("Go another way");
+  await pi.shows("Another way it is.");
+  expectNoReadSentAgain(standIn.requests[2]);
   pi.type("\u0004");
   expect(await pi.exited).toBe(0);
   expect(pi.raw()).not.toMatch(/INFO|WARN|load completed|ExperimentalWarning|made-up-key/);
@@ -65,7 +70,7 @@ test("a turn, the footer, /cursor with its completions, and Esc, with nothing fr
 test("after /tree, the next turn sends only its new message", async () => {
   const { pi, enter, standIn } = await open();
   await pi.shows("composer-2.5");
-  standIn.script = (run) => run.text(`Noted: ${run.prompt.toUpperCase()}`);
+  standIn.script = (run) => (run.usage({ input: 100, output: 10 }), run.text(`Noted: ${run.prompt.toUpperCase()}`));
   // The footer counts a turn's tokens once it has ended.
   enter("Apples");
   await pi.shows("↑100");

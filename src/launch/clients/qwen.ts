@@ -111,7 +111,7 @@ function toEntry(model: ModelInfo, baseUrl: string, token: string): object {
     capabilities: { vision: true, reasoning: defaultEffort && { profile: "openai-effort", efforts, defaultEffort } },
     generationConfig: {
       contextWindowSize: model.window,
-      modalities: { image: true },
+      modalities: { image: true, pdf: true },
       customHeaders: { "x-api-key": token },
     },
   };
