@@ -51,6 +51,8 @@ export function toCodexCatalog(models: ModelInfo[], instructions: string): objec
       max_context_window: model.window,
       supported_reasoning_levels: model.levels.map((level) => LEVELS[level]),
       default_reasoning_level: model.defaultLevel && LEVELS[model.defaultLevel].effort,
+      // Codex would otherwise have a paid GPT model review approvals, if the list has one that it likes.
+      auto_review_model_override: model.id,
       input_modalities: ["text", "image"],
       shell_type: "unified_exec",
       apply_patch_tool_type: "freeform",

@@ -1,7 +1,7 @@
 // Which model a client starts on, and how a model is described in its picker.
 import { type CatalogModel, DEFAULT_MODEL } from "../models/catalog.ts";
 import { findModel, listModels, type ModelInfo, type Preferences } from "../models/select.ts";
-import { formatTokens } from "../spend/format.ts";
+import { formatPlan, formatTokens } from "../spend/format.ts";
 
 /** The account's models, and the one to start on. */
 export interface ModelChoice {
@@ -23,11 +23,9 @@ export function defaultModelId(catalog: CatalogModel[]): string {
   return (findModel(catalog, DEFAULT_MODEL) ?? listModels(catalog)[0])?.id ?? DEFAULT_MODEL;
 }
 
-export const billingOf = ({ included }: ModelInfo): string => (included ? "included" : "paid");
-
 export function describeModel(model: ModelInfo): string {
   const { window, price } = model;
   const dollars = (rate: number): string => `$${rate}`.replace(/\.\d$/, "$&0");
   const cost = price ? ` · ${dollars(price.input)} in, ${dollars(price.output)} out per 1M tokens` : "";
-  return `${billingOf(model)} · ${formatTokens(window)} context${cost}`;
+  return `${formatPlan(model)} · ${formatTokens(window)} context${cost}`;
 }

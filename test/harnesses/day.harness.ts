@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readConfig } from "../../dist/launch/user-config.js";
 import { DEFAULT_MODELS } from "../stand-in/account.ts";
-import { CLI } from "../support/command.ts";
+import { CLI, runCommand } from "../support/command.ts";
 import { prepareOpenCode } from "../support/opencode-home.ts";
 import { openTerminal } from "../support/terminal.ts";
 import { NEW_MODEL } from "../support/world.ts";
@@ -148,7 +148,11 @@ test.for(Object.keys(CLIENTS))(
     const lacking = PREFERRED.filter((id) => !DEFAULT_MODELS.some((model) => model.id === id));
     standIn.models = [...DEFAULT_MODELS, ...lacking.map((id) => ({ ...NEW_MODEL, id }))];
     const files = client.files?.(world, project) ?? {};
-    if (client.isByHand) files[".codex/config.toml"] += await byHand("codex", "toml", world, env);
+    if (client.isByHand) {
+      // This stores the account's list, which a server would otherwise still be fetching when Codex asks for it.
+      expect((await runCommand(world, ["models"])).stdout).toContain("gpt-5.6-luna");
+      files[".codex/config.toml"] += await byHand("codex", "toml", world, env);
+    }
     write(files);
     const stages = [client.work, client.workOn].filter(Boolean);
     const isTitle = ({ prompt }) => /"title"|only the title/.test(prompt);

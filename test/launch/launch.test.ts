@@ -177,6 +177,8 @@ test("Claude Code's commands get the user's variables back also beside a prefix 
   expect(seen).toEqual({ ...world.env, ...own, FROM_FILE: "1", PWD: expect.any(String) });
   expect(JSON.stringify(filesUnder(world.state).map((path) => readFileSync(path, "utf8")))).not.toContain("mine");
 
+  const inOddFolder = await world.start(["claude"], { XDG_STATE_HOME: join(world.root, "a - b") });
+  expect(settingsOf(inOddFolder).env).not.toHaveProperty("CLAUDE_CODE_SHELL_PREFIX");
   const scrubbed = await world.start(["claude"], { ...own, CLAUDE_CODE_SUBPROCESS_ENV_SCRUB: "1" });
   expect(JSON.stringify(scrubbed.env)).not.toContain("mine");
 });

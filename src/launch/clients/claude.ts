@@ -1,7 +1,7 @@
 // Claude Code. An `env` block in the user's settings overrides the process's environment, and only `--settings`
 // overrides that. So everything goes into one generated settings file.
 // The commands that Claude Code runs get the user's own variables back.
-import { existsSync, readFileSync } from "node:fs";
+import { accessSync, constants, existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { ModelInfo } from "../../models/select.ts";
 import { attempt, isObject, parseJson } from "../../system/files.ts";
@@ -130,16 +130,28 @@ function withRestoring(
   ownSettings: Values,
   own: Environment,
 ): Record<string, string> {
-  // A prefix reaches hooks and MCP servers too, but it must be a program, and a sandbox may hide ours.
+  const script = write("own-variables.sh", "#!/bin/sh\n");
+  // A prefix reaches hooks and MCP servers too. But it must be a program that no sandbox hides, or every command fails.
   const canPrefix =
-    process.platform !== "win32" &&
+    isUsableAsPrefix(script) &&
     !own.CLAUDE_CODE_SHELL_PREFIX &&
     !valueAt(ownSettings, "sandbox", "filesystem", "denyRead");
   const name = canPrefix ? "CLAUDE_CODE_SHELL_PREFIX" : "CLAUDE_ENV_FILE";
-  const all = { ...ours, [name]: write("own-variables.sh", "#!/bin/sh\n") };
+  const all = { ...ours, [name]: script };
   const ending = canPrefix ? RUN_COMMAND : '[ ! -f "${CLAUDE_ENV_FILE-}" ] || . "$CLAUDE_ENV_FILE"\n';
   write("own-variables.sh", `#!/bin/sh\n${restoringScript(all)}${ending}`);
   return all;
+}
+
+/** Claude Code takes a dash after a space for the start of the prefix's arguments. A mount can forbid programs. */
+function isUsableAsPrefix(script: string): boolean {
+  if (process.platform === "win32" || script.includes(" -")) return false;
+  try {
+    accessSync(script, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /**

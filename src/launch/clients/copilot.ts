@@ -2,10 +2,10 @@
 import { join } from "node:path";
 import { OUTPUT_LIMIT, PROVIDER_ID } from "../../hosts/provider.ts";
 import type { ModelInfo } from "../../models/select.ts";
+import { formatPlan } from "../../spend/format.ts";
 import { homeOf } from "../../system/paths.ts";
 import { optionValue } from "../arguments.ts";
 import { type HttpClient, proxyExceptions } from "../client.ts";
-import { billingOf } from "../models.ts";
 
 export const copilot: HttpClient = {
   kind: "http",
@@ -37,7 +37,7 @@ function toEntry(model: ModelInfo): object {
   return {
     id,
     provider: PROVIDER_ID,
-    name: `${name} · ${billingOf(model)}`,
+    name: `${name} · ${formatPlan(model)}`,
     // Copilot chooses its prompts and tools by the plain name of a model that it knows.
     modelId: id.replace(/[@:].*/, ""),
     wireModel: id,
