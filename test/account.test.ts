@@ -82,8 +82,8 @@ describe("models", () => {
   test("prints the shipped list at once, with context, prices and levels", async () => {
     const world = await worldForTest();
     const { stdout } = await runCommand(world, ["models"]);
-    expect(stdout).toMatch(/^gpt-5\.5@1m +1M +\$5 +\$0\.5 +\$30 +off low medium high xhigh +Max Mode$/m);
-    expect(stdout).toMatch(/^claude-opus-5:fast +300k +- +- +- +off/m);
+    expect(stdout).toMatch(/^gpt-5\.5@1m +paid +1M +\$5 +\$0\.5 +\$30 +off low medium high xhigh +Max Mode$/m);
+    expect(stdout).toMatch(/^claude-opus-5:fast +paid +300k +- +- +- +off/m);
     expect([stdout.includes("ships with anycursor"), world.standIn.calls]).toEqual([true, []]);
   });
 
@@ -106,14 +106,14 @@ describe("models", () => {
       code: 1,
       stderr: expect.stringContaining("empty"),
     });
-    const first = async (env) => (await json(world, ["models"], { env }))[0];
-    expect(await first()).toEqual({ id: "nova-1", name: "Nova 1", window: 200_000, levels: [] });
-    expect((await first({ CURSOR_API_KEY: "another-key" })).id).toBe("default");
+    const first = async (env) => (await json(world, ["models"], { env })).find(({ included }) => !included);
+    expect(await first()).toEqual({ id: "nova-1", name: "Nova 1", included: false, window: 200_000, levels: [] });
+    expect((await first({ CURSOR_API_KEY: "another-key" })).id).toBe("auto-smart");
 
     const [file] = filesUnder(join(world.state, "catalogs"));
     expect(file + readFileSync(file, "utf8")).not.toContain(KEY);
     writeFileSync(file, '{"version":1,"fetchedAt":1,"models":[{');
-    expect((await first()).id).toBe("default");
+    expect((await first()).id).toBe("auto-smart");
   });
 
   test("one that Cursor added since the last fetch works at once, unknown parameters included", async () => {
@@ -139,7 +139,7 @@ test("usage sums exact calls by day and model, and says which have no price", as
 
   const { stdout, stderr } = await runCommand(world, ["usage"]);
   expect(stdout).toMatch(
-    /composer-2\.5 +2 +200,000 +100,000 +20,000 +\$0\.1200\n.*:fast +1 .*\$0\.3250\n.*default +1 .* -\nTotal +4 .*\$0\.4450\*/,
+    /composer-2\.5 +2 +200,000 +50% +20,000 +\$0\.1200\n.*:fast +1 .*\$0\.3250\n.*default +1 .* -\nTotal +4 .*\$0\.4450\*/,
   );
   expect([stdout, stderr]).toEqual([
     expect.stringContaining("no known price, on: default"),

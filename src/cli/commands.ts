@@ -46,7 +46,7 @@ export const COMMANDS: CommandDescription[] = [
     ],
     keepsWordsApart: true,
     options: [model()],
-    example: "anycursor launch claude --model gpt-5.5 -- --continue",
+    example: "anycursor launch claude --model grok-4.7 -- --continue",
     load: async () => (await import("./launch.ts")).launch,
   },
   {

@@ -6,7 +6,7 @@ import { configFile, inBothOpenCodes } from "../support/opencode.ts";
 import { startOtherProvider } from "../support/other-provider.ts";
 import { isAlive } from "../support/world.ts";
 import { cloneWithCommands } from "../trust/support.ts";
-import { handleIn, patchIn, stallingTask, use } from "./support.ts";
+import { handleIn, ledgerOf, patchIn, stallingTask, use } from "./support.ts";
 
 const other = await startOtherProvider();
 const OTHER = { providerID: "other", model: "m" };
@@ -44,6 +44,7 @@ inBothOpenCodes(
       expect(output).toMatch(/^Written.*added a\.txt.*Usage/s);
       expect(project.status()).toEqual(["?? a.txt"]);
       expect(notices()).toContain("Cursor edit: a.txt");
+      expect(ledgerOf(shared.world).at(-1)).toMatchObject({ purpose: "task", session: session.id });
 
       // An abort leaves the task free, and a late answer starts nothing. OpenCode 2 withdraws its question.
       const handle = handleIn(output);

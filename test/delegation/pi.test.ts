@@ -64,6 +64,7 @@ test("the flag spares the question, the usage counts, and a failure is an error"
   await pi.say(use({ task: "OWN write a.txt 1" }));
   expect([last().isError, project.status()]).toEqual([false, ["?? a.txt"]]);
   expect((await pi.send("get_session_stats")).cost).toBeGreaterThan(0);
+  expect(await pi.command("/cursor")).toMatch(/This session: (\$0\.\d{4})\nToday: \1/);
   await pi.say(use({ task: "FAIL permission_denied" }));
   expect(last()).toMatchObject({ isError: true, result: { content: [{ text: expect.stringContaining("failed") }] } });
 

@@ -49,6 +49,7 @@ inBothOpenCodes(
     test("each model's variants are its levels, cheapest first, and its price is shown", async () => {
       const models = await picker();
       for (const { id, levels } of listModels(SHIPPED_CATALOG)) expect(models[id].levels, id).toEqual(levels);
+      expect([models["grok-4.7"].name, models["gpt-5.5"].name]).toEqual(["Grok 4.7 · included", "GPT-5.5 · paid"]);
       expect(models["claude-opus-5"].cost).toMatchObject({ input: 5, output: 25, cache: { read: 0.5, write: 6.25 } });
     });
 

@@ -2,6 +2,7 @@ import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { promptScript } from "../stand-in/index.ts";
+import { usageJson } from "../spend/support.ts";
 import { configFile, isTitle, inBothOpenCodes } from "../support/opencode.ts";
 import { startOtherProvider } from "../support/other-provider.ts";
 import { PDF_TEXT, PDF_URL, pdfOf } from "../support/pdf.ts";
@@ -130,6 +131,7 @@ inBothOpenCodes((shared) => {
     expect((await session.toolParts()).map(({ tool }) => tool)).toEqual([subagent[0], search[0], "skill"]);
     expect(openDuringChild).toBe(2);
     expect(shared.standIn.requests.map(({ model }) => model)).toMatchObject([FAST_OFF, FAST_OFF]);
+    expect(await usageJson(shared.world, "--session", session.id)).toMatchObject([{ calls: 6 }]);
   });
 
   test("a title request that overlaps the first turn disturbs nothing", async () => {

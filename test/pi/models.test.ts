@@ -17,6 +17,7 @@ test("loading lists the shared catalog with its levels and prices, and starts an
   const listed = JSON.parse((await runCommand(world, ["models", "--json"])).stdout);
   expect(models.map(({ id }) => id).toSorted()).toEqual(listed.map(({ id }) => id).toSorted());
   expect(models.find(({ id }) => id === "gpt-5.5@1m")).toMatchObject({
+    label: "paid",
     contextWindow: 1e6,
     input: ["text", "image"],
     cost: listed.find(({ id }) => id === "gpt-5.5@1m").price,

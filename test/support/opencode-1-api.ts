@@ -23,7 +23,10 @@ export function openCode1Api({ request, subscribe }) {
       const { providers } = await call("GET", "/config/providers", folder);
       const models = Object.values(providers.find(({ id }) => id === "cursor").models);
       return Object.fromEntries(
-        models.map(({ id, limit, cost, variants = {} }) => [id, { limit, cost, levels: Object.keys(variants) }]),
+        models.map(({ id, name, limit, cost, variants = {} }) => [
+          id,
+          { name, limit, cost, levels: Object.keys(variants) },
+        ]),
       );
     },
     toolsConnected: (folder) =>

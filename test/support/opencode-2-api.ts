@@ -26,9 +26,9 @@ export function openCode2Api({ request, subscribe }) {
       await loaded(folder);
       const models = (await call("GET", "/model", folder)).filter(({ providerID }) => providerID === "cursor");
       return Object.fromEntries(
-        models.map(({ id, limit, cost, variants }) => [
+        models.map(({ id, name, limit, cost, variants }) => [
           id,
-          { limit, cost: cost[0], levels: variants.map(({ id }) => id) },
+          { name, limit, cost: cost[0], levels: variants.map(({ id }) => id) },
         ]),
       );
     },
