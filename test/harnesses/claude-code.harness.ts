@@ -189,8 +189,14 @@ test("its WebSearch tool gets Cursor's sources, and only that request may search
     await run.own.webSearch("news", [{ title: "The news", url: "https://news.test/today" }]);
     run.text("It is sunny.");
   }
-  server.play(inTurn(async (run) => run.text((await run.callTool("WebSearch", { query: "news" })).text), search));
+  async function ask(run) {
+    for (const limit of [{ allowed_domains: ["news.test"] }, {}]) {
+      run.text((await run.callTool("WebSearch", { query: "news", ...limit })).text);
+    }
+  }
+  server.play(inTurn(ask, search));
   const stdout = expect.stringMatching(/It is sunny.*Links: .*The news.*https:\/\/news\.test\/today/s);
   expect(await claude("What is new?")).toMatchObject({ code: 0, stdout });
   expect(server.runs().map((run) => run.offers("web_search_tool_call"))).toEqual([false, true]);
+  expect(server.runs()[0].toolCalls[0].result.text).toContain("Leave out allowed_domains");
 });
