@@ -12,10 +12,10 @@ import {
   removeIfPossible,
   replace,
 } from "../system/files.ts";
-import { isRunning } from "../system/process-tree.ts";
 import { readStored, type StoredFormat, toStoredText } from "./files.ts";
 import { dayOf, fileOfDay, LINE_FORMAT, type LedgerLine } from "./ledger.ts";
 import { recordCall } from "./ledger-totals.ts";
+import { isAlive, ownName, showLife } from "./owners.ts";
 
 /** How many ended calls wait for a ledger that cannot be written. Without a budget, calls go on meanwhile. */
 const MAX_UNWRITTEN = 1000;
@@ -29,7 +29,7 @@ const OPEN_FORMAT: StoredFormat<{ calls: LedgerLine[] }> = {
 };
 
 const folderOf = (ledger: string): string => `${ledger}-open`;
-const newName = (): string => `${process.pid}-${randomBytes(4).toString("hex")}.json`;
+const newName = (): string => `${ownName()}.${randomBytes(4).toString("hex")}.json`;
 
 /** The open calls of every process. Read these before the ledger, so that a call which ends meanwhile is not missed. */
 export function readOpenCalls(ledger: string): LedgerLine[] {
@@ -84,11 +84,13 @@ export class LedgerWriter {
   #adoptOrphans(): void {
     this.#hasAdopted = true;
     const folder = folderOf(this.#ledger);
-    for (const name of namesIn(folder).filter((each) => !isRunning(Number.parseInt(each, 10)))) {
-      if (readStored(join(folder, name), OPEN_FORMAT).state === "newer") continue;
+    for (const name of namesIn(folder)) {
+      const [owner = ""] = name.split(".");
+      const path = join(folder, name);
+      if (isAlive(owner, path) || readStored(path, OPEN_FORMAT).state === "newer") continue;
       // Of several processes that try at once, only one can rename the file.
       const claimed = join(folder, newName());
-      attempt(() => replace(join(folder, name), claimed));
+      attempt(() => replace(path, claimed));
       this.#unwritten.push(...(readStored(claimed, OPEN_FORMAT).value?.calls ?? []));
       removeIfPossible(claimed);
     }
@@ -107,6 +109,7 @@ export class LedgerWriter {
     } finally {
       closeSync(file);
     }
+    showLife(this.#path);
   }
 
   #removeFile(): void {
