@@ -1,4 +1,5 @@
 // The live checks of what Cursor remembers: after a restart, a stop or going back, and when the window is full.
+import { randomBytes } from "node:crypto";
 import type { Finding } from "../setup/host.ts";
 import { formatCount } from "../spend/format.ts";
 import { failed, ok, PLEASE_REPORT, skipped, warning } from "./findings.ts";
@@ -82,7 +83,9 @@ export const fork: LiveCheck = {
 
 /** The number is then taken out of the history, so that sending the history again cannot pass for Cursor's memory. */
 async function tellTicket(session: LiveSession): Promise<string> {
-  const [ticket, request] = [newCode(), "Remember my ticket number. Reply only with OK."];
+  const ticket = newCode();
+  // In a fork, only a long reply of its own proves which conversation this is.
+  const request = `Remember my ticket number. Reply only with this receipt: ${randomBytes(40).toString("hex")}`;
   await session.step(user(request, { type: "text", text: `It is ${ticket}.`, transient: true }));
   session.messages[0] = user(request);
   return ticket;

@@ -12,7 +12,8 @@ test("the live checks pass with a good model, and catch a CLI that uses its own 
   cli.script = async (run) => {
     if (run.prompt.includes("echo hello")) return run.native("shell", { command: "echo hello" });
     // After a catch-up, the result or the message is in the prompt.
-    return run.prompt.includes("<record-") ? run.text(run.prompt) : goodModel(run);
+    const isCatchUp = run.prompt.includes("<record-") && !run.prompt.includes("open_safe");
+    return isCatchUp ? run.text(run.prompt) : goodModel(run);
   };
   const results = [];
   const report = { add: ({ check, status }) => results.push(`${check} ${status}`), progress() {} };

@@ -53,7 +53,7 @@ const withCheckpoints = (checkpoints) => (run) => ((run.habits.checkpoints = che
 const whenFull = (share, act) => async (run) => {
   const input = [...run.history.map(({ text }) => text), run.prompt].join(" ").split(/\s/).length;
   if (input > WINDOW * share) await act(run);
-  else run.usage({ input, output: 1 });
+  run.usage({ input: input > WINDOW * share ? 1 : input, output: 1 });
   run.text("OK");
 };
 
@@ -150,7 +150,7 @@ test.each([
       /^failed: .*still knew/,
       (run) => run.text(codesIn(world.standIn.requests.map(({ prompt }) => prompt).join())),
     ],
-    [name, /^failed: .*did not take/, (run) => (asksAfterHistory(run) ? run.fail("not_found") : mute(run))],
+    [name, /^failed: .*did not take/, (run) => (asksAfterHistory(run) ? run.fail("not_found") : goodModel(run))],
   ]),
   ["Plan mode", /^ok: the model changed nothing/, mute],
   ["Plan mode", /^ok: .*stopped in time/, (run) => (run.own.begin("edit", { path: "hello.txt" }), run.ended)],
@@ -209,7 +209,7 @@ test("a transient fault fails one check, and a spent quota spares the rest", asy
     {
       status: "failed",
       detail: expect.stringContaining("(quota-spent)"),
-      remedy: expect.stringContaining("spending cap"),
+      remedy: expect.stringContaining("raise the cap"),
     },
     { status: "skipped" },
   ]);

@@ -64,6 +64,7 @@ export async function goodModel(run) {
   const [tool] = run.view.tools;
   if (run.prompt.includes("Call open_safe")) await opensSafe(run, run.view.text);
   else if (tool && run.prompt !== "Reply only with OK.") run.text(await WITH_TOOL[tool](run));
+  else if (run.prompt.includes("this receipt")) run.text(/receipt: (\w+)/.exec(run.prompt)[1]);
   else if (run.images[0]) run.text(coloursOf(run.images[0]));
   else if (run.history.length > 0) run.text(codesIn(JSON.stringify(run.history)) || "OK");
   else run.text(`OK ${codesIn(run.view.rule)}`);
