@@ -7,7 +7,7 @@ const outputOf = (path) => `output of ${path} `.repeat(2000);
 const timesIn = (text) => FILES.map((path) => text.split(outputOf(path)).length - 1);
 
 /** An answered turn, and then one that is parked on the last of three reads. */
-async function afterReads({ checkpoints, afterwards }) {
+async function afterReads({ checkpoints = "current", afterwards }) {
   const script = async (run) => {
     if (run.prompt !== "Read") return run.text("Fine.");
     run.text("Let me look.");
