@@ -19,7 +19,7 @@ import {
 } from "./stored-messages.ts";
 import { type Image, type Summarizer, View } from "./view.ts";
 
-export const INTERRUPTED = "Error: the user interrupted this call.";
+const INTERRUPTED = "Error: the user interrupted this call.";
 
 /** A blob is sent to the client by the first checkpoint that names it. `data` is absent once that is done. */
 const blobOf = (data: Buffer): Blob => ({ id: createHash("sha256").update(data).digest(), data });

@@ -31,7 +31,7 @@ export interface WireTool {
   annotationsJson?: string;
 }
 
-export interface Rule {
+interface Rule {
   path?: string;
   content?: string;
   kind?: { always?: Empty; globbed?: Empty; agentFetched?: Empty; manual?: Empty };

@@ -13,7 +13,7 @@ export type HistoryEntry = { images?: Image[] } & (
 /** Plays the model that writes the summary when Cursor compacts. */
 export type Summarizer = (entries: HistoryEntry[]) => string;
 
-export const BYTES_PER_TOKEN = 3.5;
+const BYTES_PER_TOKEN = 3.5;
 export const countEntries: Summarizer = (entries) => `Summary of ${entries.length} messages.`;
 
 const TOKENS_PER_IMAGE = 1500;
