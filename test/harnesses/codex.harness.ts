@@ -200,7 +200,8 @@ test("with only its base URL changed, it falls back from WebSocket and compacts 
   expect(await codex("resume", "--last", "Go on")).toMatchObject({ code: 0, stdout: "Second.\n" });
 
   const [, summary, next] = server.runs();
-  expect(summary.prompt).toMatch(/^Write a summary/);
+  expect(summary.prompt).toMatch(/^Write a summary/m);
+  expect(summary.prompt).not.toContain("Begin");
   expect(next.prompt).toMatch(/so far:\nThe summary\..*Go on$/s);
   expect(server.log().flatMap(({ status }) => status ?? [])).toEqual([426, 426]);
 });

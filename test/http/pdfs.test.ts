@@ -1,5 +1,6 @@
 // Every host reads PDFs with the same code, so its rules are proved here, through the server.
 import { describe, expect, test } from "vitest";
+import { readPdf } from "../../dist/hosts/pdf.js";
 import { PDF, PDF_TEXT, PDF_URL, pdfOf } from "../support/pdf.ts";
 import { ROUTES, useServer } from "./server.ts";
 
@@ -40,6 +41,13 @@ test("a tool's PDF goes into the run that called it, and the next turn sends not
   const { text } = await send([{ type: "tool_result", tool_use_id: id, content: [document(PDF)] }]);
   await send("Next");
   expect([text, server.actions()]).toEqual([expect.stringContaining(PDF_TEXT), ["start", "continue", "follow-up"]]);
+});
+
+test("a PDF is read once, however often it is sent", async () => {
+  const read = (bytes) => readPdf(bytes.toString("base64"));
+  const first = await read(PDF);
+  expect(await read(pdfOf(["Another"]))).not.toBe(first);
+  expect(await read(PDF)).toBe(first);
 });
 
 test("pages are numbered, one with no text is named, and a form has its values", async () => {

@@ -10,26 +10,27 @@ const ATTACHED_PDF = /^<file name="(.+)">\n(%PDF-[^]*?)\n<\/file>$/gm;
 /** What pi's `read` tool says after a part of a file. */
 const CLOSING_NOTE = /\n\n\[[^\n]*\]$/;
 
-/** Undefined unless the file begins with what pi has shown. Another extension may have read it on another machine. */
-async function textOfPdf(path: string, shown: string): Promise<string | undefined> {
+/** Undefined unless `isShown` accepts the file's bytes, read as pi reads them. */
+async function textOfPdf(path: string, isShown: (asText: string) => boolean): Promise<string | undefined> {
   const found = await stat(path).catch(() => undefined);
   if (!found?.isFile()) return undefined;
   if (found.size > MAX_PDF_BYTES) return describePdf(path, TOO_LARGE);
   const bytes = await readFile(path).catch(() => undefined);
-  if (!bytes?.toString().startsWith(shown)) return undefined;
+  if (!bytes || !isShown(bytes.toString())) return undefined;
   return describePdf(path, await readPdf(bytes.toString("base64")));
 }
 
-/** For a result of pi's `read` tool, with the path that the model gave. */
-export function textOfRead(given: string, shown: string, cwd: string): Promise<string | undefined> {
+/** For a result of pi's `read` tool. It is compared with the file, since an extension may have read another machine's. */
+export function textOfRead(given: string, result: string, cwd: string): Promise<string | undefined> {
   const path = resolve(cwd, given.replace(/^@/, "").replace(/^~(?=[\\/])/, homedir));
-  return textOfPdf(path, shown.replace(CLOSING_NOTE, ""));
+  return textOfPdf(path, (asText) => asText.startsWith(result.replace(CLOSING_NOTE, "")));
 }
 
+/** The message must hold the whole file, so that a pasted text cannot have a file read by naming it. */
 export async function withPdfsAsText(message: string): Promise<string> {
   let result = message;
   for (const [, path = "", shown = ""] of message.matchAll(ATTACHED_PDF)) {
-    const text = await textOfPdf(path, shown);
+    const text = await textOfPdf(path, (asText) => asText === shown);
     if (text !== undefined) result = result.replace(shown, () => text);
   }
   return result;
