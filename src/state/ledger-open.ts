@@ -46,6 +46,8 @@ export class LedgerWriter {
   #unwritten: LedgerLine[] = [];
   #fileSize = 0;
   #hasAdopted = false;
+  /** Set by a check that passed, and cleared by any write that fails. */
+  #isKnownWritable = false;
 
   constructor(ledger: string) {
     this.#ledger = ledger;
@@ -59,17 +61,21 @@ export class LedgerWriter {
     this.#unwritten.push(...ended);
     const isWritten = this.#writeEnded();
     if (isWritten && this.#openByRun.size === 0) this.#removeFile();
-    else attempt(() => this.#writeFile());
+    else if (!attempt(() => this.#writeFile()) || !isWritten) this.#isKnownWritable = false;
     return isWritten;
   }
 
   /** Throws unless a call that began now could be counted. */
   checkWritable(): void {
+    // A run under way writes at each call, which would have shown a failure.
+    if (this.#isKnownWritable && this.#openByRun.size > 0) return;
+    this.#isKnownWritable = false;
     makePrivateFolder(this.#ledger);
     appendFileSync(fileOfDay(this.#ledger, dayOf(new Date())), "", { mode: OWNER_ONLY });
     const isWritten = this.#writeEnded();
     this.#writeFile();
     if (!isWritten) throw new Error(`${this.#ledger} takes no more lines`);
+    this.#isKnownWritable = true;
     if (this.#openByRun.size === 0) this.#removeFile();
   }
 
@@ -97,7 +103,7 @@ export class LedgerWriter {
   }
 
   /** One write in place, padded over what was there. To truncate or rename would wait for the disk, at every call. */
-  #writeFile(): void {
+  #writeFile(): true {
     const calls = [...this.#unwritten, ...[...this.#openByRun.values()].flat()];
     const text = toStoredText(OPEN_FORMAT, { calls });
     const size = Buffer.byteLength(text);
@@ -110,6 +116,7 @@ export class LedgerWriter {
       closeSync(file);
     }
     showLife(this.#path);
+    return true;
   }
 
   #removeFile(): void {
