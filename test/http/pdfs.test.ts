@@ -50,6 +50,11 @@ test("a PDF is read once, however often it is sent", async () => {
   expect(await read(PDF)).toBe(first);
 });
 
+test("a count of tokens covers a PDF's text", async () => {
+  const body = ROUTES[MESSAGES]([document(pdfOf([Array(100).fill("word ".repeat(8)).join("\n")]))]);
+  expect((await (await server.post(`${MESSAGES}/count_tokens`, body)).json()).input_tokens).toBeGreaterThan(900);
+});
+
 test("pages are numbered, one with no text is named, and a form has its values", async () => {
   expect(await toldOf(document(pdfOf(["One\nTwo", "", "Three"], { field: "Ada" })))).toContain(
     "[Page 1 of 3]\nOne\nTwo\n[Form field Name: Ada]\n[Page 2 of 3 has no text]\n\n[Page 3 of 3]\nThree",

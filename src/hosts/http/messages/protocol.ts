@@ -1,6 +1,6 @@
 // Anthropic's Messages.
-import { estimateRequest } from "../../../contract/tokens.ts";
 import type { ModelInfo } from "../../../models/select.ts";
+import { countInput } from "../count-tokens.ts";
 import type { Protocol, Route } from "../protocol.ts";
 import { MessagesReply, toAnthropicError } from "./to-reply.ts";
 import { toMessagesJob } from "./to-request.ts";
@@ -10,8 +10,8 @@ export function messagesProtocol(): Protocol {
     const job = toMessagesJob(body, { betas: header("anthropic-beta") });
     return { job, writer: new MessagesReply(job, requestId) };
   };
-  const countTokens: Route["handle"] = ({ body }) => ({
-    json: { input_tokens: estimateRequest(toMessagesJob(body, { counting: true }).request) },
+  const countTokens: Route["handle"] = async ({ body }) => ({
+    json: { input_tokens: await countInput(toMessagesJob(body, { counting: true })) },
   });
   return {
     routes: [

@@ -1,6 +1,6 @@
 // OpenAI's Responses, which is also the Open Responses specification.
 import type { HostBridge } from "../../../bridge.ts";
-import { estimateRequest } from "../../../contract/tokens.ts";
+import { countInput } from "../count-tokens.ts";
 import { HttpError } from "../errors.ts";
 import { OPENAI } from "../openai.ts";
 import type { Job, Protocol, Route } from "../protocol.ts";
@@ -22,8 +22,8 @@ export function responsesProtocol(bridge: Pick<HostBridge, "forgetResponse">): P
     const job = { ...toResponsesJob(body, store, { compact: true }), stream: false, store: false };
     return withSources(job, new CompactedReply(job, store, client));
   };
-  const countTokens: Route["handle"] = ({ body }) => ({
-    json: { object: "response.input_tokens", input_tokens: estimateRequest(toResponsesJob(body, store).request) },
+  const countTokens: Route["handle"] = async ({ body }) => ({
+    json: { object: "response.input_tokens", input_tokens: await countInput(toResponsesJob(body, store)) },
   });
   const retrieve: Route["handle"] = ({ id }) => ({ json: store.response(id) ?? notStored() });
   const remove: Route["handle"] = async ({ id }) => {
