@@ -42,6 +42,8 @@ export interface StepOptions {
   sessionLabel?: string;
   /** Names one history within that session, for a client that tells its subagents apart. */
   thread?: string;
+  /** The host is a coding tool whose user cannot edit an answered message, so what goes from one was only passing. */
+  isCodingTool?: boolean;
   /** The session that started this subagent or task. The ledger counts the step toward it, and nothing else reads it. */
   parentSession?: string;
   /** Lets Cursor use its own web search in this run, and none of its other tools. */

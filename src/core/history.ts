@@ -15,12 +15,10 @@ import {
 
 /** A host may add parts to the first message and drop them later, so an agent is indexed by several of them. */
 const INDEXED_PARTS = 3;
-/** Their users cannot edit a message that has been answered, so what goes from one was the tool's own housekeeping. */
-const CODING_TOOLS = ["opencode", "kilo", "pi", "claude", "codex", "copilot", "qwen"];
 
 type Request = Pick<
   ResolvedRequest,
-  "messages" | "sessionId" | "sessionLabel" | "thread" | "client" | "kind" | "workspace" | "openingWorkspace"
+  "messages" | "sessionId" | "sessionLabel" | "thread" | "isCodingTool" | "kind" | "workspace" | "openingWorkspace"
 >;
 
 export const sessionKey = (sessionId: string): string => `session-${digestOf(sessionId)}`;
@@ -55,13 +53,22 @@ export class History {
   readonly #asSent: Message[];
   #reminders?: Map<string, unknown>;
 
-  constructor({ messages, sessionId, sessionLabel, thread, client = "", kind, workspace, openingWorkspace }: Request) {
+  constructor({
+    messages,
+    sessionId,
+    sessionLabel,
+    thread,
+    isCodingTool = false,
+    kind,
+    workspace,
+    openingWorkspace,
+  }: Request) {
     const folder = openingWorkspace ?? workspace ?? "";
     this.hasSession = sessionId !== undefined;
     const name = sessionId ?? thread;
     this.thread = name === undefined ? undefined : shortDigestOf(name);
     this.isSideRequest = kind === "side";
-    this.isCodingTool = CODING_TOOLS.includes(client);
+    this.isCodingTool = isCodingTool;
     this.#asSent = messages;
     this.messages = messages.filter(counts);
     this.length = this.messages.findLastIndex((message) => !isReminder(message)) + 1;

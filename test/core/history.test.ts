@@ -17,7 +17,7 @@ const note = (words) => assistant(transient(words));
 
 /** The action of the turn after the one that `PAST` led to, once the host has rewritten the history. */
 async function actionAfter(rewrite, request, reply = answers("All done")) {
-  const rig = new Rig({ client: "pi", ...request });
+  const rig = new Rig({ isCodingTool: true, ...request });
   await rig.send([...PAST, user("Next")], reply);
   rig.messages = rewrite(rig.messages);
   await rig.send([user("More")], answers());
@@ -111,7 +111,7 @@ test.each([
   ["was blank, and another follows", " ", [assistant("Other")], "catch-up"],
   ["was replaced", LONG, [assistant("Other")], "rebuild"],
 ])("an aborted reply that %s", async (_name, said, stored, action) => {
-  const rig = new Rig({ client: "pi" });
+  const rig = new Rig({ isCodingTool: true });
   const step = await rig.begin(user("Go"));
   await rig.play(says(said));
   step.controller.abort();

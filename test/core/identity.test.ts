@@ -28,7 +28,7 @@ test.each([
 });
 
 test("a new chat whose made-up reply starts like one of ours gets a new agent", async () => {
-  const rig = new Rig({ ...NO_SESSION, client: "qwen" }, REWINDING);
+  const rig = new Rig({ ...NO_SESSION, isCodingTool: true }, REWINDING);
   await rig.send([user("Preamble", "Contract A")], answers("Understood."));
   rig.messages = [];
   await rig.send([user("Preamble"), assistant("Understood. Send me one."), user("Contract B")], answers());

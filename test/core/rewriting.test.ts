@@ -65,7 +65,7 @@ test.each([
 ])("%s", async (_name, rewrite, ...costs) => {
   for (const backend of [REWINDING, {}]) {
     for (const session of [{}, NO_SESSION]) {
-      const [known, other] = [{ ...session, client: "codex" }, session];
+      const [known, other] = [{ ...session, isCodingTool: true }, session];
       expect([await costOf(rewrite, known, backend), await costOf(rewrite, other, backend)]).toEqual(costs);
     }
   }
@@ -123,7 +123,7 @@ test("a PDF that an earlier release could not pass on is no edit, and its text f
 test.for([{}, { constraintsOn: () => ({ canSteer: false }) }])(
   "a closing note on each request rides in the result, and six calls are one run (%#)",
   async (backend) => {
-    const rig = new Rig({ client: "opencode" }, backend);
+    const rig = new Rig({ isCodingTool: true }, backend);
     let added = [user("Go")];
     for (let n = 0; n <= 6; n++) {
       added = (await rig.send([...added, user(`Note ${n}`)], n < 6 ? [calls(`c${n}`)] : answers())).results;

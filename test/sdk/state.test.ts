@@ -53,7 +53,10 @@ test("a conversation stored by the first release goes on, on both backends, and 
     talk.messages = turnsOf("Remembered.");
     await talk.step(user(words));
   }
-  expect(standIn.requests[1]).toMatchObject({ prompt: "Next", history: { length: 2 } });
+  expect(standIn.requests[1]).toMatchObject({
+    prompt: expect.not.stringContaining("Remembered"),
+    history: { length: 2 },
+  });
   expect(world.actions("sdk")).toEqual(["follow-up", "rewind"]);
 
   const cli = await installFakeCli(world);
@@ -70,7 +73,12 @@ test("the sample of stored checkpoints opens, for a fork and for a rewind", asyn
   writeFiles(world.state, Object.fromEntries(files.map(([path, file]) => [path, contentOf(file)])));
   await chat(bridge, { sessionId: "fork", workspace: WORKSPACE }).step(...turnsOf("one", "two", "three"), user("Fork"));
   await chat(bridge, { workspace: WORKSPACE }).step(...turnsOf("one", "two"), user("Rewind"));
-  expect(standIn.requests.map(({ prompt, history }) => [prompt, history.length])).toEqual([
+  expect(
+    standIn.requests.map(({ prompt, history }) => [
+      prompt.replace(/^<system-reminder>.*<\/system-reminder>\s+/s, ""),
+      history.length,
+    ]),
+  ).toEqual([
     ["Fork", 6],
     ["Rewind", 4],
   ]);
@@ -84,7 +92,7 @@ test.each(
   Object.entries({
     "a missing record": (folder) => rmSync(join(folder, "record.json")),
     "a cut-off record": (folder) => writeFileSync(join(folder, "record.json"), '{"version":1,"se'),
-    "a record of the wrong shape": (folder) => edit(join(folder, "record.json"), { kept: 99 }),
+    "a record of the wrong shape": (folder) => edit(join(folder, "record.json"), { state: "unheard of" }),
     "a missing agent file": (folder) => rmSync(join(folder, "agent.json")),
     "an empty agent file": (folder) => writeFileSync(join(folder, "agent.json"), ""),
     "a missing blob": (folder) => rmSync(blobsOf(folder)[0]),

@@ -232,7 +232,7 @@ export class Chat {
       sessionId: this.sessionId,
       sessionLabel: labelled === "like every other" ? "shared" : labelled && this.name,
       thread: labelled === "with a thread" ? this.name : undefined,
-      client: this.traits.isCodingTool && "opencode",
+      isCodingTool: this.traits.isCodingTool,
       workspace: "/project",
       model: MODELS[model],
       instructions: [AGENTS[agent], ...this.lines].join("\n"),
