@@ -9,7 +9,7 @@ const BASE = ["node:*", "zod", "contract", "system", "state"];
 const REGISTRY = "backends/registry.ts";
 const EARLY_ENGINE = "backends/early-engine.ts";
 const HOST = [...BASE, REGISTRY, "models", "spend", "trust", "delegation", "bridge.ts", "hosts"];
-const COMMAND = [...HOST, EARLY_ENGINE, "cli", "@clack/prompts"];
+const COMMAND = [...HOST, EARLY_ENGINE, "terminal"];
 
 /** A file belongs to the longest path here that leads to it. It may import its own layer, and those in the list. */
 const LAYERS = {
@@ -20,7 +20,8 @@ const LAYERS = {
   models: [...BASE, REGISTRY, "fastest-levenshtein"],
   spend: [...BASE, REGISTRY, "models"],
   trust: [...BASE, "jsonc-parser"],
-  delegation: [...BASE, REGISTRY, "models", "spend", "trust", "diff"],
+  delegation: [...BASE, REGISTRY, "models", "spend", "trust", "bridge.ts", "terminal", "diff"],
+  terminal: ["node:*", "system", "@clack/prompts"],
 
   [REGISTRY]: [...BASE, "backends/sdk", "backends/cursor-agent"],
   [EARLY_ENGINE]: [...BASE, REGISTRY, "backends/sdk"],
@@ -38,11 +39,12 @@ const LAYERS = {
   "hosts/opencode": [...HOST, "@opencode-ai/*", "@opencode/*", "@ai-sdk/provider"],
   "hosts/pi": [...HOST, "@earendil-works/*"],
   "hosts/http": [...HOST, "hono*", "@hono/node-server*", "ajv*", "re2js"],
+  "hosts/mcp": [...HOST, "@modelcontextprotocol/server*"],
 
   setup: [...COMMAND, "hosts/opencode", "hosts/pi", "diff", "jsonc-parser"],
   launch: [...COMMAND, "hosts/opencode", "hosts/pi", "hosts/http", "setup", "smol-toml", "jsonc-parser"],
   doctor: [...COMMAND, "setup", "launch", "re2js"],
-  cli: [...COMMAND, "hosts/http", "setup", "launch", "doctor", "commander", "diff", "@modelcontextprotocol/server*"],
+  cli: [...COMMAND, "hosts/http", "hosts/mcp", "setup", "launch", "doctor", "commander", "@clack/prompts", "diff"],
 };
 
 function layerOf(file) {

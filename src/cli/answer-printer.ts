@@ -1,7 +1,7 @@
 import { styleText } from "node:util";
 import type { StepEvent } from "../contract/step.ts";
 import { withoutControlCodes } from "../system/redact.ts";
-import { CLEAR_LINE, tell } from "./output.ts";
+import { CLEAR_LINE, tell } from "../terminal/output.ts";
 
 /** Prints the answer on stdout and, where stderr is a terminal, progress and thinking there. */
 export class AnswerPrinter {

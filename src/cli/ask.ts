@@ -2,9 +2,9 @@ import type { HostBridge } from "../bridge.ts";
 import type { StepEvent, ThinkingLevel } from "../contract/step.ts";
 import { fold } from "../contract/fold.ts";
 import { AnswerPrinter } from "./answer-printer.ts";
-import { printJson } from "./output.ts";
+import { printJson } from "../terminal/output.ts";
 import { readPrompt } from "./piped-input.ts";
-import { abortOnInterrupt } from "./stop-signal.ts";
+import { abortOnInterrupt } from "../terminal/signals.ts";
 import { withBridge } from "./with-bridge.ts";
 
 export interface AskOptions {

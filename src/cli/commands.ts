@@ -134,7 +134,7 @@ export const COMMANDS: CommandDescription[] = [
     options: [cwd()],
     example: "claude mcp add cursor -- anycursor mcp",
     load: async () => {
-      const { serveMcp } = await import("./mcp.ts");
+      const { serveMcp } = await import("../hosts/mcp/server.ts");
       return (options: { cwd: string }) => serveMcp(options.cwd);
     },
   },

@@ -2,9 +2,9 @@ import { BridgeError } from "../contract/errors.ts";
 import type { Caller, Mode, Outcome } from "../delegation/contract.ts";
 import { delegate } from "../delegation/delegate.ts";
 import { describeOutcome, isFailure } from "../delegation/describe.ts";
-import { INTERRUPTED, print, printJson } from "./output.ts";
+import { INTERRUPTED, print, printJson } from "../terminal/output.ts";
 import { readPrompt } from "./piped-input.ts";
-import { withCaller } from "./task-caller.ts";
+import { withCaller } from "../delegation/process-caller.ts";
 
 export interface DelegateOptions {
   model?: string;

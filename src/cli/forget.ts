@@ -8,13 +8,13 @@ import { TaskStore } from "../delegation/task-store.ts";
 import { discardTask } from "../delegation/tasks.ts";
 import { forgetAgent } from "../state/forget.ts";
 import { agentFolders, readLabels } from "../state/labels.ts";
-import { daysIn, type LedgerLine, visitLines } from "../state/ledger.ts";
+import { daysIn, type LedgerLine, visitLines } from "../spend/ledger.ts";
 import { removeDeadScratch } from "../state/prune.ts";
 import { holdsWork, taskFileIn } from "../state/task-file.ts";
 import { attempt, namesIn, removeIfPossible } from "../system/files.ts";
 import { type Environment, findPaths, type Paths } from "../system/paths.ts";
-import { mayDelete } from "./confirm.ts";
-import { complain, INTERRUPTED, print, printJson, printTable } from "./output.ts";
+import { mayDelete } from "../terminal/questions.ts";
+import { complain, INTERRUPTED, print, printJson, printTable } from "../terminal/output.ts";
 
 interface ForgetOptions {
   project?: string;

@@ -3,8 +3,8 @@ import { CLIENTS } from "../launch/clients/index.ts";
 import { launchClient } from "../launch/launch.ts";
 import { ConfigError } from "../system/jsonc.ts";
 import { findProgram } from "../system/programs.ts";
-import { canAsk } from "./confirm.ts";
-import { complain, INTERRUPTED, tell } from "./output.ts";
+import { canAsk } from "../terminal/questions.ts";
+import { complain, INTERRUPTED, tell } from "../terminal/output.ts";
 
 export async function launch(id: string | undefined, args: string[], { model }: { model?: string }): Promise<void> {
   const client = id === undefined ? await offerClients() : findClient(id);

@@ -3,7 +3,7 @@ import type { HostBridge } from "../bridge.ts";
 import { BACKENDS, backendForLogin } from "../backends/registry.ts";
 import { BridgeError } from "../contract/errors.ts";
 import { loadSettings } from "../system/settings.ts";
-import { INTERRUPTED, print } from "./output.ts";
+import { INTERRUPTED, print } from "../terminal/output.ts";
 import { readStandardInput } from "./piped-input.ts";
 import { withBridge } from "./with-bridge.ts";
 

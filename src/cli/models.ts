@@ -4,7 +4,7 @@ import { describeChange } from "../models/changes.ts";
 import { PRICES_DATE } from "../models/facts.ts";
 import type { ModelInfo } from "../models/select.ts";
 import { formatPlan } from "../spend/format.ts";
-import { print, printJson, printTable } from "./output.ts";
+import { print, printJson, printTable } from "../terminal/output.ts";
 import { withBridge } from "./with-bridge.ts";
 
 const tokens = (count: number): string => (count >= 1e6 ? `${count / 1e6}M` : `${count / 1e3}k`);

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { fstatSync } from "node:fs";
 import { BridgeError } from "../contract/errors.ts";
 import { describePdf, MAX_PDF_BYTES, readPdf, startsLikePdf } from "../hosts/pdf.ts";
-import { tell } from "./output.ts";
+import { tell } from "../terminal/output.ts";
 
 const SILENT_SOCKET_MS = 2000;
 /** About twice the text that the largest context window holds. */

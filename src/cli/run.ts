@@ -1,5 +1,5 @@
 import { toBridgeError } from "../contract/errors.ts";
-import { complain } from "./output.ts";
+import { complain } from "../terminal/output.ts";
 
 /** Runs the command that the arguments name, and reports its failure. */
 export async function run(argv: string[]): Promise<void> {

@@ -8,7 +8,7 @@ import { startDetached } from "../system/child.ts";
 import { isFolder } from "../system/files.ts";
 import { COMMAND_SCRIPT } from "../system/installation.ts";
 import type { Paths } from "../system/paths.ts";
-import { complain, print } from "./output.ts";
+import { complain, print } from "../terminal/output.ts";
 
 const STOP_LIMIT_MS = 15_000;
 const POLL_MS = 50;

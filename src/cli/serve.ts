@@ -16,12 +16,12 @@ import { findPaths } from "../system/paths.ts";
 import { findProgram } from "../system/programs.ts";
 import { withoutControlCodes } from "../system/redact.ts";
 import { loadSettings, type Settings } from "../system/settings.ts";
-import { complain, print, tell } from "./output.ts";
+import { complain, print, tell } from "../terminal/output.ts";
 import { describeExports } from "./serve-exports.ts";
 import { describeRequest } from "./serve-lines.ts";
 import { startInBackground, stopServers } from "./serve-background.ts";
 import { describeDifferences, toServerSettings } from "./serve-settings.ts";
-import { stopSignal } from "./stop-signal.ts";
+import { stopSignal } from "../terminal/signals.ts";
 
 export interface ServeOptions {
   port?: number;

@@ -9,7 +9,7 @@ import { latestCall, spendOfSession, spendToday } from "../spend/summary.ts";
 import { isObject, parseJson } from "../system/files.ts";
 import { findPaths } from "../system/paths.ts";
 import { loadSettings } from "../system/settings.ts";
-import { print } from "./output.ts";
+import { print } from "../terminal/output.ts";
 
 interface Subject {
   session?: string;

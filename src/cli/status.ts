@@ -7,13 +7,13 @@ import { DEFAULT_MODEL } from "../models/catalog.ts";
 import { findModel } from "../models/select.ts";
 import { formatPlan } from "../spend/format.ts";
 import { describeToday, spendToday } from "../spend/summary.ts";
-import { dayOf } from "../state/ledger.ts";
+import { dayOf } from "../spend/ledger.ts";
 import { listOldWork } from "../state/prune.ts";
 import { findServers, type ServerInfo } from "../state/servers.ts";
 import { VERSION } from "../system/installation.ts";
 import { findPaths } from "../system/paths.ts";
 import { loadSettings, type Settings } from "../system/settings.ts";
-import { print, printJson } from "./output.ts";
+import { print, printJson } from "../terminal/output.ts";
 import { withBridge } from "./with-bridge.ts";
 
 interface Account {

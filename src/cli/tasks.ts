@@ -18,10 +18,10 @@ import {
 } from "../delegation/tasks.ts";
 import { formatDollars } from "../spend/format.ts";
 import { withoutControlCodes } from "../system/redact.ts";
-import { mayDelete } from "./confirm.ts";
+import { mayDelete } from "../terminal/questions.ts";
 import { reportOutcome } from "./delegate.ts";
-import { INTERRUPTED, print, printJson, printTable } from "./output.ts";
-import { withCaller } from "./task-caller.ts";
+import { INTERRUPTED, print, printJson, printTable } from "../terminal/output.ts";
+import { withCaller } from "../delegation/process-caller.ts";
 
 interface TasksOptions {
   cwd: string;

@@ -5,8 +5,8 @@ import { isObject } from "../system/files.ts";
 import { MARKS_VARIABLE } from "../system/process-tree.ts";
 import type { FoundFile } from "../trust/project-commands.ts";
 import { grantTrust, removeTrust, reviewProject, visible } from "../trust/trust.ts";
-import { canAsk, confirm } from "./confirm.ts";
-import { complain, print } from "./output.ts";
+import { canAsk, confirm } from "../terminal/questions.ts";
+import { complain, print } from "../terminal/output.ts";
 
 /** Coding tools set these for the commands that their models run. */
 const AGENT_VARIABLES = [

@@ -15,11 +15,11 @@ import {
   type Turn,
 } from "../spend/report.ts";
 import { describeByPlan, describeLastWeek } from "../spend/summary.ts";
-import { dayOf, firstOfLast } from "../state/ledger.ts";
+import { dayOf, firstOfLast } from "../spend/ledger.ts";
 import { attempt } from "../system/files.ts";
 import { findPaths, homeOf } from "../system/paths.ts";
 import { withoutControlCodes } from "../system/redact.ts";
-import { CLEAR_LINE, formatTable, print, printJson, printTable, tell } from "./output.ts";
+import { CLEAR_LINE, formatTable, print, printJson, printTable, tell } from "../terminal/output.ts";
 
 const DEFAULT_TURNS = 20;
 const BAR_WIDTH = 10;

@@ -1,4 +1,4 @@
-// Hands a turn to a process of its own, which outlives the terminal or the host. src/cli/task-worker.ts is that process.
+// Hands a turn to a process of its own, which outlives the terminal or the host. worker.ts is that process.
 import { join, parse } from "node:path";
 import type { Readable } from "node:stream";
 import { BridgeError, type ErrorCode } from "../contract/errors.ts";
@@ -7,7 +7,7 @@ import { parseJson } from "../system/files.ts";
 import { PACKAGE_FOLDER } from "../system/installation.ts";
 import type { Caller, Job } from "./contract.ts";
 
-const WORKER = join(PACKAGE_FOLDER, "dist", "cli", "task-worker.js");
+const WORKER = join(PACKAGE_FOLDER, "dist", "delegation", "worker.js");
 
 /** A new turn, or the handle of a cloud task whose run nobody follows. */
 export type Work = { job: Job } | { resume: string };

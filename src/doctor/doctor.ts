@@ -1,12 +1,12 @@
-import { checkServerAndClients } from "../launch/checks.ts";
+import { checkServerAndClients } from "./server-checks.ts";
 import { formatCount } from "../spend/format.ts";
 import type { Environment } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
-import { complain } from "../cli/output.ts";
-import { canAsk, confirm } from "../cli/confirm.ts";
+import { complain } from "../terminal/output.ts";
+import { canAsk, confirm } from "../terminal/questions.ts";
 import { findVersion, HOSTS } from "../setup/hosts.ts";
 import { findSurroundings } from "../setup/surroundings.ts";
-import { abortOnInterrupt } from "../cli/stop-signal.ts";
+import { abortOnInterrupt } from "../terminal/signals.ts";
 import { type Access, checkAccount } from "./account-checks.ts";
 import { estimateCompactionInput } from "./history-checks.ts";
 import { skipped } from "./findings.ts";

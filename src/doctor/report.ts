@@ -2,7 +2,7 @@ import { sep } from "node:path";
 import { styleText } from "node:util";
 import { type Environment, homeOf } from "../system/paths.ts";
 import { Redactor, withoutControlCodes } from "../system/redact.ts";
-import { CLEAR_LINE, print, printJson } from "../cli/output.ts";
+import { CLEAR_LINE, print, printJson } from "../terminal/output.ts";
 import { count, type Result } from "./findings.ts";
 
 const COLOURS = { ok: "green", warning: "yellow", failed: "red", skipped: "dim" } as const;

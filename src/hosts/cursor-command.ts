@@ -73,7 +73,7 @@ export async function runCursorCommand<Host extends CommandHost>(
 }
 
 async function describeStatus(host: CommandHost): Promise<string> {
-  const { dayOf } = await import("../state/ledger.ts");
+  const { dayOf } = await import("../spend/ledger.ts");
   const { settings, problem, paths } = host.bridge;
   const { models, fetchedAt } = host.bridge.catalog();
   return [

@@ -1,7 +1,7 @@
 import { sep } from "node:path";
 import { ConfigError } from "../system/jsonc.ts";
-import { complain, print } from "../cli/output.ts";
-import { canAsk, confirm } from "../cli/confirm.ts";
+import { complain, print } from "../terminal/output.ts";
+import { canAsk, confirm } from "../terminal/questions.ts";
 import type { Host, Surroundings } from "./host.ts";
 import { findVersion, HOSTS, isInstalled, versionProblem } from "./hosts.ts";
 import { type Change, PluginList } from "./plugin-list.ts";

@@ -1,6 +1,6 @@
 // What Cursor really charged. It gives one figure for each agent, which is divided among the rows that hold its calls.
-import { daysIn, type LedgerLine, visitLines } from "../state/ledger.ts";
-import { readOpenCalls } from "../state/ledger-open.ts";
+import { daysIn, type LedgerLine, visitLines } from "./ledger.ts";
+import { readOpenCalls } from "./ledger-open.ts";
 import { Tally, type Totals } from "./report.ts";
 
 const REQUESTS_AT_ONCE = 4;

@@ -6,7 +6,7 @@ import { digestOf } from "../contract/records.ts";
 import { DEFAULT_MODEL } from "../models/catalog.ts";
 import { isIncluded, priceOf } from "../models/facts.ts";
 import { readStored, type StoredFormat, writeStored } from "../state/files.ts";
-import { dayOf } from "../state/ledger.ts";
+import { dayOf } from "./ledger.ts";
 import { attempt } from "../system/files.ts";
 import { type Environment, findPaths, type Paths } from "../system/paths.ts";
 import { loadSettings, type SettingsLayer } from "../system/settings.ts";

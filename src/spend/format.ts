@@ -1,5 +1,5 @@
 // How amounts are written, wherever spend is shown.
-import type { Spend } from "../state/ledger-totals.ts";
+import type { Spend } from "./ledger-totals.ts";
 
 /** Small amounts get four decimals, since a single call often costs less than a cent. */
 export function formatDollars(dollars: number): string {

@@ -4,8 +4,8 @@ import type { Log, ModelSelection, Origin, ResolvedRequest } from "../contract/p
 import type { Usage } from "../contract/step.ts";
 import { NO_USAGE, sumOf } from "../contract/usage.ts";
 import { billedAs, costOf, costOfTotal } from "../models/facts.ts";
-import type { LedgerLine } from "../state/ledger.ts";
-import { LedgerWriter } from "../state/ledger-open.ts";
+import type { LedgerLine } from "./ledger.ts";
+import { LedgerWriter } from "./ledger-open.ts";
 import type { Budget } from "./budget.ts";
 
 export type PricedModel = Pick<ModelSelection, "id" | "params"> & { window?: number };

@@ -3,8 +3,8 @@ import { sep } from "node:path";
 import type { Usage } from "../contract/step.ts";
 import { NO_USAGE, TOKEN_KINDS } from "../contract/usage.ts";
 import { isIncluded } from "../models/facts.ts";
-import { dayOfCall, daysIn, type LedgerLine, visitLines } from "../state/ledger.ts";
-import { readOpenCalls } from "../state/ledger-open.ts";
+import { dayOfCall, daysIn, type LedgerLine, visitLines } from "./ledger.ts";
+import { readOpenCalls } from "./ledger-open.ts";
 
 export type Field = "day" | "model" | "project" | "session" | "client" | "purpose";
 export type GroupLabels = Partial<Record<Field | "time", string>>;

@@ -1,8 +1,8 @@
 // Spend in a few words, for `/cursor`, `anycursor status` and the status line. It loads neither zod nor the bridge.
 import { isIncluded } from "../models/facts.ts";
-import { dayOf, daysIn, firstOfLast, type LedgerLine, visitLines } from "../state/ledger.ts";
-import { readOpenCalls } from "../state/ledger-open.ts";
-import { addCost, readSessionSpend, type Spend } from "../state/ledger-totals.ts";
+import { dayOf, daysIn, firstOfLast, type LedgerLine, visitLines } from "./ledger.ts";
+import { readOpenCalls } from "./ledger-open.ts";
+import { addCost, readSessionSpend, type Spend } from "./ledger-totals.ts";
 import type { Paths } from "../system/paths.ts";
 import {
   formatBudget,

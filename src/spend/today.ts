@@ -2,9 +2,9 @@
 import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { assumedCostOf, isIncluded } from "../models/facts.ts";
 import { parseStored } from "../state/files.ts";
-import { dayOf, dayOfCall, fileOfDay, LINE_FORMAT, type LedgerLine, linesOf } from "../state/ledger.ts";
-import { readOpenCalls } from "../state/ledger-open.ts";
-import { addCost, type Spend } from "../state/ledger-totals.ts";
+import { dayOf, dayOfCall, fileOfDay, LINE_FORMAT, type LedgerLine, linesOf } from "./ledger.ts";
+import { readOpenCalls } from "./ledger-open.ts";
+import { addCost, type Spend } from "./ledger-totals.ts";
 import { attempt } from "../system/files.ts";
 
 const LINE_FEED = 0x0a;

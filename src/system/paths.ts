@@ -64,3 +64,8 @@ export function findPaths(env: Environment): Paths {
     workspace: join(state, "workspace"),
   };
 }
+
+/** The folder beside the ledger that holds each session's share of it. */
+export function sessionTotalsFolder(ledger: string): string {
+  return `${ledger}-by-session`;
+}

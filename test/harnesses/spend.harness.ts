@@ -1,6 +1,6 @@
 // One day's work in the real OpenCode, pi and Claude Code and in a delegated task, all on one ledger and one budget.
 import { expect, test } from "vitest";
-import { dayOf } from "../../src/state/ledger.ts";
+import { dayOf } from "../../src/spend/ledger.ts";
 import { launchForTest, TOKEN } from "../http/server.ts";
 import { setBudget, usageJson } from "../spend/support.ts";
 import { runCommand } from "../support/command.ts";

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { checkServerAndClients } from "../../dist/launch/checks.js";
+import { checkServerAndClients } from "../../dist/doctor/server-checks.js";
 import { VERSION } from "../../dist/system/installation.js";
 import { CLI } from "../support/command.ts";
 import { openTerminal } from "../support/terminal.ts";

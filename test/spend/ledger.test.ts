@@ -8,8 +8,8 @@ import { Meter } from "../../src/spend/meter.ts";
 import { reportTurns } from "../../src/spend/report.ts";
 import { describeToday, latestCall, spendOfSession, spendToday } from "../../src/spend/summary.ts";
 import { TodaysSpend } from "../../src/spend/today.ts";
-import { dayOf, fileOfDay } from "../../src/state/ledger.ts";
-import { recordCall } from "../../src/state/ledger-totals.ts";
+import { dayOf, fileOfDay } from "../../src/spend/ledger.ts";
+import { recordCall } from "../../src/spend/ledger-totals.ts";
 import { filesUnder, writeFiles } from "../support/world.ts";
 import { call, scratchHome, setBudget } from "./support.ts";
 

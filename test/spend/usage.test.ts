@@ -1,7 +1,7 @@
 // `anycursor usage`, on a ledger written for the test.
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { dayOf } from "../../src/state/ledger.ts";
+import { dayOf } from "../../src/spend/ledger.ts";
 import { CLI, runCommand } from "../support/command.ts";
 import { openTerminal } from "../support/terminal.ts";
 import { worldForTest, writeFiles } from "../support/world.ts";

@@ -6,7 +6,7 @@ import type { ModelSelection } from "../../contract/ports.ts";
 import type { Usage } from "../../contract/step.ts";
 import { NO_USAGE, sumOf, usageOf } from "../../contract/usage.ts";
 import { estimateCloudRun } from "../../spend/estimate.ts";
-import { dayOf, daysIn, visitLines } from "../../state/ledger.ts";
+import { dayOf, daysIn, visitLines } from "../../spend/ledger.ts";
 import { findPaths } from "../../system/paths.ts";
 import type { Caller, Ending, Runner } from "../contract.ts";
 import { type CloudAgent, failure, type HeldTask, interruption, refusal } from "../task-store.ts";

@@ -1,11 +1,11 @@
 // The process of a background task. It reads its assignment from stdin, answers with one line, and then does the work.
 import { json as readJson } from "node:stream/consumers";
 import { toBridgeError } from "../contract/errors.ts";
-import type { Assignment, Receipt } from "../delegation/background.ts";
-import type { Caller } from "../delegation/contract.ts";
-import { isOpen, TaskStore } from "../delegation/task-store.ts";
-import { openTurn, resumeTurn, runTurn } from "../delegation/turn.ts";
-import { withCaller } from "./task-caller.ts";
+import type { Assignment, Receipt } from "./background.ts";
+import type { Caller } from "./contract.ts";
+import { isOpen, TaskStore } from "./task-store.ts";
+import { openTurn, resumeTurn, runTurn } from "./turn.ts";
+import { withCaller } from "./process-caller.ts";
 
 function answer(receipt: Receipt): void {
   process.stdout.write(`${JSON.stringify(receipt)}\n`);

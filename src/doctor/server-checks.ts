@@ -4,8 +4,8 @@ import { DEFAULT_PORT, findServers, portOf, type ServerInfo } from "../state/ser
 import { VERSION } from "../system/installation.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
-import type { HttpClient } from "./client.ts";
-import { CLIENTS } from "./clients/index.ts";
+import type { HttpClient } from "../launch/client.ts";
+import { CLIENTS } from "../launch/clients/index.ts";
 
 type Result = Finding & { check: string };
 

@@ -12,10 +12,10 @@ import {
   removeIfPossible,
   replace,
 } from "../system/files.ts";
-import { readStored, type StoredFormat, toStoredText } from "./files.ts";
+import { readStored, type StoredFormat, toStoredText } from "../state/files.ts";
 import { dayOf, fileOfDay, LINE_FORMAT, type LedgerLine } from "./ledger.ts";
 import { recordCall } from "./ledger-totals.ts";
-import { isAlive, ownName, showLife } from "./owners.ts";
+import { isAlive, ownName, showLife } from "../state/owners.ts";
 
 /** How many ended calls wait for a ledger that cannot be written. Without a budget, calls go on meanwhile. */
 const MAX_UNWRITTEN = 1000;

@@ -1,13 +1,13 @@
 import { once } from "node:events";
 import { type CallToolResult, ProtocolError, Server, type ServerContext } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
-import { toBridgeError } from "../contract/errors.ts";
-import type { Caller } from "../delegation/contract.ts";
-import { delegate } from "../delegation/delegate.ts";
-import { describeCancellation, describeOutcome, isFailure } from "../delegation/describe.ts";
-import { TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA } from "../delegation/tool.ts";
-import { VERSION } from "../system/installation.ts";
-import { withCaller } from "./task-caller.ts";
+import { toBridgeError } from "../../contract/errors.ts";
+import type { Caller } from "../../delegation/contract.ts";
+import { delegate } from "../../delegation/delegate.ts";
+import { describeCancellation, describeOutcome, isFailure } from "../../delegation/describe.ts";
+import { TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA } from "../../delegation/tool.ts";
+import { VERSION } from "../../system/installation.ts";
+import { withCaller } from "../../delegation/process-caller.ts";
 
 const INVALID_PARAMS = -32_602;
 /** Clients give up on a call that shows no progress, commonly after 60 s. */

@@ -1,8 +1,8 @@
 import { openBridge } from "../bridge.ts";
-import type { Caller } from "../delegation/contract.ts";
+import type { Caller } from "./contract.ts";
 import { loadSettings } from "../system/settings.ts";
-import { INTERRUPTED } from "./output.ts";
-import { stopSignal } from "./stop-signal.ts";
+import { INTERRUPTED } from "../terminal/output.ts";
+import { stopSignal } from "../terminal/signals.ts";
 
 type CallerOptions = Pick<Caller, "folder" | "client" | "session"> & Partial<Pick<Caller, "settings" | "apiKey">>;
 

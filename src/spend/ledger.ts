@@ -5,7 +5,7 @@ import type { Origin } from "../contract/ports.ts";
 import type { Usage } from "../contract/step.ts";
 import { TOKEN_KINDS } from "../contract/usage.ts";
 import { attempt, makePrivateFolder, namesIn, OWNER_ONLY } from "../system/files.ts";
-import { parseStored, type StoredFormat, toStoredText } from "./files.ts";
+import { parseStored, type StoredFormat, toStoredText } from "../state/files.ts";
 
 const FILE_NAME = /^(\d{4}-\d\d-\d\d)\.jsonl$/;
 

@@ -3,7 +3,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { digestOf } from "../contract/records.ts";
 import { attempt, isObject, parseJson } from "../system/files.ts";
-import type { StoredFormat } from "./files.ts";
+import { sessionTotalsFolder } from "../system/paths.ts";
+import type { StoredFormat } from "../state/files.ts";
 import { appendLine, dayOfCall, fileOfDay, LINE_FORMAT, type LedgerLine, linesOf } from "./ledger.ts";
 
 export interface Spend {
@@ -26,10 +27,6 @@ export function recordCall(ledger: string, line: LedgerLine): boolean {
   });
   if (isWritten && line.session) appendLine(fileOfSession(ledger, line.session), SESSION_FORMAT, { cost: line.cost });
   return isWritten;
-}
-
-export function sessionTotalsFolder(ledger: string): string {
-  return `${ledger}-by-session`;
 }
 
 export function readSessionSpend(ledger: string, session: string): Spend {
