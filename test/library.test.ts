@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { stepRequest } from "../src/contract/check-request.ts";
 import { ERRORS } from "../dist/contract/errors.js";
 import { SETTING_TYPES } from "../src/system/settings.ts";
+import { setUp, user } from "./support/bridge.ts";
 import { captures, read } from "./support/manual.ts";
 import { runNode } from "./support/command.ts";
 import { PACKAGE_ROOT } from "./support/opencode-home.ts";
@@ -66,4 +67,41 @@ test("the manual lists every field of a request", () => {
   const [table] = captures(read("docs/library.md"), /^## Requests(.*?)^## /gms);
   const listed = captures(captures(table, /^\| (.*?) \|/gm).join(), /`(\w+)`/g);
   expect(listed.sort()).toEqual(Object.keys(stepRequest.shape).sort());
+});
+
+const number = expect.any(Number);
+const text = expect.any(String);
+const USAGE = { input: number, output: number, cacheRead: number, cacheWrite: number, reasoning: number, cost: number };
+const COMPOSER = { id: "composer-2.5", name: text, window: number, levels: expect.any(Array) };
+const CLOCK = { name: "clock", description: "Tells the time.", inputSchema: { type: "object", properties: {} } };
+
+test("replies, events, models and errors have the fields that the manual names", async () => {
+  const { bridge, world } = await setUp({ settings: { logLevel: "info", fast: false } });
+  bridge.warmUp();
+  const request = { model: "composer-2.5", sessionId: "s", instructions: "Be brief.", tools: [CLOCK] };
+  const messages = [user("CALL clock {}\nTEXT It is noon.")];
+  const first = await bridge.complete({ ...request, messages });
+  const [call] = first.message.content;
+  expect(first).toMatchObject({ reason: "tool-calls", text: "", message: { role: "assistant" } });
+  expect(call).toMatchObject({ type: "tool-call", id: text, name: "clock", input: {} });
+
+  messages.push(first.message, { role: "tool", callId: call.id, content: [{ type: "text", text: "12:00" }] });
+  const events = await Array.fromAsync(bridge.step({ ...request, messages }, new AbortController().signal));
+  expect(events.map((event) => event.delta ?? "").join("")).toContain("It is noon.");
+  expect(events.at(-1)).toMatchObject({ type: "end", reason: "stop", usage: USAGE, spend: USAGE });
+  expect(world.actions("s")).toEqual(["start", "continue"]);
+
+  expect(bridge.models()).toContainEqual(expect.objectContaining(COMPOSER));
+  expect(await bridge.complete({ purpose: "aside", messages: [user("TEXT A title")] })).toMatchObject({
+    text: "A title",
+  });
+  await expect(bridge.complete({ model: "no-such-model", messages })).rejects.toMatchObject({
+    name: "BridgeError",
+    code: "unknown-model",
+    message: text,
+    retryable: false,
+  });
+  await bridge.release("s");
+  await bridge.forget("s");
+  expect(world.agentFolders()).toEqual([]);
 });

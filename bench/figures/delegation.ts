@@ -1,33 +1,20 @@
-// What a delegated task costs on top of Cursor's own work, in a large repository, against the first release.
+// What a delegated task costs on top of Cursor's own work, in a large repository, against doing the same by hand with git.
 import { execFileSync } from "node:child_process";
-import { appendFileSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import type { StepEvent, StepRequest } from "../../src/contract/step.ts";
 import { namesIn } from "../../src/system/files.ts";
 import { findPaths } from "../../src/system/paths.ts";
-import { PACKAGE_ROOT } from "../../test/support/opencode-home.ts";
 import { type Figure, interleave, SETTLE_MS, timed } from "../measure.ts";
 import { DIST, type Env, type Rig } from "../rig.ts";
 
-const RELEASE = "299e7b4";
 const FILES = Number(process.env.TASK_FILES ?? 20_000);
 const FILES_IN_A_FOLDER = 40;
 const CHANGED_FILES = 10;
 
 const pathOf = (file: number): string => `src/part-${Math.floor(file / FILES_IN_A_FOLDER)}/file-${file}.ts`;
-
-/** The release is built from this repository's history, so it needs a full clone. */
-function buildRelease(rig: Rig): string {
-  const folder = join(rig.root, "release");
-  mkdirSync(folder);
-  const source = execFileSync("git", ["archive", RELEASE], { cwd: PACKAGE_ROOT, maxBuffer: 2 ** 28 });
-  execFileSync("tar", ["-x"], { cwd: folder, input: source });
-  symlinkSync(join(PACKAGE_ROOT, "node_modules"), join(folder, "node_modules"));
-  execFileSync(join(PACKAGE_ROOT, "node_modules/.bin/tsc"), ["-p", "tsconfig.build.json"], { cwd: folder });
-  return join(folder, "dist");
-}
 
 /** Files of 2 kB each, committed and packed, as in a clone. */
 async function makeRepository(rig: Rig, env: Env): Promise<string> {
@@ -47,34 +34,55 @@ async function makeRepository(rig: Rig, env: Env): Promise<string> {
 }
 
 /** Stands for Cursor's work, and takes no time, so that all that is measured is overhead. */
+function changeFiles(folder: string): void {
+  for (let file = 0; file < CHANGED_FILES; file++) appendFileSync(join(folder, pathOf(file * 7)), "// Changed.\n");
+}
+
 async function* step({ workspace = "" }: StepRequest): AsyncGenerator<StepEvent> {
-  for (let file = 0; file < CHANGED_FILES; file++) appendFileSync(join(workspace, pathOf(file * 7)), "// Changed.\n");
+  changeFiles(workspace);
   yield { type: "end", reason: "stop" };
+}
+
+function checkChanged(files: unknown[] = []): void {
+  if (files.length !== CHANGED_FILES) throw new Error(`Found ${files.length} changed files`);
+}
+
+async function timeTask(folder: string, env: Env, isolate: boolean): Promise<number> {
+  const { delegate } = await import(pathToFileURL(join(DIST, "delegation/delegate.js")).href);
+  const caller = { env, folder, signal: new AbortController().signal, step, progress: () => {} };
+  const ms = await timed(async () => checkChanged((await delegate({ task: "Go", isolate }, caller)).files));
+  // Our copy is removed after the outcome, and that work must not fall into the other side's time.
+  while (namesIn(findPaths(env).scratch).length > 0) await sleep(SETTLE_MS);
+  return ms;
+}
+
+/** The least that shows what a task changed: a look at the project or a new worktree before it, and a look after it. */
+async function timeGit(folder: string, env: Env, isolate: boolean): Promise<number> {
+  const git = (cwd: string, ...args: string[]): string => execFileSync("git", args, { cwd, env, encoding: "utf8" });
+  const workspace = isolate ? `${folder}-worktree` : folder;
+  const ms = await timed(async () => {
+    if (isolate) git(folder, "worktree", "add", "--quiet", "--detach", workspace);
+    else git(folder, "status", "--porcelain");
+    changeFiles(workspace);
+    checkChanged(git(workspace, "status", "--porcelain").trimEnd().split("\n"));
+    if (isolate) git(workspace, "diff");
+  });
+  if (isolate) git(folder, "worktree", "remove", "--force", workspace);
+  return ms;
 }
 
 function overhead(title: string, isolate: boolean, rounds: number): Figure {
   return {
     title: `${title}, ${FILES.toLocaleString("en")} files`,
-    floor: `Release ${RELEASE}`,
+    floor: isolate ? "`git worktree add`, `status` and `diff`" : "`git status` before and after",
     unit: "ms",
-    target: 1,
     async measure(rig) {
-      const folder = await makeRepository(rig, rig.home());
-      const sideOf = async (dist: string): Promise<() => Promise<number>> => {
-        const { delegate } = await import(pathToFileURL(join(dist, "delegation/delegate.js")).href);
-        const env = rig.home();
-        const caller = { env, folder, signal: new AbortController().signal, step, progress: () => {} };
-        return async () => {
-          const ms = await timed(async () => {
-            const { files } = await delegate({ task: "Go", isolate }, caller);
-            if (files?.length !== CHANGED_FILES) throw new Error(`${dist} found ${files?.length} changed files`);
-          });
-          // Our copy is removed after the outcome, and that work must not fall into the other side's time.
-          while (namesIn(findPaths(env).scratch).length > 0) await sleep(SETTLE_MS);
-          return ms;
-        };
-      };
-      return interleave({ warmUps: 1, rounds }, { ours: await sideOf(DIST), floor: await sideOf(buildRelease(rig)) });
+      const env = rig.home();
+      const folder = await makeRepository(rig, env);
+      return interleave(
+        { warmUps: 1, rounds },
+        { ours: () => timeTask(folder, env, isolate), floor: () => timeGit(folder, env, isolate) },
+      );
     },
   };
 }

@@ -190,10 +190,9 @@ function readFile(path: string): SettingsLayer {
 
 function readEnvironment(env: Environment): SettingsLayer[] {
   return KEYS.flatMap((key) => {
-    const names = [key.replace(/[A-Z]/g, "_$&"), key].map((name) => `ANYCURSOR_${name.toUpperCase()}`);
-    const source = names.find((name) => env[name]?.trim());
-    const text = source && env[source]?.trim();
-    if (!source || !text) return [];
+    const source = `ANYCURSOR_${key.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
+    const text = env[source]?.trim();
+    if (!text) return [];
     const value = SETTING_TYPES[key].fromText?.(text) ?? text;
     return [{ source, values: { [key]: value } }];
   });

@@ -21,7 +21,7 @@ export function withoutCli(path) {
 }
 
 process.env.PATH = withoutCli(process.env.PATH ?? "");
-for (const name of ["LOCALAPPDATA", "ANYCURSOR_CLI_PATH", "ANYCURSOR_CLIPATH"]) delete process.env[name];
+for (const name of ["LOCALAPPDATA", "ANYCURSOR_CLI_PATH"]) delete process.env[name];
 afterAll(() => {
   for (const copy of copies) rmSync(copy, { recursive: true });
 });

@@ -37,7 +37,7 @@ test("a host's options override the file, and the environment overrides both", a
   const layers = [{ source: "host", values: { model: "host", logLevel: "warn", fast: undefined } }];
   const env = {
     ANYCURSOR_LOG_LEVEL: "debug",
-    ANYCURSOR_AUTOCOMPACTION: "1",
+    ANYCURSOR_AUTO_COMPACTION: "1",
     ANYCURSOR_HTTP1: "FALSE",
     ANYCURSOR_MODEL: "",
     ANYCURSOR_BUDGET: " 2.50 ",
