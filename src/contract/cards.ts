@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import type { Card, CardEvent } from "./step.ts";
 
-type Interruption = "missing completion" | "aborted" | "run failed";
+type Interruption = NonNullable<Card["interruption"]>;
 
 export const CARD_ID_PREFIX = "card_";
 const READ_ONLY = new Set<Card["kind"]>([
@@ -26,7 +26,7 @@ export function mayChangeThings({ kind }: Card): boolean {
 }
 
 export function unfinished(card: Card, reason: Interruption): Card {
-  return { ...card, state: "failed", output: didNotComplete(card.tool, reason) };
+  return { ...card, state: "failed", interruption: reason, output: didNotComplete(card.tool, reason) };
 }
 
 export function noticeCard(text: string): CardEvent {

@@ -127,6 +127,8 @@ export interface Card {
   /** The path, command, pattern, query or address that it works on. */
   subject: string;
   state: "running" | "done" | "failed";
+  /** Why a `failed` card was closed although Cursor never reported its end. The tool may still be at work. */
+  interruption?: "missing completion" | "aborted" | "run failed";
   /** What it gave, or why it failed. For `write`, the file's content. */
   output: string;
   /** Unified. */

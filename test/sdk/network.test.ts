@@ -137,7 +137,7 @@ describe.concurrent("a step fails with the cause and the remedy, and nothing goe
     await prepare?.(proxy);
     const env = { HTTPS_PROXY: value(proxy) };
     const [onNode, onBun] = await Promise.all([chatWith(env).step(user("Hello")), askOnBun(env)]);
-    expect([onNode.type, onBun.code]).toEqual(["failed", 1]);
+    expect([onNode.error.code, onBun.code]).toEqual(["proxy-failed", 1]);
     for (const message of [onNode.error.message, onBun.stderr]) {
       expect(message).toContain("the proxy in HTTPS_PROXY");
       expect(message).toMatch(says);

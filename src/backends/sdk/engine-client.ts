@@ -8,8 +8,6 @@ import type { AccountTask, Command, EngineEvent, Failure } from "./protocol.ts";
 
 const IDLE_EXIT_MS = 30 * 60 * 1000;
 const LAST_EVENTS = new Set<EngineEvent["type"]>(["finished", "failed", "cancelled", "result"]);
-/** The engine's own words about a proxy, which the SDK may have wrapped in words of its own. */
-const PROXY_WORDS = /the proxy in https?_proxy .*[^)]/i;
 
 type JobEvent = RunEvent | Extract<EngineEvent, { type: "login-url" | "result" | "steer-received" }>;
 
@@ -164,8 +162,6 @@ export class EngineClient {
 
   #classify(failure: Failure, keyRemedy?: string): BridgeError {
     const { message, known } = failure;
-    const aboutProxy = PROXY_WORDS.exec(message)?.[0];
-    if (aboutProxy) return new BridgeError("proxy-failed", toDetail(aboutProxy, this.#redactor));
     if (known) return new BridgeError(known.code, toDetail(message, this.#redactor), { remedy: known.remedy });
     return classifyFailure(failure, { backend: "sdk", keyRemedy, redactor: this.#redactor });
   }

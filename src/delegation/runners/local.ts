@@ -1,7 +1,6 @@
 // The two runners that work on this machine. For both, a turn is one step with Cursor's own tools.
 import { join, relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { didNotComplete } from "../../contract/cards.ts";
 import { BridgeError, messageOf, toBridgeError } from "../../contract/errors.ts";
 import type { AssistantMessage, Card, Message } from "../../contract/step.ts";
 import { makePrivateFolder, removeIfPossible } from "../../system/files.ts";
@@ -137,7 +136,7 @@ async function runStep(task: HeldTask, caller: Caller, place: Workplace): Promis
   const unfinishedCommands = new Set<string>();
   const onCard = (card: Card): void => {
     place.onCard?.(card);
-    const isUnfinished = card.state === "running" || card.output.startsWith(didNotComplete(card.tool));
+    const isUnfinished = card.state === "running" || card.interruption !== undefined;
     if (card.kind === "shell" && isUnfinished) unfinishedCommands.add(card.id);
     else unfinishedCommands.delete(card.id);
   };

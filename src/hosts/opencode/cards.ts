@@ -12,7 +12,7 @@ export interface CardStyle {
 }
 
 /** What a card keeps in its input under `cursor`, so that it can be told from a call and put into words later. */
-export type CardOrigin = Pick<Card, "tool" | "subject">;
+export type CardOrigin = Pick<Card, "id" | "tool" | "subject">;
 
 /** How both OpenCodes draw a card, unless the dialect knows better. The prefix keeps an unknown name from meaning something. */
 export function commonLook({ kind, tool, subject, todos }: Card): Look {

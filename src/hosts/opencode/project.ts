@@ -31,6 +31,8 @@ const OPTION_KEYS: (keyof Settings)[] = ["model", "fast", "autoCompaction"];
 /** One folder open in OpenCode. */
 export class Project extends LazyBridge {
   readonly host: Host;
+  /** The ids of the cards that were closed without a result. OpenCode keeps only the text of a tool's error. */
+  readonly interruptedCards = new Set<string>();
   /** The sessions whose latest step was the plan agent's, or one of its subagents'. */
   readonly #planning = new Set<string>();
   readonly #roots = new Map<string, string>();
@@ -79,11 +81,15 @@ export class Project extends LazyBridge {
     const notice = firstUseNotice(this.host.name, this.paths);
     // It goes in a card, since a toast is seen only in the terminal UI and is soon gone.
     if (notice) yield noticeCard(notice);
-    yield* offeringTools(
+    const events = offeringTools(
       { ...request, cursorTools: await this.#chooseMode(sessionId, agent) },
       { prefix: "opencode_", hidden: exposeBuiltinTools ? [] : OVERLAPPING },
       (offered) => this.step(offered, signal, options),
     );
+    for await (const event of events) {
+      if ("card" in event && event.card.interruption) this.interruptedCards.add(event.card.id);
+      yield event;
+    }
   }
 
   /** The session that the user opened, toward which the ledger counts its subagents and theirs. */

@@ -9,7 +9,7 @@ import { DESCRIBED_IN_RULE } from "../../shared/rule.ts";
 import { toCard, toCardEvents } from "../../shared/to-card.ts";
 import type { EngineEvent } from "../protocol.ts";
 import type { AgentLease, Agents } from "./agents.ts";
-import { toFailure } from "./failure.ts";
+import { toFailure, toProxyFailure } from "./failure.ts";
 import { cursorToolCallIn, forbiddenToolIn, isExploringSubagent, readUpdate, unreportedCalls } from "./read-update.ts";
 import { report } from "./reports.ts";
 import { withTimeLimit } from "./time-limit.ts";
@@ -135,7 +135,8 @@ export class EngineRun {
         this.#emit({ type: "compacted" });
     }
     const { status, error = { message: "[unknown] no cause was given" }, requestId } = await run.wait();
-    if (status === "error") this.#end({ type: "failed", failure: { ...error, requestId } });
+    if (status === "error")
+      this.#end({ type: "failed", failure: { ...error, ...toProxyFailure(error?.message), requestId } });
     else if (status === "cancelled") this.#fail("connection-lost", "Cursor cancelled the run");
     else if (this.#pendingCalls.size > 0) this.#fail("service-failed", "it ended the run before a tool had finished");
     else {

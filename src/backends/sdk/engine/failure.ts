@@ -2,6 +2,7 @@ import { CursorSdkError } from "@cursor/sdk";
 import { BridgeError } from "../../../contract/errors.ts";
 import { errorCode } from "../../../system/files.ts";
 import type { Failure } from "../protocol.ts";
+import { findProxyError } from "./proxy-error.ts";
 
 const MAX_CAUSES = 5;
 
@@ -15,12 +16,19 @@ export function toFailure(thrown: unknown): Failure {
   let root = thrown;
   for (let depth = 0; depth < MAX_CAUSES && root.cause instanceof Error; depth++) root = root.cause;
   const message = thrown.message.includes(root.message) ? thrown.message : `${thrown.message} (${root.message})`;
+  const proxyFailure = toProxyFailure(message);
+  if (proxyFailure) return proxyFailure;
   // The SDK wraps any exception that passes through it, our own included.
   if (thrown.name !== "NetworkError" && isProgrammingError(root))
     return { message, known: { code: "bug" }, stack: root.stack };
   if (!(thrown instanceof CursorSdkError)) return { message, fallback: "bug", stack: root.stack };
   const { name, code, status: httpStatus, requestId } = thrown;
   return { message, name, code, httpStatus, requestId };
+}
+
+export function toProxyFailure(sdkMessage = ""): Failure | undefined {
+  const message = findProxyError(sdkMessage);
+  return message === undefined ? undefined : { message, known: { code: "proxy-failed" } };
 }
 
 /** `fetch` reports a network failure as a TypeError too, but then with a cause or a system's code. */

@@ -8,7 +8,8 @@ import { callbackify } from "node:util";
 // Bun answers a bare "undici" with stubs of its own.
 import { Agent, type buildConnector, fetch, type RequestInfo, type RequestInit } from "undici/index.js";
 import type { ProxyRules } from "./network.ts";
-import { connect, ProxyError } from "./proxy-tunnel.ts";
+import { ProxyError } from "./proxy-error.ts";
+import { connect } from "./proxy-tunnel.ts";
 
 export function routeAllTraffic(rules: ProxyRules, { isOldBun }: { isOldBun: boolean }): void {
   routeFetch(rules);

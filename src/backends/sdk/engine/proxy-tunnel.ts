@@ -8,19 +8,10 @@ import { buildConnector, Client } from "undici/index.js";
 import { messageOf } from "../../../contract/errors.ts";
 import { errorCode } from "../../../system/files.ts";
 import { hostOf, type ProxySetting, portOf } from "./network.ts";
+import { ProxyError } from "./proxy-error.ts";
 
 const ANSWER_LIMIT_MS = 10_000;
 const connectToProxy = buildConnector({ allowH2: false, timeout: ANSWER_LIMIT_MS });
-
-/**
- * The SDK passes on only an error's message, so the message holds both the cause and the remedy. It never quotes the
- * variable's value, which may contain a password.
- */
-export class ProxyError extends Error {
-  constructor({ variable }: ProxySetting, problem: string, remedy: string) {
-    super(`the proxy in ${variable} ${problem}. ${remedy}`);
-  }
-}
 
 /** A connection on which `protocol` can be spoken to the target, through the proxy if one is given. */
 export async function connect(

@@ -44,7 +44,8 @@ export function startInOpenCode1({ client, directory }: PluginInput, options: Pl
     },
     event: async ({ event }) => {
       delegateTool.observe(event);
-      if (event.type === "message.part.updated") await spellOutInterruption(event.properties.part, client);
+      if (event.type === "message.part.updated")
+        await spellOutInterruption(event.properties.part, project.interruptedCards, client);
       // After a rejected permission or Esc, OpenCode makes no further call. Only this event says that the turn is over.
       if (event.type === "session.status" && event.properties.status.type === "idle") {
         await project.release(event.properties.sessionID);

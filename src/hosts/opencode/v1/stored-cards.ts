@@ -30,11 +30,16 @@ export function asNote(part: Part): Part {
  * Rewrites a card that did not complete into a line that says so. OpenCode hides a tool's error until it is clicked,
  * and on an abort it stops reading our stream and closes the card in words of its own.
  */
-export async function spellOutInterruption(part: Part, client: PluginInput["client"]): Promise<void> {
+export async function spellOutInterruption(
+  part: Part,
+  interruptedCards: ReadonlySet<string>,
+  client: PluginInput["client"],
+): Promise<void> {
   const origin = originOf(part);
   if (!origin || part.type !== "tool" || part.state.status !== "error" || part.tool === INTERRUPTED) return;
-  const error = part.state.error === ABORTED ? didNotComplete(origin.tool, "aborted") : part.state.error;
-  if (!error.startsWith(didNotComplete(origin.tool))) return;
+  const wasAborted = part.state.error === ABORTED;
+  if (!wasAborted && !interruptedCards.has(origin.id)) return;
+  const error = wasAborted ? didNotComplete(origin.tool, "aborted") : part.state.error;
   const input = { ...(origin.subject && { on: origin.subject }), error, cursor: origin };
   const body = { ...part, tool: INTERRUPTED, state: { ...part.state, input, error, metadata: {} } };
   // The client that plugins get has no method for this route. If the request fails, the card stays as it is.
