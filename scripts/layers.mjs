@@ -9,7 +9,7 @@ const BASE = ["node:*", "zod", "contract", "system", "state"];
 const REGISTRY = "backends/registry.ts";
 const EARLY_ENGINE = "backends/early-engine.ts";
 const HOST = [...BASE, REGISTRY, "models", "spend", "trust", "delegation", "bridge.ts", "hosts"];
-const COMMAND = [...HOST, EARLY_ENGINE, "terminal"];
+const COMMAND = [...HOST, EARLY_ENGINE, "terminal", "integrations", "integrations/shared"];
 
 /** A file belongs to the longest path here that leads to it. It may import its own layer, and those in the list. */
 const LAYERS = {
@@ -41,9 +41,12 @@ const LAYERS = {
   "hosts/http": [...HOST, "hono*", "@hono/node-server*", "ajv*", "re2js"],
   "hosts/mcp": [...HOST, "@modelcontextprotocol/server*"],
 
-  setup: [...COMMAND, "hosts/opencode", "hosts/pi", "diff", "jsonc-parser"],
-  launch: [...COMMAND, "hosts/opencode", "hosts/pi", "hosts/http", "setup", "smol-toml", "jsonc-parser"],
-  doctor: [...COMMAND, "setup", "launch", "re2js"],
+  integrations: [...HOST, "hosts/opencode", "hosts/pi", "hosts/http", "integrations/shared"],
+  "integrations/shared": [...HOST, "hosts/http", "smol-toml", "jsonc-parser"],
+
+  setup: [...COMMAND, "diff", "jsonc-parser"],
+  launch: [...COMMAND, "hosts/http", "setup"],
+  doctor: [...COMMAND, "setup", "re2js"],
   cli: [...COMMAND, "hosts/http", "hosts/mcp", "setup", "launch", "doctor", "commander", "@clack/prompts", "diff"],
 };
 

@@ -1,5 +1,4 @@
 // Starts a server that outlives the command, and stops servers again.
-import { once } from "node:events";
 import { homedir } from "node:os";
 import { text as readAll } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -13,28 +12,37 @@ import { complain, print } from "../terminal/output.ts";
 const STOP_LIMIT_MS = 15_000;
 const POLL_MS = 50;
 
+interface Announcement {
+  url: string;
+}
+
 /** Resolves once the server listens, or with its own complaint if it cannot. */
-export async function startInBackground(port: number): Promise<{ url: string } | { problem: string }> {
+export async function startInBackground(port: number): Promise<Announcement | { problem: string }> {
   const { child, exited } = startDetached(process.execPath, [COMMAND_SCRIPT, "serve", "--port", String(port)], {
     // The present folder may be deleted or unmounted while the server runs.
     cwd: isFolder(homedir()) ? homedir() : undefined,
     env: process.env,
-    stdio: ["ignore", "pipe", "pipe"],
+    stdio: ["ignore", "ignore", "pipe", "ipc"],
   });
-  if (!child?.stdout || !child.stderr) return { problem: `The server could not be started: ${(await exited).status}` };
+  if (!child?.stderr) return { problem: `The server could not be started: ${(await exited).status}` };
   child.ref();
   const complaint = readAll(child.stderr).catch(() => "");
-  // The first thing that a server prints is its banner.
-  const [banner] = await Promise.race([once(child.stdout, "data"), exited.then(() => [""])]);
-  const url = /http:\S+/.exec(String(banner))?.[0];
-  if (!url) {
+  const announced = new Promise<Announcement>((resolve) => child.once("message", resolve));
+  const announcement = await Promise.race([announced, exited.then(() => undefined)]);
+  if (!announcement) {
     const problem = (await complaint).trim().replace(/^anycursor: /, "");
     return { problem: problem || `The server stopped at once, with ${(await exited).status}.` };
   }
-  child.stdout.destroy();
+  if (child.connected) child.disconnect();
   child.stderr.destroy();
   child.unref();
-  return { url };
+  return announcement;
+}
+
+/** Tells the command that started this server in the background, if one did, where the server listens. */
+export function announceToStarter(url: string): void {
+  // The callback takes the error if that command has gone, which is no reason to stop serving.
+  process.send?.({ url } satisfies Announcement, () => {});
 }
 
 /** Stops every `anycursor serve` of this user's state folder, or only the one on this port. */

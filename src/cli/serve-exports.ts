@@ -1,6 +1,6 @@
 // The lines that `serve` prints for a shell, to point a client at the server.
-import { claudeId, claudeModelVariables } from "../launch/claude-models.ts";
-import type { ModelChoice } from "../launch/models.ts";
+import { claudeId, claudeModelVariables } from "../integrations/claude-models.ts";
+import type { ModelChoice } from "../integrations/shared/model-choice.ts";
 import type { Environment } from "../system/paths.ts";
 import { shellQuote } from "../system/programs.ts";
 import { withoutControlCodes } from "../system/redact.ts";

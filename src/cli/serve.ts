@@ -3,9 +3,10 @@ import { type HostBridge, openBridge } from "../bridge.ts";
 import { BridgeError, messageOf, toBridgeError } from "../contract/errors.ts";
 import type { RequestSummary } from "../hosts/http/app.ts";
 import { type RunningServer, startServer } from "../hosts/http/server.ts";
-import { claudeSubstitute } from "../launch/claude-models.ts";
-import { readCodexInstructions, toCodexCatalog } from "../launch/codex-catalog.ts";
-import { defaultModelId, type ModelChoice, toModelChoice } from "../launch/models.ts";
+import { claudeSubstitute } from "../integrations/claude-models.ts";
+import { readCodexInstructions, toCodexCatalog } from "../integrations/codex-catalog.ts";
+import { INTEGRATIONS } from "../integrations/index.ts";
+import { defaultModelId, type ModelChoice, toModelChoice } from "../integrations/shared/model-choice.ts";
 import { CatalogCache } from "../models/catalog-cache.ts";
 import { findModel, resolveModel } from "../models/select.ts";
 import { DEFAULT_PORT, findServers, registerServer, settingsOfServer, urlOfPort } from "../state/servers.ts";
@@ -19,7 +20,7 @@ import { loadSettings, type Settings } from "../system/settings.ts";
 import { complain, print, tell } from "../terminal/output.ts";
 import { describeExports } from "./serve-exports.ts";
 import { describeRequest } from "./serve-lines.ts";
-import { startInBackground, stopServers } from "./serve-background.ts";
+import { announceToStarter, startInBackground, stopServers } from "./serve-background.ts";
 import { describeDifferences, toServerSettings } from "./serve-settings.ts";
 import { stopSignal } from "../terminal/signals.ts";
 
@@ -49,6 +50,7 @@ async function serveHere(port: number, settings: Settings): Promise<void> {
       bridge,
       token,
       log,
+      knownClients: INTEGRATIONS,
       health: { version: VERSION, pid: process.pid },
       async codexCatalog() {
         instructions ??= readCodexInstructions(findProgram("codex", env), env);
@@ -69,6 +71,7 @@ async function serveHere(port: number, settings: Settings): Promise<void> {
   }
   const unregister = registerServer(paths, server.url, toServerSettings(settings, env));
   process.stdout.write(banner(server.url, settings, "Press Ctrl+C to stop."));
+  announceToStarter(server.url);
   void checkSignIn(bridge);
   log("info", "server stopping", { signal: await stopped });
   await server.close();

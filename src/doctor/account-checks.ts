@@ -7,8 +7,9 @@ import { selectModel } from "../models/select.ts";
 import { type BackendInfo, BACKENDS, chooseKey, describeSignIn } from "../backends/registry.ts";
 import type { Environment } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
-import type { Finding, Host } from "../setup/host.ts";
-import { count, failed, failureOf, ok, type Result, skipped, warning } from "./findings.ts";
+import type { Finding } from "../integrations/shared/finding.ts";
+import type { PluginIntegration } from "../integrations/shared/integration.ts";
+import { count, failed, failureOf, ok, type CheckResult, skipped, warning } from "./findings.ts";
 
 /** A sign-in and a model that Cursor has accepted. */
 export interface Access {
@@ -18,14 +19,14 @@ export interface Access {
   model: ModelSelection;
 }
 
-interface SignIn {
+interface Credential {
   source: string;
   apiKey?: string;
   /** What to do if Cursor rejects it. */
   remedy: string;
 }
 
-interface Attempt extends SignIn {
+interface SignInAttempt extends Credential {
   backend: BackendInfo;
   error?: BridgeError;
   model?: { finding: Finding; selection?: ModelSelection };
@@ -50,8 +51,8 @@ const REMEDIES: Partial<Record<ErrorCode, string>> = {
 export async function checkAccount(
   settings: Settings,
   env: Environment,
-  hosts: Host[],
-): Promise<{ results: Result[]; access?: Access }> {
+  hosts: PluginIntegration[],
+): Promise<{ results: CheckResult[]; access?: Access }> {
   const attempts = await Promise.all(signInsOf(settings, env, hosts).map((signIn) => tryOut(signIn, settings, env)));
   const present = attempts.filter(({ error }) => error?.code !== "not-signed-in");
   const working = attempts.find(({ model }) => model?.selection) ?? attempts.find(({ model }) => model);
@@ -75,7 +76,7 @@ export async function checkAccount(
 }
 
 /** The command's own, then each host's, which that host uses in its place. */
-function signInsOf(settings: Settings, env: Environment, hosts: Host[]): SignIn[] {
+function signInsOf(settings: Settings, env: Environment, hosts: PluginIntegration[]): Credential[] {
   const { login } = describeSignIn(settings, env).backend;
   const own = chooseKey(env)
     ? { source: "CURSOR_API_KEY", remedy: "Put a new key in it, or unset it and run anycursor login." }
@@ -88,7 +89,7 @@ function signInsOf(settings: Settings, env: Environment, hosts: Host[]): SignIn[
   return [own, ...stored];
 }
 
-async function tryOut(signIn: SignIn, settings: Settings, env: Environment): Promise<Attempt> {
+async function tryOut(signIn: Credential, settings: Settings, env: Environment): Promise<SignInAttempt> {
   const bridge = openBridge(settings, env, { apiKey: signIn.apiKey });
   const backend = BACKENDS[bridge.backend()];
   const tried = { ...signIn, backend };
@@ -102,7 +103,7 @@ async function tryOut(signIn: SignIn, settings: Settings, env: Environment): Pro
   }
 }
 
-async function checkModel(bridge: HostBridge, { model = DEFAULT_MODEL, fast }: Settings): Promise<Attempt["model"]> {
+async function checkModel(bridge: HostBridge, { model = DEFAULT_MODEL, fast }: Settings): Promise<SignInAttempt["model"]> {
   try {
     const { after: models } = await bridge.catalog.refresh();
     const selection = selectModel(models, model, { fast });
@@ -112,7 +113,7 @@ async function checkModel(bridge: HostBridge, { model = DEFAULT_MODEL, fast }: S
   }
 }
 
-function judgeConnection(present: Attempt[], env: Environment): Finding {
+function judgeConnection(present: SignInAttempt[], env: Environment): Finding {
   const fault = present.find(({ error }) => error && ERRORS[error.code].source !== "account")?.error;
   if (fault) return explain(fault);
   // A key can be refused for its form alone, before anything is sent.
@@ -120,7 +121,7 @@ function judgeConnection(present: Attempt[], env: Environment): Finding {
   return ok(env.CURSOR_BACKEND_URL ? "the service in CURSOR_BACKEND_URL answers" : "Cursor answers");
 }
 
-function judgeSignIn({ source, error, remedy }: Attempt): Finding {
+function judgeSignIn({ source, error, remedy }: SignInAttempt): Finding {
   if (!error) return ok(`${source} is accepted`);
   if (error.code === "not-signed-in") {
     return warning("anycursor's own commands are not signed in", "To use them as well, run anycursor login.");

@@ -1,11 +1,11 @@
-import { checkServerAndClients } from "./server-checks.ts";
+import { PLUGIN_INTEGRATIONS } from "../integrations/index.ts";
+import { findVersion } from "../integrations/shared/versions.ts";
 import { formatCount } from "../spend/format.ts";
 import type { Environment } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
 import { complain } from "../terminal/output.ts";
 import { canAsk, confirm } from "../terminal/questions.ts";
-import { findVersion, HOSTS } from "../setup/hosts.ts";
-import { findSurroundings } from "../setup/surroundings.ts";
+import { findContext } from "../setup/context.ts";
 import { abortOnInterrupt } from "../terminal/signals.ts";
 import { type Access, checkAccount } from "./account-checks.ts";
 import { estimateCompactionInput } from "./history-checks.ts";
@@ -13,7 +13,8 @@ import { skipped } from "./findings.ts";
 import { liveChecks } from "./live-checks.ts";
 import { runLiveChecks } from "./live-session.ts";
 import { checkHost, checkRuntime, checkSettings, checkStateFolder } from "./local-checks.ts";
-import { Report } from "./report.ts";
+import { DoctorReport } from "./report.ts";
+import { checkServerAndClients } from "./server-checks.ts";
 
 export interface DoctorOptions {
   live?: boolean;
@@ -29,22 +30,22 @@ export async function doctor(options: DoctorOptions): Promise<void> {
   if (isLive && !options.yes && !canAsk()) {
     return complain("The live checks spend from your Cursor account, and there is no terminal to ask in. Add --yes.");
   }
-  const surroundings = findSurroundings();
-  const { env } = surroundings;
+  const context = findContext();
+  const { env } = context;
   const { settings, finding } = checkSettings(env);
-  const secrets = [env.CURSOR_API_KEY, settings.token, ...HOSTS.map((host) => host.storedKey(env))];
-  const report = new Report(env, secrets, options.json === true);
+  const secrets = [env.CURSOR_API_KEY, settings.token, ...PLUGIN_INTEGRATIONS.map((host) => host.storedKey(env))];
+  const report = new DoctorReport(env, secrets, options.json === true);
 
   report.add({ check: "Runtime", ...checkRuntime(process) });
   report.add({ check: "Settings", ...finding });
   report.add({ check: "State folder", ...checkStateFolder(env) });
   if (process.stderr.isTTY) report.progress("Asking Cursor");
-  const hosts = await Promise.all(HOSTS.map(async (host) => ({ host, version: await findVersion(host, env) })));
+  const hosts = await Promise.all(PLUGIN_INTEGRATIONS.map(async (host) => ({ host, version: await findVersion(host, env) })));
   const withHiddenKey = hosts.filter(({ host, version }) => host.hidesKey?.(version)).map(({ host }) => host);
   const { results, access } = await checkAccount(
     settings,
     env,
-    HOSTS.filter((host) => !withHiddenKey.includes(host)),
+    PLUGIN_INTEGRATIONS.filter((host) => !withHiddenKey.includes(host)),
   );
   for (const result of results) report.add(result);
   for (const { name } of withHiddenKey) {
@@ -54,9 +55,9 @@ export async function doctor(options: DoctorOptions): Promise<void> {
     });
   }
   for (const { host, version } of hosts) {
-    for (const found of checkHost(host, version, surroundings)) report.add({ check: host.name, ...found });
+    for (const found of checkHost(host, version, context)) report.add({ check: host.name, ...found });
   }
-  for (const result of await checkServerAndClients(settings, env, surroundings.cwd)) report.add(result);
+  for (const result of await checkServerAndClients(settings, env, context.cwd)) report.add(result);
 
   // With broken settings, the requests might go to a model that the user did not choose.
   if (isLive && access && finding.status === "ok") await goLive(report, { settings, env, access }, options);
@@ -66,7 +67,7 @@ export async function doctor(options: DoctorOptions): Promise<void> {
 }
 
 async function goLive(
-  report: Report,
+  report: DoctorReport,
   target: { settings: Settings; env: Environment; access: Access },
   { compaction, yes }: DoctorOptions,
 ): Promise<void> {

@@ -1,9 +1,9 @@
 import { toBridgeError } from "../contract/errors.ts";
 import { formatCount } from "../spend/format.ts";
 import { ConfigError } from "../system/jsonc.ts";
-import type { Finding } from "../setup/host.ts";
+import type { Finding } from "../integrations/shared/finding.ts";
 
-export interface Result extends Finding {
+export interface CheckResult extends Finding {
   check: string;
 }
 

@@ -1,6 +1,6 @@
 // The live checks of what Cursor remembers: after a restart, a stop or going back, and when the window is full.
 import { randomBytes } from "node:crypto";
-import type { Finding } from "../setup/host.ts";
+import type { Finding } from "../integrations/shared/finding.ts";
 import { formatCount } from "../spend/format.ts";
 import { failed, ok, PLEASE_REPORT, skipped, warning } from "./findings.ts";
 import type { LiveCheck, LiveSession } from "./live-session.ts";

@@ -9,9 +9,9 @@ import { BACKENDS, type BackendTraits } from "../backends/registry.ts";
 import { formatCount } from "../spend/format.ts";
 import type { Environment } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
-import type { Finding } from "../setup/host.ts";
+import type { Finding } from "../integrations/shared/finding.ts";
 import { count, failed, failureOf, ok, skipped } from "./findings.ts";
-import type { Report } from "./report.ts";
+import type { DoctorReport } from "./report.ts";
 
 export interface LiveCheck {
   name: string;
@@ -34,7 +34,7 @@ const STEP_LIMIT_MS = 5 * 60 * 1000;
 export async function runLiveChecks(
   checks: LiveCheck[],
   target: Target,
-  report: Pick<Report, "add" | "progress">,
+  report: Pick<DoctorReport, "add" | "progress">,
   signal: AbortSignal,
 ): Promise<void> {
   const session = new LiveSession(target, signal);

@@ -5,8 +5,10 @@ import { ERRORS, messageOf } from "../contract/errors.ts";
 import { makePrivateFolder, OWNER_ONLY } from "../system/files.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import { DEFAULT_SETTINGS, loadSettings, type Settings } from "../system/settings.ts";
-import type { Finding, Host, Surroundings } from "../setup/host.ts";
-import { isInstalled, versionProblem } from "../setup/hosts.ts";
+import type { Finding } from "../integrations/shared/finding.ts";
+import type { PluginIntegration } from "../integrations/shared/integration.ts";
+import type { CommandContext } from "../setup/context.ts";
+import { isInstalled, versionProblem } from "../integrations/shared/versions.ts";
 import { PluginList } from "../setup/plugin-list.ts";
 import { VERSION } from "../system/installation.ts";
 import { failed, failureOf, ok, skipped, warning } from "./findings.ts";
@@ -55,12 +57,12 @@ export function checkStateFolder(env: Environment): Finding {
   return isOpen ? warning(`${folder} is open to other users`, "Close it with chmod 700.") : ok(folder);
 }
 
-export function checkHost(host: Host, version: string | undefined, surroundings: Surroundings): Finding[] {
-  if (!isInstalled(host, surroundings.env)) return [skipped("not installed")];
+export function checkHost(host: PluginIntegration, version: string | undefined, context: CommandContext): Finding[] {
+  if (!isInstalled(host, context.env)) return [skipped("not installed")];
   const problem = versionProblem(host, version);
   if (problem?.status === "failed") return [problem];
   try {
-    const list = new PluginList(host, surroundings, version);
+    const list = new PluginList(host, context, version);
     const listed = list.check();
     if (listed.status !== "ok") return [listed, ...(problem ? [problem] : []), ...list.obstacles()];
     // A sound config is no proof that a version which we do not know can use it.

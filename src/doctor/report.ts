@@ -3,7 +3,7 @@ import { styleText } from "node:util";
 import { type Environment, homeOf } from "../system/paths.ts";
 import { Redactor, withoutControlCodes } from "../system/redact.ts";
 import { CLEAR_LINE, print, printJson } from "../terminal/output.ts";
-import { count, type Result } from "./findings.ts";
+import { count, type CheckResult } from "./findings.ts";
 
 const COLOURS = { ok: "green", warning: "yellow", failed: "red", skipped: "dim" } as const;
 const STATUS_WIDTH = 9;
@@ -11,8 +11,8 @@ const CHECK_WIDTH = 16;
 const EMAIL = /(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b/gi;
 
 /** Prints results as they come, without keys, email addresses or the home folder's name. Progress goes to stderr. */
-export class Report {
-  readonly #results: Result[] = [];
+export class DoctorReport {
+  readonly #results: CheckResult[] = [];
   readonly #redactor = new Redactor();
   readonly #home: string;
   readonly #asJson: boolean;
@@ -37,7 +37,7 @@ export class Report {
     this.#ticker = setInterval(draw, 1000).unref();
   }
 
-  add({ check, status, detail, remedy }: Result): void {
+  add({ check, status, detail, remedy }: CheckResult): void {
     this.#endProgress();
     const result = { check, status, detail: this.#clean(detail), remedy: remedy && this.#clean(remedy) };
     this.#results.push(result);
@@ -50,7 +50,7 @@ export class Report {
   /** Returns whether nothing failed. */
   finish(): boolean {
     this.#endProgress();
-    const tally = (status: Result["status"]): number =>
+    const tally = (status: CheckResult["status"]): number =>
       this.#results.filter((result) => result.status === status).length;
     const ok = tally("failed") === 0;
     if (this.#asJson) printJson({ ok, checks: this.#results });

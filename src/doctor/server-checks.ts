@@ -1,22 +1,21 @@
 // What `doctor` reports about the server, and about the clients that the user has pointed at it by hand.
-import type { Finding } from "../setup/host.ts";
+import { INTEGRATIONS } from "../integrations/index.ts";
+import type { Finding } from "../integrations/shared/finding.ts";
+import type { HttpIntegration } from "../integrations/shared/integration.ts";
 import { DEFAULT_PORT, findServers, portOf, type ServerInfo } from "../state/servers.ts";
 import { VERSION } from "../system/installation.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
-import type { HttpClient } from "../launch/client.ts";
-import { CLIENTS } from "../launch/clients/index.ts";
-
-type Result = Finding & { check: string };
+import type { CheckResult } from "./findings.ts";
 
 const LOOPBACK = new Set(["127.0.0.1", "localhost", "[::1]"]);
 const RESTART = "Run anycursor serve --stop, and start it again.";
 
 /** It contacts only servers that have announced themselves. A client that points elsewhere is left out. */
-export async function checkServerAndClients(settings: Settings, env: Environment, cwd: string): Promise<Result[]> {
+export async function checkServerAndClients(settings: Settings, env: Environment, cwd: string): Promise<CheckResult[]> {
   const servers = await findServers(findPaths(env));
   const ports = { running: servers.map(({ url }) => portOf(url)), configured: settings.port ?? DEFAULT_PORT };
-  const clients = CLIENTS.filter((client) => client.kind === "http").flatMap((client) => {
+  const clients = INTEGRATIONS.filter((client) => client.kind === "http").flatMap((client) => {
     const finding = checkClient(client, ports, env, cwd);
     return finding ? { check: client.name, ...finding } : [];
   });
@@ -38,7 +37,7 @@ function checkServer({ url, pid, version, responding }: ServerInfo): Finding {
 }
 
 function checkClient(
-  client: HttpClient,
+  client: HttpIntegration,
   { running, configured }: { running: number[]; configured: number },
   env: Environment,
   cwd: string,

@@ -1,7 +1,7 @@
 // The live checks of what a host gives the model: instructions, tools, their results, and images.
 import { isDeepStrictEqual } from "node:util";
 import type { ContentPart, ToolCall } from "../contract/step.ts";
-import type { Finding } from "../setup/host.ts";
+import type { Finding } from "../integrations/shared/finding.ts";
 import { failed, ok, PLEASE_REPORT, warning } from "./findings.ts";
 import type { LiveCheck, LiveSession } from "./live-session.ts";
 import { filler, namesColours, newCode, resultOf, stripes, tool, user } from "./samples.ts";

@@ -7,7 +7,7 @@ import { CatalogCache, type KnownCatalog } from "../models/catalog-cache.ts";
 import { findModel, resolveModel } from "../models/select.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
-import { defaultModelId, type ModelChoice, toModelChoice } from "./models.ts";
+import { defaultModelId, type ModelChoice, toModelChoice } from "../integrations/shared/model-choice.ts";
 
 export type Tell = (message: string) => void;
 
@@ -102,7 +102,7 @@ export class LaunchAccount {
     this.#tell(`Signed in${email ? ` as ${email}` : ""}.`);
   }
 
-  async #withBridge<Result>(use: (bridge: HostBridge) => Promise<Result>): Promise<Result> {
+  async #withBridge<CheckResult>(use: (bridge: HostBridge) => Promise<CheckResult>): Promise<CheckResult> {
     const { openBridge } = await import("../bridge.ts");
     const bridge = openBridge(this.#settings, this.#env, { apiKey: this.#hostKey });
     return use(bridge).finally(() => bridge.close());

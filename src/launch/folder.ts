@@ -5,7 +5,7 @@ import { writingState } from "../state/files.ts";
 import { isAlive, ownName, showLife } from "../state/owners.ts";
 import { makePrivateFolder, namesIn, OWNER_ONLY, removeIfPossible } from "../system/files.ts";
 import type { Tell } from "./account.ts";
-import type { PickFile } from "./client.ts";
+import type { PickFile } from "../integrations/shared/launch.ts";
 import { PickWatcher, reportLeftPicks, retryRestoring } from "./picks.ts";
 
 const OWNER_MAY_RUN = 0o700;

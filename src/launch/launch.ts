@@ -1,11 +1,11 @@
-// Runs one client on Cursor's models, from the sign-in to the last file removed. The client's description does the rest.
+// Runs one coding tool on Cursor's models, from the sign-in to the last file removed. Its description does the rest.
 import { constants } from "node:os";
 import { isatty } from "node:tty";
 import { BridgeError } from "../contract/errors.ts";
-import type { Host } from "../setup/host.ts";
-import { HOSTS, versionProblem } from "../setup/hosts.ts";
+import type { Integration, PluginIntegration } from "../integrations/shared/integration.ts";
+import { versionProblem } from "../integrations/shared/versions.ts";
 import { PluginList } from "../setup/plugin-list.ts";
-import { findSurroundings } from "../setup/surroundings.ts";
+import { findContext } from "../setup/context.ts";
 import { DEFAULT_PORT, urlOfPort } from "../state/servers.ts";
 import { startInTerminal } from "../system/child.ts";
 import { ConfigError } from "../system/jsonc.ts";
@@ -13,31 +13,30 @@ import { type Environment, findPaths } from "../system/paths.ts";
 import type { Program } from "../system/programs.ts";
 import { loadSettings, type Settings } from "../system/settings.ts";
 import { LaunchAccount, type Tell } from "./account.ts";
-import { takeOption } from "./arguments.ts";
-import { type Client, type Invocation, type LaunchContext } from "./client.ts";
+import { takeOption } from "../integrations/shared/arguments.ts";
+import type { LaunchCommand, LaunchContext } from "../integrations/shared/launch.ts";
 import { LaunchFolder } from "./folder.ts";
-import type { ModelChoice } from "./models.ts";
+import type { ModelChoice } from "../integrations/shared/model-choice.ts";
 import { type LaunchServer, listenFor } from "./server.ts";
 import { versionOf } from "./version.ts";
 
 export interface LaunchRequest {
-  client: Client;
+  integration: Integration;
   program: Program;
-  /** The user's arguments for the client. */
+  /** The user's arguments for the tool. */
   args: string[];
   model?: string;
 }
 
 const FORWARDED = ["SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP"] as const;
 
-/** Resolves with the client's exit code. */
-export async function launchClient(request: LaunchRequest, tell: Tell): Promise<number> {
-  const { client, program } = request;
+/** Resolves with the tool's exit code. */
+export async function launchTool(request: LaunchRequest, tell: Tell): Promise<number> {
+  const { integration, program } = request;
   const { env } = process;
   const settings = loadSettings(env);
-  const host = HOSTS.find(({ id }) => id === client.id);
-  const hostVersion =
-    client.kind === "plugin" && client.needsVersion ? await versionOf(client.id, program, env) : undefined;
+  const host = integration.kind === "plugin" ? integration : undefined;
+  const hostVersion = host?.needsVersion ? await versionOf(host.id, program, env) : undefined;
   const hostKey = host?.hidesKey?.(hostVersion) ? undefined : host?.storedKey(env);
   const account = new LaunchAccount(settings, env, tell, hostKey);
   await account.ensureSignIn();
@@ -58,62 +57,62 @@ export async function launchClient(request: LaunchRequest, tell: Tell): Promise<
   const signals = new SignalRelay();
   let server: LaunchServer | undefined;
   try {
-    let invocation: Invocation;
-    if (client.kind === "http") {
-      server = await listenFor(client.id, settings);
-      invocation = await client.prepare(context, server);
+    let command: LaunchCommand;
+    if (integration.kind === "http") {
+      server = await listenFor(integration, settings);
+      command = await integration.prepare(context, server);
     } else {
-      invocation = client.prepare(context, { hostVersion, folder: host && folderToLoad(host, hostVersion, tell) });
+      command = integration.prepare(context, { hostVersion, folder: folderToLoad(integration, hostVersion, tell) });
     }
-    if (!usesOwnServer(client, context, settings)) folder.watchPicks(invocation.pickFiles ?? []);
-    const exitCode = signals.run(program, invocation.args, { ...env, ...invocation.env });
-    server?.open(invocation.substitute ?? (() => choice.model));
+    if (!usesOwnServer(integration, context, settings)) folder.watchPicks(command.pickFiles ?? []);
+    const exitCode = signals.run(program, command.args, { ...env, ...command.env });
+    server?.open(command.substitute ?? (() => choice.model));
     return await exitCode;
   } finally {
     for (const warning of server?.warnings ?? []) tell(warning);
     const picked = folder.close();
-    if (picked.length > 0) tell(describeUndoing(client, picked, choice));
+    if (picked.length > 0) tell(describeUndoing(integration, picked, choice));
     await server?.close();
     signals.stop();
   }
 }
 
-function describeUndoing({ id }: Client, picked: unknown[], { find }: ModelChoice): string {
+function describeUndoing({ id }: Integration, picked: unknown[], { find }: ModelChoice): string {
   const [model] = picked.flatMap((value) => (typeof value === "string" ? (find(value) ?? []) : []));
   const again = model ? ` To start on this one again:\n  anycursor launch ${id} --model ${model.id}` : "";
   return `Plain \`${id}\` keeps its own default model.${again}`;
 }
 
 /** Whether the plain command is set up for `anycursor serve`. A Cursor model is then a default that it can use. */
-function usesOwnServer(client: Client, { env, cwd }: LaunchContext, { port = DEFAULT_PORT }: Settings): boolean {
-  return client.kind === "http" && URL.parse(client.baseUrl(env, cwd)?.url ?? "")?.origin === urlOfPort(port);
+function usesOwnServer(integration: Integration, { env, cwd }: LaunchContext, { port = DEFAULT_PORT }: Settings): boolean {
+  return integration.kind === "http" && URL.parse(integration.baseUrl(env, cwd)?.url ?? "")?.origin === urlOfPort(port);
 }
 
-/** A Cursor model in the client's own `--model` counts as ours, so that the client is told its window too. */
+/** A Cursor model in the tool's own `--model` counts as ours, so that the tool is told its window too. */
 function withModelFromArguments(request: LaunchRequest, account: LaunchAccount): LaunchRequest {
   const { values, rest } = takeOption(request.args, "--model", "-m");
   const model = values.at(-1);
-  return request.client.kind === "http" && model && account.hasModel(model)
+  return request.integration.kind === "http" && model && account.hasModel(model)
     ? { ...request, model, args: rest }
     : request;
 }
 
 /** Undefined if the host's own config loads this installation, which must not be loaded twice. */
-function folderToLoad(host: Host, version: string | undefined, tell: Tell): string | undefined {
+function folderToLoad(host: PluginIntegration, version: string | undefined, tell: Tell): string | undefined {
   const problem = version && versionProblem(host, version);
   if (problem && problem.status === "failed") throw new ConfigError(host.id, problem.detail, problem.remedy);
   if (problem) tell(`${problem.detail}. ${problem.remedy}`);
-  const surroundings = findSurroundings();
-  return new PluginList(host, surroundings, version).check().status === "ok" ? undefined : surroundings.installation;
+  const context = findContext();
+  return new PluginList(host, context, version).check().status === "ok" ? undefined : context.installation;
 }
 
-/** Passes our signals on to the client, which decides what they mean. We end when it has ended. */
+/** Passes our signals on to the tool, which decides what they mean. We end when it has ended. */
 class SignalRelay {
   #send?: (signal: NodeJS.Signals) => void;
   #early?: NodeJS.Signals;
 
   readonly #onSignal = (signal: NodeJS.Signals): void => {
-    // A terminal sends Ctrl+C and Ctrl+\ to the client too, and a second one would make it quit.
+    // A terminal sends Ctrl+C and Ctrl+\ to the tool too, and a second one would make it quit.
     const isFromKeyboard = (signal === "SIGINT" || signal === "SIGQUIT") && [0, 1, 2].some(isatty);
     if (!this.#send) this.#early = signal;
     else if (!isFromKeyboard) this.#send(signal);
@@ -127,7 +126,7 @@ class SignalRelay {
     for (const signal of FORWARDED) process.off(signal, this.#onSignal);
   }
 
-  /** The exit code is the client's, or as in a shell 128 plus the number of the signal that ended it. */
+  /** The exit code is the tool's, or as in a shell 128 plus the number of the signal that ended it. */
   async run(program: Program, args: string[], env: Environment): Promise<number> {
     if (this.#early) return 128 + constants.signals[this.#early];
     const { child, exited } = startInTerminal(program.command, [...program.args, ...args], { env });

@@ -5,13 +5,13 @@ import { randomUUID } from "node:crypto";
 import { existsSync, renameSync, unwatchFile, watchFile } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { replaceUserFile } from "../setup/save-change.ts";
+import { replaceUserFile } from "../setup/save-edit.ts";
 import { readStored, type StoredFormat, writeStored } from "../state/files.ts";
 import { attempt, isObject, namesIn, removeIfPossible } from "../system/files.ts";
 import { ConfigError } from "../system/jsonc.ts";
 import type { Tell } from "./account.ts";
-import type { PickFile } from "./client.ts";
-import { readConfig, type Values, valueAt, valuesIfReadable, withValue } from "./user-config.ts";
+import type { PickFile } from "../integrations/shared/launch.ts";
+import { readConfig, type Values, valueAt, valuesIfReadable, withValue } from "../integrations/shared/user-config.ts";
 
 /** The user's own values. They are stored ahead of need, since a full disk would not take them later. */
 interface SavedDefaults {

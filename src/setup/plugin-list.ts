@@ -1,41 +1,34 @@
 // Adds anycursor to a host's list of plugins, removes it, and checks it. Nothing here writes a file.
-import { existsSync, readFileSync, realpathSync } from "node:fs";
-import { basename, join } from "node:path";
-import { PROVIDER_ID } from "../hosts/provider.ts";
-import { valueIn } from "../system/files.ts";
+import { realpathSync } from "node:fs";
+import { join } from "node:path";
+import type { Finding } from "../integrations/shared/finding.ts";
+import type { PluginIntegration } from "../integrations/shared/integration.ts";
+import { type ListedPlugin, MAY_CLAIM_OUR_ID, type PluginConfig, soundsLikeRival } from "../integrations/shared/plugin-config.ts";
 import { ConfigError, type Jsonc, type JsoncFile, parseJsonc } from "../system/jsonc.ts";
 import { appendItem, itemsOf, removeIfEmpty, removeItem, renameItem } from "../system/jsonc-list.ts";
-import type { Finding, Host, HostConfig, Plugin, Surroundings } from "./host.ts";
+import type { CommandContext } from "./context.ts";
+import type { ConfigEdit } from "./save-edit.ts";
 
-export interface Change {
-  before: JsoncFile;
-  after: Jsonc;
-  /** The top-level lists that may be edited. A diff shows no value outside them. */
-  keys: string[];
-}
-
-interface Entry extends Plugin {
+interface ListEntry extends ListedPlugin {
   key: string;
   index: number;
 }
 
-export const MAY_CLAIM_OUR_ID = `may also claim the provider id "${PROVIDER_ID}"`;
-
 export class PluginList {
-  readonly #config: HostConfig;
-  readonly #surroundings: Surroundings;
+  readonly #config: PluginConfig;
+  readonly #context: CommandContext;
   readonly #runSetup: string;
 
-  constructor(host: Host, surroundings: Surroundings, version?: string) {
-    this.#config = host.config(surroundings.env, version);
-    this.#surroundings = surroundings;
+  constructor(host: PluginIntegration, context: CommandContext, version?: string) {
+    this.#config = host.config(context.env, version);
+    this.#context = context;
     this.#runSetup = `Run anycursor setup ${host.id}.`;
   }
 
   /** What would make the host load this installation, and no other copy of anycursor. */
-  install(): Change[] {
+  install(): ConfigEdit[] {
     const { keys, newFile } = this.#config;
-    const spec = this.#config.spell(this.#surroundings.installation);
+    const spec = this.#config.spell(this.#context.installation);
     const main = this.#mainFile();
     const ours = this.#ours(main);
     const kept = ours.findLast((entry) => entry.hasOptions) ?? ours.find((entry) => this.#works(entry)) ?? ours[0];
@@ -45,12 +38,12 @@ export class PluginList {
     const surplus = ours.filter((entry) => entry !== kept);
     const alsoLoaded = this.#loadedFiles().filter(({ path }) => path !== main.path);
     return [
-      ...this.#change(main, without(after, surplus)),
-      ...alsoLoaded.flatMap((file) => this.#change(file, without(file, this.#ours(file)))),
+      ...this.#edit(main, without(after, surplus)),
+      ...alsoLoaded.flatMap((file) => this.#edit(file, without(file, this.#ours(file)))),
     ];
   }
 
-  uninstall(): Change[] {
+  uninstall(): ConfigEdit[] {
     const files = this.#userFiles();
     return files.flatMap((file, position) => {
       const ours = this.#ours(file);
@@ -59,7 +52,7 @@ export class PluginList {
         this.#config.listsOverride &&
         files.slice(0, position).some((earlier) => this.#entries(earlier).some((entry) => !isOurs(entry)));
       const emptied = hidesOthers ? [] : [...new Set(ours.map(({ key }) => key))];
-      return this.#change(file, emptied.reduce(removeIfEmpty, without(file, ours)));
+      return this.#edit(file, emptied.reduce(removeIfEmpty, without(file, ours)));
     });
   }
 
@@ -89,8 +82,8 @@ export class PluginList {
   obstacles(): Finding[] {
     const project = this.#projectFiles();
     // In the user's own files another copy of anycursor is for `setup` to replace, so it counts only in a project's.
-    const isOtherCopy = (entry: Entry): boolean => isOurs(entry) && !this.#isThisCopy(entry);
-    const isRival = (entry: Entry): boolean => !isOurs(entry) && soundsLikeRival(entry.name);
+    const isOtherCopy = (entry: ListEntry): boolean => isOurs(entry) && !this.#isThisCopy(entry);
+    const isRival = (entry: ListEntry): boolean => !isOurs(entry) && soundsLikeRival(entry.name);
     return [
       ...project.unreadable,
       ...this.#loadedFiles().flatMap((file) => this.#warnOf(file, isRival)),
@@ -99,7 +92,7 @@ export class PluginList {
     ];
   }
 
-  #warnOf(file: Jsonc, isInTheWay: (entry: Entry) => boolean): Finding[] {
+  #warnOf(file: Jsonc, isInTheWay: (entry: ListEntry) => boolean): Finding[] {
     const { noun, howToRemove } = this.#config;
     return this.#entries(file)
       .filter((entry) => !entry.notLoaded && isInTheWay(entry))
@@ -134,7 +127,7 @@ export class PluginList {
   #projectFiles(): { files: Jsonc[]; unreadable: Finding[] } {
     const files: Jsonc[] = [];
     const unreadable: Finding[] = [];
-    for (const path of this.#config.projectPaths(this.#surroundings.cwd)) {
+    for (const path of this.#config.projectPaths(this.#context.cwd)) {
       try {
         const file = this.#config.read(path);
         // This throws if the list is not a list.
@@ -148,7 +141,7 @@ export class PluginList {
     return { files, unreadable };
   }
 
-  #entries(file: Jsonc): Entry[] {
+  #entries(file: Jsonc): ListEntry[] {
     return this.#config.keys.flatMap((key) =>
       itemsOf(file, key).flatMap((item, index) => {
         const plugin = this.#config.identify(item, file);
@@ -157,41 +150,29 @@ export class PluginList {
     );
   }
 
-  #ours(file: Jsonc): Entry[] {
+  #ours(file: Jsonc): ListEntry[] {
     return this.#entries(file).filter(isOurs);
   }
 
-  #isThisCopy({ folder }: Entry): boolean {
+  #isThisCopy({ folder }: ListEntry): boolean {
     // Only the native form settles the case of a name, which macOS and Windows ignore.
-    return folder !== undefined && realpathSync.native(folder) === realpathSync.native(this.#surroundings.installation);
+    return folder !== undefined && realpathSync.native(folder) === realpathSync.native(this.#context.installation);
   }
 
-  #works(entry: Entry): boolean {
+  #works(entry: ListEntry): boolean {
     return this.#isThisCopy(entry) && !entry.notLoaded;
   }
 
-  #change(before: JsoncFile, after: Jsonc): Change[] {
+  #edit(before: JsoncFile, after: Jsonc): ConfigEdit[] {
     return after.text === before.text ? [] : [{ before, after, keys: this.#config.keys }];
   }
 }
 
-export function pluginAt(path: string): Plugin {
-  const name = valueIn(() => readFileSync(join(path, "package.json"), "utf8"), "name");
-  if (typeof name === "string") return { name, folder: realpathSync(path) };
-  return { name: basename(path), folder: existsSync(path) && !path.endsWith(".tgz") ? realpathSync(path) : undefined };
-}
-
-/** Which provider a package adds shows only when it runs, so this goes by its name. Those for Cursor's rule files add none. */
-export function soundsLikeRival(name: string): boolean {
-  // open-cursor's provider is `cursor-acp`.
-  return /(?<![a-z])cursor/i.test(name) && !/open-cursor|cursor-acp|rules/i.test(name);
-}
-
 /** Any copy of anycursor, or what is left of one: a package, a tarball, or a folder that has gone. */
-function isOurs({ name, folder }: Plugin): boolean {
+function isOurs({ name, folder }: ListedPlugin): boolean {
   return name === "anycursor" || (!folder && /^anycursor-(?:v?\d|main$)/.test(name));
 }
 
-function without(file: Jsonc, entries: Entry[]): Jsonc {
+function without(file: Jsonc, entries: ListEntry[]): Jsonc {
   return entries.reduceRight((rest, { key, index }) => removeItem(rest, key, index), file);
 }

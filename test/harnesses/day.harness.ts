@@ -1,7 +1,7 @@
 // A day's kinds of work in each real client's terminal UI, launched on Composer. No helper may ask for another model.
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readConfig } from "../../dist/launch/user-config.js";
+import { readConfig } from "../../dist/integrations/shared/user-config.js";
 import { DEFAULT_MODELS } from "../stand-in/account.ts";
 import { CLI, runCommand } from "../support/command.ts";
 import { prepareOpenCode } from "../support/opencode-home.ts";

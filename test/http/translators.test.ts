@@ -6,6 +6,7 @@ import { checkRequest } from "../../src/contract/check-request.ts";
 import { chatBody } from "../../src/hosts/http/chat/schema.ts";
 import { toChatJob } from "../../src/hosts/http/chat/to-request.ts";
 import { identifyClient } from "../../src/hosts/http/clients.ts";
+import { INTEGRATIONS } from "../../src/integrations/index.ts";
 import { toHttpError } from "../../src/hosts/http/errors.ts";
 import { instruct } from "../../src/hosts/http/instruct.ts";
 import { messagesBody } from "../../src/hosts/http/messages/schema.ts";
@@ -164,7 +165,7 @@ test.each([
   [{ "session-id": "s", "thread-id": "t", "x-codex-turn-metadata": "{}" }, "t"],
   [{ "session-id": "s", "thread-id": "t", originator: "codex_exec" }, undefined],
 ])("the headers %j name the thread %s", (headers, thread) => {
-  expect(identifyClient(headers).thread).toBe(thread);
+  expect(identifyClient(headers, INTEGRATIONS).thread).toBe(thread);
 });
 
 const SKILL = "Launching skill: greet";

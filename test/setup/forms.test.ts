@@ -1,7 +1,7 @@
 import { mkdtempSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { openCode } from "../../src/setup/opencode.ts";
+import { openCode } from "../../src/integrations/opencode.ts";
 import { PluginList } from "../../src/setup/plugin-list.ts";
 import { runOpenCode, serveOpenCode } from "../support/opencode.ts";
 import { PACKAGE_ROOT, PLUGIN_URL } from "../support/opencode-home.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { openCode } from "../../src/setup/opencode.ts";
+import { openCode } from "../../src/integrations/opencode.ts";
 import { PluginList } from "../../src/setup/plugin-list.ts";
 import { PACKAGE_ROOT, PLUGIN_URL } from "../support/opencode-home.ts";
 import { writeFiles } from "../support/world.ts";
@@ -11,8 +11,8 @@ const asTexts = (files) =>
 async function ask(question, files, project = {}, version = "1.19.5") {
   const home = await homeWith(asTexts({ "old/package.json": { name: "anycursor" }, ...files }));
   writeFiles(home.root, asTexts(project));
-  const surroundings = { env: { ...home.env, HERE: PACKAGE_ROOT }, cwd: home.root, installation: PACKAGE_ROOT };
-  return new PluginList(openCode, surroundings, version)[question]();
+  const context = { env: { ...home.env, HERE: PACKAGE_ROOT }, cwd: home.root, installation: PACKAGE_ROOT };
+  return new PluginList(openCode, context, version)[question]();
 }
 const results = (changes) =>
   Object.fromEntries(changes.map(({ after }) => [after.path.split("/").at(-1), after.values]));

@@ -1,13 +1,13 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { pi } from "../../src/setup/pi.ts";
+import { pi } from "../../src/integrations/pi.ts";
 import { PluginList } from "../../src/setup/plugin-list.ts";
 import { PACKAGE_ROOT } from "../support/opencode-home.ts";
 import { setUpPi } from "../support/pi.ts";
 import { writeFiles } from "../support/world.ts";
 
-const list = (surroundings) => new PluginList(pi, surroundings);
+const list = (context) => new PluginList(pi, context);
 
 async function open(settings) {
   const setUp = await setUpPi({ installed: false, settings });
@@ -16,14 +16,14 @@ async function open(settings) {
   return {
     ...setUp,
     agent: join(home, ".pi/agent"),
-    surroundings: { env, cwd, installation: PACKAGE_ROOT },
+    context: { env, cwd, installation: PACKAGE_ROOT },
   };
 }
 
 test("the entry that `pi install` writes needs no setup", async () => {
-  const { run, surroundings } = await open();
+  const { run, context } = await open();
   await run(["install", PACKAGE_ROOT]);
-  expect([list(surroundings).check().status, list(surroundings).install()]).toEqual(["ok", []]);
+  expect([list(context).check().status, list(context).install()]).toEqual(["ok", []]);
 });
 
 test.each([
@@ -33,11 +33,11 @@ test.each([
   ["git:git@example.test:owner/anycursor", "git/example.test/owner/anycursor"],
   ["~/linked", "../../linked"],
 ])("%s counts as this installation if that is where pi keeps it", async (source, place) => {
-  const { agent, surroundings } = await open({ packages: [{ source }] });
-  expect(list(surroundings).check().status).toBe("failed");
+  const { agent, context } = await open({ packages: [{ source }] });
+  expect(list(context).check().status).toBe("failed");
   mkdirSync(dirname(join(agent, place)), { recursive: true });
   symlinkSync(PACKAGE_ROOT, join(agent, place));
-  expect([list(surroundings).check().status, list(surroundings).install()]).toEqual(["ok", []]);
+  expect([list(context).check().status, list(context).install()]).toEqual(["ok", []]);
 });
 
 test.each([
@@ -45,23 +45,23 @@ test.each([
   [{ source: PACKAGE_ROOT, extensions: [] }, "switched off"],
   [{ source: PACKAGE_ROOT, extensions: ["-dist/hosts/pi/extension.js"] }, "switched off"],
 ])("setup replaces %j, and only warns of another Cursor package", async (entry, detail) => {
-  const { surroundings } = await open({ packages: [entry, "npm:pi-cursor-sdk@0.5.3", null] });
-  expect(list(surroundings).check()).toMatchObject({ status: "failed", detail: expect.stringContaining(detail) });
-  expect(list(surroundings).install()[0].after.values.packages).toEqual([
+  const { context } = await open({ packages: [entry, "npm:pi-cursor-sdk@0.5.3", null] });
+  expect(list(context).check()).toMatchObject({ status: "failed", detail: expect.stringContaining(detail) });
+  expect(list(context).install()[0].after.values.packages).toEqual([
     PACKAGE_ROOT,
     "npm:pi-cursor-sdk@0.5.3",
     null,
   ]);
-  expect(list(surroundings).obstacles()).toMatchObject([
+  expect(list(context).obstacles()).toMatchObject([
     { detail: expect.stringContaining("the package pi-cursor-sdk,") },
   ]);
 });
 
 test("settings that pi cannot read are refused, and PI_CODING_AGENT_DIR is obeyed", async () => {
-  const { agent, surroundings, world } = await open();
+  const { agent, context, world } = await open();
   writeFiles(agent, { "settings.json": "{ /* mine */ }" });
-  expect(() => list(surroundings).install()).toThrow("pi cannot read this file");
-  const [{ after }] = list({ ...surroundings, env: { ...world.env, PI_CODING_AGENT_DIR: "~/other" } }).install();
+  expect(() => list(context).install()).toThrow("pi cannot read this file");
+  const [{ after }] = list({ ...context, env: { ...world.env, PI_CODING_AGENT_DIR: "~/other" } }).install();
   expect([after.path, JSON.parse(after.text)]).toEqual([
     join(world.home, "other/settings.json"),
     { packages: [PACKAGE_ROOT] },

@@ -1,8 +1,8 @@
 import { chmodSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { versionProblem } from "../../src/setup/hosts.ts";
-import { openCode } from "../../src/setup/opencode.ts";
+import { versionProblem } from "../../src/integrations/shared/versions.ts";
+import { openCode } from "../../src/integrations/opencode.ts";
 import { OPENCODE_2, PLUGIN_URL } from "../support/opencode-home.ts";
 import { writeFiles } from "../support/world.ts";
 import { homeWith } from "./support.ts";

@@ -7,7 +7,8 @@ import type { StepEvent, StepRequest, Usage } from "../../contract/step.ts";
 import type { CatalogModel } from "../../models/catalog.ts";
 import { findModel } from "../../models/select.ts";
 import { readPdfs } from "../pdf.ts";
-import { type Client, kindOf } from "./clients.ts";
+import { isObject } from "../../system/files.ts";
+import type { Client } from "./clients.ts";
 import { enforce } from "./enforce.ts";
 import { HttpError, toHttpError } from "./errors.ts";
 import { maySearch } from "./instruct.ts";
@@ -80,6 +81,7 @@ export class Answerer {
     const model = chooseModel(bridge.catalog.read().models, job);
     const options: HostStepOptions = {
       client: client.name,
+      isCodingTool: client.isCodingTool,
       sessionLabel: client.session,
       thread: client.thread,
       kind: kindOf(client, job),
@@ -214,4 +216,16 @@ function drainedOrClosed(outgoing: ServerResponse): Promise<void> {
     };
     outgoing.on("drain", done).on("close", done);
   });
+}
+
+/** What a request is for. Claude Code and OpenCode have no header for a title, so theirs are known by what they ask. */
+function kindOf(client: Client, { request, rules, isCompaction }: Job): Client["kind"] {
+  if (isCompaction) return "side";
+  if (request.tools?.length) return client.kind;
+  const properties = rules.json?.schema?.properties;
+  const fields = isObject(properties) ? Object.keys(properties) : [];
+  const isTitle =
+    (client.kind === "side" && (fields.includes("title") || fields.join() === "name")) ||
+    (client.titlePrompt && request.instructions?.startsWith(client.titlePrompt));
+  return isTitle ? "title" : client.kind;
 }

@@ -7,7 +7,7 @@ import type { Log } from "../../contract/ports.ts";
 import { type ModelInfo, resolveModel } from "../../models/select.ts";
 import { Answerer, type AnswerOptions, type Progress } from "./answer.ts";
 import { chatProtocol } from "./chat/protocol.ts";
-import { type Client, errorFor, identifyClient } from "./clients.ts";
+import { type Client, errorFor, identifyClient, type KnownClient } from "./clients.ts";
 import { HttpError, toHttpError } from "./errors.ts";
 import { corsHeaders, requireLocal, requireToken } from "./guards.ts";
 import { messagesProtocol } from "./messages/protocol.ts";
@@ -21,6 +21,8 @@ export interface AppOptions extends AnswerOptions {
   token: string;
   /** Further fields for the reply to `GET /health`, which needs no token. */
   health?: object;
+  /** The coding tools whose requests the server can read more from than the protocol says. */
+  knownClients?: KnownClient[];
   /** The client's name, if the server was started for one client. Otherwise each request's headers tell. */
   client?: string;
   /** The list of models in Codex's own form. */
@@ -122,7 +124,7 @@ async function admit(call: Call, next: Next, options: AppOptions): Promise<Respo
   const { incoming, outgoing } = call.env;
   const { method, path } = call.req;
   const started = performance.now();
-  const client = identifyClient(incoming.headers, options.client);
+  const client = identifyClient(incoming.headers, options.knownClients ?? [], options.client);
   const requestId = newId("req_");
   const summary: RequestSummary = { method, path, client: client.name, status: 0, ms: 0 };
   call.set("client", client);

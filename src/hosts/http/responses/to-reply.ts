@@ -101,9 +101,9 @@ export class ResponsesReply implements ReplyWriter {
   fail(failure: HttpError): string {
     const exact = toOpenAiError(failure).error;
     // Codex compacts on an overflow. On a spent quota's own code it would show its words in place of Cursor's reason.
-    const isCodex = this.#client.name === "codex";
-    const broadCode = isCodex && failure.code === "context-overflow" ? exact.code : broadCodeOf(failure);
-    const error = isCodex ? { ...exact, code: broadCode, type: failure.type("server_error") } : exact;
+    const { actsOnErrorCodes } = this.#client;
+    const broadCode = actsOnErrorCodes && failure.code === "context-overflow" ? exact.code : broadCodeOf(failure);
+    const error = actsOnErrorCodes ? { ...exact, code: broadCode, type: failure.type("server_error") } : exact;
     const { code, message, param } = error;
     this.#outcome = { status: "failed", error: { code: broadCode, message } };
     return (

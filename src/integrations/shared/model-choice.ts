@@ -1,7 +1,7 @@
 // Which model a client starts on, and how a model is described in its picker.
-import { type CatalogModel, DEFAULT_MODEL } from "../models/catalog.ts";
-import { findModel, listModels, type ModelInfo, type Preferences } from "../models/select.ts";
-import { formatPlan, formatTokens } from "../spend/format.ts";
+import { type CatalogModel, DEFAULT_MODEL } from "../../models/catalog.ts";
+import { findModel, listModels, type ModelInfo, type Preferences } from "../../models/select.ts";
+import { formatPlan, formatTokens } from "../../spend/format.ts";
 
 /** The account's models, and the one to start on. */
 export interface ModelChoice {

@@ -5,7 +5,7 @@ import { runChild } from "../system/child.ts";
 import { isObject, parseJson } from "../system/files.ts";
 import type { Environment } from "../system/paths.ts";
 import type { Program } from "../system/programs.ts";
-import { describeModel } from "./models.ts";
+import { describeModel } from "./shared/model-choice.ts";
 
 const TIME_LIMIT_MS = 10_000;
 

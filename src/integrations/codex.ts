@@ -1,19 +1,21 @@
 // Codex. Settings given with `-c` override the user's config for one run.
 import { join } from "node:path";
-import type { ModelInfo } from "../../models/select.ts";
-import { type Environment, homeOf } from "../../system/paths.ts";
-import { optionValue, takeOption } from "../arguments.ts";
+import type { Client } from "../hosts/http/clients.ts";
+import type { ModelInfo } from "../models/select.ts";
+import { isObject, parseJson } from "../system/files.ts";
+import { type Environment, homeOf } from "../system/paths.ts";
+import { optionValue, takeOption } from "./shared/arguments.ts";
+import type { HttpIntegration } from "./shared/integration.ts";
 import {
   type BaseUrl,
-  type HttpClient,
-  type Invocation,
+  type LaunchCommand,
   type LaunchContext,
   type PrivateServer,
   proxyExceptions,
   tokenCommand,
-} from "../client.ts";
-import { readCodexInstructions, toCodexCatalog } from "../codex-catalog.ts";
-import { merged, textAt, type Values, valueAt, valuesIfReadable } from "../user-config.ts";
+} from "./shared/launch.ts";
+import { readCodexInstructions, toCodexCatalog } from "./codex-catalog.ts";
+import { merged, textAt, type Values, valueAt, valuesIfReadable } from "./shared/user-config.ts";
 
 /** Codex merges providers of one name, so this differs from the name in the manual's own set-up. */
 const PROVIDER = "anycursor-launch";
@@ -28,7 +30,7 @@ const HELPER_KEYS = [
 const configFile = (env: Environment, name = "config.toml"): string =>
   join(env.CODEX_HOME || join(homeOf(env), ".codex"), name);
 
-export const codex: HttpClient = {
+export const codex: HttpIntegration = {
   kind: "http",
   id: "codex",
   name: "Codex",
@@ -45,9 +47,27 @@ export const codex: HttpClient = {
         : textAt(config, "model_providers", provider, "base_url");
     return url ? { source, url } : undefined;
   },
+
+  requests: {
+    recognise: (header) => header("x-codex-turn-metadata") ?? header("originator")?.startsWith("codex"),
+    session: (header) => header("session-id"),
+    // Without the metadata, a compaction could not be told from a turn.
+    thread: (header) => header("x-codex-turn-metadata") && header("thread-id"),
+    kind: (header) => kindIn(parseJson(header("x-codex-turn-metadata") ?? "")),
+    subagent: (header) => header("x-openai-subagent"),
+    showsRawErrors: true,
+    retriesByStatus: true,
+    actsOnErrorCodes: true,
+  },
 };
 
-async function prepare(context: LaunchContext, server: PrivateServer): Promise<Invocation> {
+function kindIn(metadata: unknown): Client["kind"] {
+  if (!isObject(metadata)) return undefined;
+  if (metadata.thread_source === "thread_title") return "title";
+  return metadata.request_kind === "compaction" ? "side" : undefined;
+}
+
+async function prepare(context: LaunchContext, server: PrivateServer): Promise<LaunchCommand> {
   const { program, args, env, models, model, write } = context;
   const profile = optionValue(args, "-p", "--profile");
   const savesTo = configFile(env, profile && `${profile}.config.toml`);

@@ -2,9 +2,17 @@ import { readlinkSync, realpathSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { attempt } from "../system/files.ts";
 import { PACKAGE_FOLDER } from "../system/installation.ts";
-import type { Surroundings } from "./host.ts";
+import type { Environment } from "../system/paths.ts";
 
-export function findSurroundings(): Surroundings {
+/** Where a command runs. */
+export interface CommandContext {
+  env: Environment;
+  cwd: string;
+  /** The package's folder. */
+  installation: string;
+}
+
+export function findContext(): CommandContext {
   return { env: process.env, cwd: process.cwd(), installation: findInstallation(process.argv[1]) };
 }
 

@@ -1,14 +1,19 @@
-// Where OpenCode 1, OpenCode 2 and Kilo, a fork of OpenCode 1, look for plugins.
+// OpenCode 1, OpenCode 2 and Kilo, a fork of OpenCode 1. For a launch, a variable holds config that is laid over the user's.
 import { existsSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { readStoredKey } from "../hosts/opencode/stored-key.ts";
 import { PROVIDER_ID } from "../hosts/provider.ts";
 import { isObject, namesIn, pathOfUrl } from "../system/files.ts";
-import { type Jsonc, readJsonc } from "../system/jsonc.ts";
+import { type Jsonc, parseJsonc, readJsonc } from "../system/jsonc.ts";
+import { carryOwnVariables } from "../system/own-variables.ts";
 import { type Environment, xdgFolder } from "../system/paths.ts";
-import type { Finding, Host, HostConfig, Plugin } from "./host.ts";
-import { MAY_CLAIM_OUR_ID, pluginAt, soundsLikeRival } from "./plugin-list.ts";
+import { optionValue } from "./shared/arguments.ts";
+import type { Finding } from "./shared/finding.ts";
+import type { PluginIntegration } from "./shared/integration.ts";
+import type { LaunchContext, PluginLoad } from "./shared/launch.ts";
+import { type ListedPlugin, MAY_CLAIM_OUR_ID, pluginAt, type PluginConfig, soundsLikeRival } from "./shared/plugin-config.ts";
+import { merged, type Values } from "./shared/user-config.ts";
 
 /** What sets one program of this family apart. */
 interface Names {
@@ -42,28 +47,70 @@ const isVersion2 = (version = "1"): boolean => Number.parseInt(version, 10) >= 2
 const nextStep = (name: string): string =>
   `Sign in with anycursor login if you have not, restart ${name}, and pick a Cursor model with /models.`;
 
-export const openCode: Host = {
+export const openCode: PluginIntegration = {
+  kind: "plugin",
   id: "opencode",
   name: "OpenCode",
+  installCommand: "npm install -g @opencode/cli",
   nextStep: nextStep("OpenCode"),
   oldestVersions: ["1.18.33", "2.2.5"],
   updateCommand: "opencode upgrade",
   storedKey: readStoredKey,
   hidesKey: isVersion2,
   config: (env, version) => (isVersion2(version) ? configOfVersion2(env) : configOf(OPENCODE, env)),
+  needsVersion: true,
+  prepare: (context, plugin) => ({
+    args: plugin.hostVersion?.startsWith("1.") ? context.args : standalone(context.args),
+    env: {
+      ...configIn("OPENCODE_CONFIG_CONTENT", context, plugin),
+      // Our plugin puts the user's own value back for each command.
+      ...carryOwnVariables(["OPENCODE_CONFIG_CONTENT"], context.env),
+    },
+  }),
+  // OpenCode can also be pointed at the server, like any other client.
+  requests: {
+    recognise: (header) => header("x-opencode-session-id") ?? header("user-agent")?.startsWith("opencode/"),
+    session: (header) => header("x-opencode-session-id") ?? header("x-session-affinity"),
+    titlePrompt: "You are a title generator.",
+  },
 };
 
-export const kilo: Host = {
+export const kilo: PluginIntegration = {
+  kind: "plugin",
   id: "kilo",
   name: "Kilo",
+  installCommand: "npm install -g @kilocode/cli",
   nextStep: nextStep("Kilo"),
   oldestVersions: ["7.7.9"],
   updateCommand: "kilo upgrade",
   storedKey: (env) => readStoredKey(env, "Kilo"),
   config: (env) => configOf(KILO, env),
+  prepare: (context, plugin) => ({
+    args: context.args,
+    env: {
+      // Kilo itself withholds this variable from its commands.
+      ...configIn("KILO_CONFIG_CONTENT", context, plugin),
+      // A background server would not see this run's config, or would keep it afterwards.
+      KILO_NO_DAEMON: "1",
+      ...carryOwnVariables(["KILO_NO_DAEMON"], context.env),
+    },
+  }),
 };
 
-function configOf(names: Names, env: Environment, folder = xdgFolder(env, "CONFIG", names.program)): HostConfig {
+function configIn(variable: string, { env, model }: LaunchContext, { folder }: PluginLoad): Environment {
+  const theirs: Values = parseJsonc({ path: variable }, env[variable] ?? "").values;
+  const plugins = Array.isArray(theirs.plugin) ? theirs.plugin : [];
+  const plugin = folder ? [...plugins, pathToFileURL(folder).href] : plugins;
+  return { [variable]: JSON.stringify(merged(theirs, { plugin, model: `${PROVIDER_ID}/${model.id}` })) };
+}
+
+/** OpenCode 2 would otherwise work in its shared background service, which keeps the config that it started with. */
+function standalone(args: string[]): string[] {
+  if (args.includes("--standalone") || optionValue(args, "--server")) return args;
+  return args.toSpliced(args.includes("--") ? args.indexOf("--") : args.length, 0, "--standalone");
+}
+
+function configOf(names: Names, env: Environment, folder = xdgFolder(env, "CONFIG", names.program)): PluginConfig {
   return {
     noun: "plugin",
     keys: ["plugin"],
@@ -83,7 +130,7 @@ function configOf(names: Names, env: Environment, folder = xdgFolder(env, "CONFI
 }
 
 /** OpenCode 2 still reads `plugin`. A new list gets that name, so that the file also serves a user who goes back to 1. */
-function configOfVersion2(env: Environment): HostConfig {
+function configOfVersion2(env: Environment): PluginConfig {
   return {
     ...configOf(OPENCODE, env, env.OPENCODE_CONFIG_DIR ? resolve(env.OPENCODE_CONFIG_DIR) : undefined),
     keys: ["plugin", "plugins"],
@@ -112,7 +159,7 @@ function foldersDownTo(folder: string): string[] {
 }
 
 /** An item is a name or a path, either alone or with options: as `[name, options]`, or as `{ package, options }`. */
-function identify(item: unknown, file: Jsonc, env: Environment, { needsFolder = false } = {}): Plugin | undefined {
+function identify(item: unknown, file: Jsonc, env: Environment, { needsFolder = false } = {}): ListedPlugin | undefined {
   const written: unknown = Array.isArray(item) ? item[0] : isObject(item) ? item.package : item;
   if (typeof written !== "string") return undefined;
   const spec = written.replace(/\{env:([^{}]+)\}/g, (_, name: string) => env[name] ?? "");

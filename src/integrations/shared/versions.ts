@@ -1,25 +1,22 @@
-// The hosts that `setup` and `doctor` know, and whether the installed version of each can work.
+// Whether a tool that takes plugins is installed, and whether its version can work.
 import { existsSync } from "node:fs";
-import type { Environment } from "../system/paths.ts";
-import { findProgram, readVersion } from "../system/programs.ts";
-import type { Finding, Host } from "./host.ts";
-import { kilo, openCode } from "./opencode.ts";
-import { pi } from "./pi.ts";
-
-export const HOSTS: Host[] = [openCode, kilo, pi];
+import type { Environment } from "../../system/paths.ts";
+import { findProgram, readVersion } from "../../system/programs.ts";
+import type { Finding } from "./finding.ts";
+import type { PluginIntegration } from "./integration.ts";
 
 /** A host's desktop app or editor extension has a config folder, but puts no command on PATH. */
-export function isInstalled(host: Host, env: Environment): boolean {
+export function isInstalled(host: PluginIntegration, env: Environment): boolean {
   return existsSync(host.config(env).folder) || findProgram(host.id, env) !== undefined;
 }
 
-export async function findVersion(host: Host, env: Environment): Promise<string | undefined> {
+export async function findVersion(host: PluginIntegration, env: Environment): Promise<string | undefined> {
   const program = findProgram(host.id, env);
   return program === undefined ? undefined : readVersion(program, env);
 }
 
 /** Undefined if this version is known to work. */
-export function versionProblem(host: Host, version: string | undefined): Required<Finding> | undefined {
+export function versionProblem(host: PluginIntegration, version: string | undefined): Required<Finding> | undefined {
   const { id, name, oldestVersions, updateCommand } = host;
   if (version === undefined) {
     const detail = `${name}'s version cannot be told, since "${id} --version" does not give it`;

@@ -3,27 +3,28 @@
 // The commands that Claude Code runs get the user's own variables back.
 import { accessSync, constants, existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import type { ModelInfo } from "../../models/select.ts";
-import { attempt, isObject, parseJson } from "../../system/files.ts";
-import { COMMAND_SCRIPT } from "../../system/installation.ts";
-import { ConfigError, parseJsonc } from "../../system/jsonc.ts";
-import { carryOwnVariables, restoringScript } from "../../system/own-variables.ts";
-import { type Environment, homeOf } from "../../system/paths.ts";
-import { shellQuote } from "../../system/programs.ts";
-import { optionValue, takeOption } from "../arguments.ts";
-import { claudeId, claudeModelVariables, claudeSubstitute } from "../claude-models.ts";
+import type { Header } from "../hosts/http/clients.ts";
+import type { ModelInfo } from "../models/select.ts";
+import { attempt, isObject, parseJson } from "../system/files.ts";
+import { COMMAND_SCRIPT } from "../system/installation.ts";
+import { ConfigError, parseJsonc } from "../system/jsonc.ts";
+import { carryOwnVariables, restoringScript } from "../system/own-variables.ts";
+import { type Environment, homeOf } from "../system/paths.ts";
+import { shellQuote } from "../system/programs.ts";
+import { optionValue, takeOption } from "./shared/arguments.ts";
+import { claudeId, claudeModelVariables, claudeSubstitute } from "./claude-models.ts";
+import type { HttpIntegration } from "./shared/integration.ts";
 import {
   type BaseUrl,
-  type HttpClient,
-  type Invocation,
+  type LaunchCommand,
   type LaunchContext,
   type PickFile,
   type PrivateServer,
   proxyExceptions,
   tokenCommand,
-} from "../client.ts";
-import { describeModel } from "../models.ts";
-import { merged, readConfig, textAt, type Values, valueAt, valuesIfReadable } from "../user-config.ts";
+} from "./shared/launch.ts";
+import { describeModel } from "./shared/model-choice.ts";
+import { merged, readConfig, textAt, type Values, valueAt, valuesIfReadable } from "./shared/user-config.ts";
 
 const PROVIDERS = ["BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD", "GATEWAY"];
 
@@ -49,16 +50,37 @@ case $SHELL in *bash* | *zsh*) exec "$SHELL" -c "$1" ;; esac
 exec /bin/sh -c "$1"
 `;
 
-export const claude: HttpClient = {
+/** The classes of request that are no part of the conversation. */
+const SIDE_CLASSES = ["auxiliary", "compaction"];
+
+export const claude: HttpIntegration = {
   kind: "http",
   id: "claude",
   name: "Claude Code",
   installCommand: "npm install -g @anthropic-ai/claude-code",
   prepare,
   baseUrl,
+  requests: {
+    // Other programs borrow Claude Code's user agent, but not its session header.
+    recognise: (header) => header("x-claude-code-session-id"),
+    session: (header) => header("x-claude-code-session-id"),
+    thread: threadOf,
+    kind: (header) => (SIDE_CLASSES.includes(header("x-claude-code-request-class") ?? "") ? "side" : undefined),
+    subagent: (header) => header("x-claude-code-agent-id"),
+    statesShellFolder: true,
+  },
 };
 
-function prepare(context: LaunchContext, server: PrivateServer): Invocation {
+/** Without its class, a side question would pass for the conversation's next step. A side question has its parent's thread. */
+function threadOf(header: Header): string | undefined {
+  const [session, requestClass] = [header("x-claude-code-session-id"), header("x-claude-code-request-class")];
+  const agent = header("x-claude-code-agent-id");
+  if (!session || !requestClass) return undefined;
+  if (agent) return `${session}:${agent}`;
+  return ["main", ...SIDE_CLASSES].includes(requestClass) ? session : undefined;
+}
+
+function prepare(context: LaunchContext, server: PrivateServer): LaunchCommand {
   const { env, cwd, models, model } = context;
   // Claude Code takes only one `--settings`, so the user's goes into ours.
   const { values: given, rest: args } = takeOption(context.args, "--settings");

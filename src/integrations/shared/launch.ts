@@ -1,8 +1,8 @@
-// What `anycursor launch` needs to know about a coding tool. Each file in clients/ is one such description.
-import type { ModelInfo } from "../models/select.ts";
-import type { Environment } from "../system/paths.ts";
-import type { Program } from "../system/programs.ts";
-import type { ModelChoice } from "./models.ts";
+// What `launch` gives a coding tool's description, and the command that it gets back.
+import type { ModelInfo } from "../../models/select.ts";
+import type { Environment } from "../../system/paths.ts";
+import type { Program } from "../../system/programs.ts";
+import type { ModelChoice } from "./model-choice.ts";
 import type { Values } from "./user-config.ts";
 
 export interface LaunchContext extends ModelChoice {
@@ -21,14 +21,15 @@ export interface PrivateServer {
   token: string;
 }
 
-export interface Plugin {
+/** How a launch loads anycursor into a tool that takes plugins. */
+export interface PluginLoad {
   /** The package's folder. Absent if the host's own config loads anycursor already. */
   folder?: string;
   /** The host's version, if its description asks for it and it can be told. */
   hostVersion?: string;
 }
 
-export interface Invocation {
+export interface LaunchCommand {
   /** All of the arguments, the user's included. */
   args: string[];
   /** Changes to the environment. An undefined value removes the variable. */
@@ -54,31 +55,6 @@ export interface BaseUrl {
   source: string;
   url: string;
 }
-
-interface Description {
-  /** Its name after `launch`, which is also its command. */
-  id: string;
-  name: string;
-  installCommand: string;
-}
-
-/** A client that talks to a private server. */
-export interface HttpClient extends Description {
-  kind: "http";
-  prepare(context: LaunchContext, server: PrivateServer): Invocation | Promise<Invocation>;
-  /** Where the plain command sends its requests, if the user has changed that. */
-  baseUrl(env: Environment, cwd: string): BaseUrl | undefined;
-}
-
-/** A host that loads anycursor into its own process. `setup` knows it by the same id. */
-export interface PluginClient extends Description {
-  kind: "plugin";
-  /** Set only where it is needed, since asking for the version can take a second. */
-  needsVersion?: true;
-  prepare(context: LaunchContext, plugin: Plugin): Invocation;
-}
-
-export type Client = HttpClient | PluginClient;
 
 /** A client gets the token from a command, since the commands that it runs would inherit a variable. */
 export function tokenCommand({ write }: LaunchContext, { token }: PrivateServer): [string, ...string[]] {

@@ -1,18 +1,18 @@
 // Qwen Code. Only its system settings override the providers in the user's own, so a generated file takes their place.
 import { dirname, join, resolve } from "node:path";
-import type { ModelInfo } from "../../models/select.ts";
-import { carryOwnVariables, restoringScript } from "../../system/own-variables.ts";
-import { type Environment, homeOf } from "../../system/paths.ts";
+import type { ModelInfo } from "../models/select.ts";
+import { carryOwnVariables, restoringScript } from "../system/own-variables.ts";
+import { type Environment, homeOf } from "../system/paths.ts";
+import type { HttpIntegration } from "./shared/integration.ts";
 import {
-  type HttpClient,
-  type Invocation,
+  type LaunchCommand,
   type LaunchContext,
   type PickFile,
   type PrivateServer,
   proxyExceptions,
-} from "../client.ts";
-import { describeModel } from "../models.ts";
-import { merged, readConfig, textAt, type Values, valueAt, valuesIfReadable } from "../user-config.ts";
+} from "./shared/launch.ts";
+import { describeModel } from "./shared/model-choice.ts";
+import { merged, readConfig, textAt, type Values, valueAt, valuesIfReadable } from "./shared/user-config.ts";
 
 const SYSTEM_FOLDERS: Partial<Record<NodeJS.Platform, string>> = {
   darwin: "/Library/Application Support/QwenCode",
@@ -25,7 +25,7 @@ const KEY_VARIABLE = "ANYCURSOR_LAUNCH_KEY";
 const HELPER_KEYS = ["fastModel", "advisorModel", "visionModel", "compactionModel"];
 const SUGGESTIONS = ["ui", "enableFollowupSuggestions"];
 
-export const qwen: HttpClient = {
+export const qwen: HttpIntegration = {
   kind: "http",
   id: "qwen",
   name: "Qwen Code",
@@ -39,9 +39,11 @@ export const qwen: HttpClient = {
     const url = textAt(settings, "model", "baseUrl") ?? textAt(settings, "security", "auth", "baseUrl");
     return url ? { source, url } : undefined;
   },
+
+  requests: { recognise: (header) => header("user-agent")?.startsWith("QwenCode/"), retriesByStatus: true },
 };
 
-function prepare(context: LaunchContext, { url, token }: PrivateServer): Invocation {
+function prepare(context: LaunchContext, { url, token }: PrivateServer): LaunchCommand {
   const { args, env, cwd, models, model, find, write } = context;
   const system =
     env.QWEN_CODE_SYSTEM_SETTINGS_PATH || join(SYSTEM_FOLDERS[process.platform] ?? "/etc/qwen-code", "settings.json");

@@ -1,41 +1,13 @@
-// How a host is described to `setup` and `doctor`. The description holds facts only: plugin-list.ts does the work.
-import type { Jsonc, JsoncFile } from "../system/jsonc.ts";
-import type { Environment } from "../system/paths.ts";
-
-/** Where a command runs. */
-export interface Surroundings {
-  env: Environment;
-  cwd: string;
-  /** The package's folder. */
-  installation: string;
-}
-
-export interface Finding {
-  status: "ok" | "warning" | "failed" | "skipped";
-  detail: string;
-  /** Every warning and failure has one. */
-  remedy?: string;
-}
-
-export interface Host {
-  /** As typed on the command line. It is also the name of the host's own command. */
-  id: string;
-  name: string;
-  /** What to do once it is set up. */
-  nextStep: string;
-  /** The oldest version that works, for each major version that we know. Oldest first. */
-  oldestVersions: [string, ...string[]];
-  updateCommand: string;
-  /** The key in the host's own sign-in. */
-  storedKey(env: Environment): string | undefined;
-  /** True if this version keeps its sign-in where we cannot read it, and ignores what `storedKey` finds. */
-  hidesKey?(version: string | undefined): boolean;
-  /** Where this version of the host looks for plugins. The version is undefined if it cannot be told. */
-  config(env: Environment, version?: string): HostConfig;
-}
+// Where a coding tool lists its plugins. A description holds facts only, and setup/plugin-list.ts does the work.
+import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { basename, join } from "node:path";
+import { PROVIDER_ID } from "../../hosts/provider.ts";
+import { valueIn } from "../../system/files.ts";
+import type { Jsonc, JsoncFile } from "../../system/jsonc.ts";
+import type { Finding } from "./finding.ts";
 
 /** A file that cannot be used is a thrown `ConfigError`. */
-export interface HostConfig {
+export interface PluginConfig {
   /** What the host calls a thing like anycursor. */
   noun: "plugin" | "package";
   /** The top-level keys that hold a list of them. A file that has none gets the first. */
@@ -51,7 +23,7 @@ export interface HostConfig {
   projectPaths(cwd: string): string[];
   read(path: string): JsoncFile;
   /** What one item of a list refers to. Undefined if the host would ignore the item. */
-  identify(item: unknown, file: Jsonc): Plugin | undefined;
+  identify(item: unknown, file: Jsonc): ListedPlugin | undefined;
   /** How a list names the package in this folder. */
   spell(installation: string): string;
   /** Completes the advice on another Cursor plugin. */
@@ -62,7 +34,7 @@ export interface HostConfig {
   obstacles?(files: Jsonc[]): Finding[];
 }
 
-export interface Plugin {
+export interface ListedPlugin {
   /** The package's name where it can be told, else the file's. It holds no part of a URL that may be secret. */
   name: string;
   /** Where the package is, if it exists. */
@@ -71,4 +43,18 @@ export interface Plugin {
   hasOptions?: boolean;
   /** Why the host does not load it, in words that follow "anycursor is". */
   notLoaded?: string;
+}
+
+export const MAY_CLAIM_OUR_ID = `may also claim the provider id "${PROVIDER_ID}"`;
+
+export function pluginAt(path: string): ListedPlugin {
+  const name = valueIn(() => readFileSync(join(path, "package.json"), "utf8"), "name");
+  if (typeof name === "string") return { name, folder: realpathSync(path) };
+  return { name: basename(path), folder: existsSync(path) && !path.endsWith(".tgz") ? realpathSync(path) : undefined };
+}
+
+/** Which provider a package adds shows only when it runs, so this goes by its name. Those for Cursor's rule files add none. */
+export function soundsLikeRival(name: string): boolean {
+  // open-cursor's provider is `cursor-acp`.
+  return /(?<![a-z])cursor/i.test(name) && !/open-cursor|cursor-acp|rules/i.test(name);
 }

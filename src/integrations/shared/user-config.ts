@@ -2,9 +2,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { findNodeAtLocation } from "jsonc-parser";
 import { parse as parseToml, stringify as toToml, TomlError } from "smol-toml";
-import { isObject } from "../system/files.ts";
-import { ConfigError, type Jsonc, parseJsonc, readBytes, readJsonc } from "../system/jsonc.ts";
-import { appendMember, lineEndOf, removeMember, replaceNode } from "../system/jsonc-splice.ts";
+import { isObject } from "../../system/files.ts";
+import { ConfigError, type Jsonc, parseJsonc, readBytes, readJsonc } from "../../system/jsonc.ts";
+import { appendMember, lineEndOf, removeMember, replaceNode } from "../../system/jsonc-splice.ts";
 
 export type Values = Record<string, unknown>;
 

@@ -2,7 +2,7 @@
 // family, such as `haiku`, and would otherwise run on paid Claude models whatever the user chose.
 import type { ModelInfo } from "../models/select.ts";
 import type { Environment } from "../system/paths.ts";
-import type { ModelChoice } from "./models.ts";
+import type { ModelChoice } from "./shared/model-choice.ts";
 
 const MILLION = 1_000_000;
 const FAMILIES = ["fable", "opus", "sonnet", "haiku"];

@@ -1,13 +1,14 @@
 // GitHub Copilot CLI. A providers file puts each model in its picker, and needs no GitHub sign-in.
 import { join } from "node:path";
-import { OUTPUT_LIMIT, PROVIDER_ID } from "../../hosts/provider.ts";
-import type { ModelInfo } from "../../models/select.ts";
-import { formatPlan } from "../../spend/format.ts";
-import { homeOf } from "../../system/paths.ts";
-import { optionValue } from "../arguments.ts";
-import { type HttpClient, proxyExceptions } from "../client.ts";
+import { OUTPUT_LIMIT, PROVIDER_ID } from "../hosts/provider.ts";
+import type { ModelInfo } from "../models/select.ts";
+import { formatPlan } from "../spend/format.ts";
+import { homeOf } from "../system/paths.ts";
+import { optionValue } from "./shared/arguments.ts";
+import type { HttpIntegration } from "./shared/integration.ts";
+import { proxyExceptions } from "./shared/launch.ts";
 
-export const copilot: HttpClient = {
+export const copilot: HttpIntegration = {
   kind: "http",
   id: "copilot",
   name: "Copilot CLI",
@@ -30,6 +31,12 @@ export const copilot: HttpClient = {
   },
 
   baseUrl: ({ COPILOT_PROVIDER_BASE_URL: url }) => (url ? { source: "COPILOT_PROVIDER_BASE_URL", url } : undefined),
+
+  requests: {
+    // Only the first request of a turn has the first header.
+    recognise: (header) => header("x-interaction-type") ?? header("x-initiator"),
+    kind: (header) => (header("x-interaction-type") === "conversation-compaction" ? "side" : undefined),
+  },
 };
 
 function toEntry(model: ModelInfo): object {

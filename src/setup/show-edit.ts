@@ -5,12 +5,12 @@ import { type Jsonc, nodeOf } from "../system/jsonc.ts";
 import { nameNodeOf } from "../system/jsonc-list.ts";
 import { tokensOf } from "../system/jsonc-splice.ts";
 import { Redactor, withoutControlCodes } from "../system/redact.ts";
-import type { Change } from "./plugin-list.ts";
+import type { ConfigEdit } from "./save-edit.ts";
 
 const COLOURS: Record<string, "green" | "red" | "cyan"> = { "+": "green", "-": "red", "@": "cyan" };
 
 /** Prints a unified diff. */
-export function showChange({ before, after, keys }: Change): void {
+export function showEdit({ before, after, keys }: ConfigEdit): void {
   const { hunks } = structuredPatch("", "", concealed(before, keys), concealed(after, keys), "", "", { context: 2 });
   const body = hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
     `@@ -${oldLines ? oldStart : oldStart - 1},${oldLines} +${newStart},${newLines} @@`,

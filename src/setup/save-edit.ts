@@ -3,15 +3,22 @@ import { accessSync, chmodSync, chownSync, constants, mkdirSync, type Stats, sta
 import { dirname } from "node:path";
 import { messageOf } from "../contract/errors.ts";
 import { attempt, errorCode, OWNER_ONLY, removeIfPossible, replace } from "../system/files.ts";
-import { ConfigError, readBytes } from "../system/jsonc.ts";
-import type { Change } from "./plugin-list.ts";
-import { linkTarget } from "./surroundings.ts";
+import { ConfigError, type Jsonc, type JsoncFile, readBytes } from "../system/jsonc.ts";
+import { linkTarget } from "./context.ts";
+
+/** A change to one of the user's config files that is not saved yet. */
+export interface ConfigEdit {
+  before: JsoncFile;
+  after: Jsonc;
+  /** The top-level lists that may be edited. A diff shows no value outside them. */
+  keys: string[];
+}
 
 const WRITE_BITS = 0o222;
 const BY_HAND = "or make the change above by hand.";
 
 /** Throws unless the change can be saved with nothing lost. */
-export function checkSavable({ before: { path, bytes } }: Change): void {
+export function checkSavable({ before: { path, bytes } }: ConfigEdit): void {
   const now = readBytes(path);
   if (now && bytes ? !now.equals(bytes) : now !== bytes) {
     throw new ConfigError(path, "the file has changed since it was read", "Run the command again.");
@@ -27,7 +34,7 @@ export function checkSavable({ before: { path, bytes } }: Change): void {
 }
 
 /** Returns the path of the backup, if the file existed. */
-export function saveChange({ before: { path, bytes }, after }: Change): string | undefined {
+export function saveEdit({ before: { path, bytes }, after }: ConfigEdit): string | undefined {
   let backup: string | undefined;
   replaceUserFile(path, after.text, () => {
     backup = bytes && backUp(path, bytes);

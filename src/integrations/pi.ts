@@ -1,11 +1,14 @@
-// Where pi looks for packages, and what the items of its list refer to.
+// pi, which loads the packages in its settings, and for a launch an extension that is named on its command line.
 import { dirname, join } from "node:path";
 import { agentFolder, readStoredKey, resolvePath } from "../hosts/pi/stored-key.ts";
+import { PROVIDER_ID } from "../hosts/provider.ts";
 import { parseJson, pathOfUrl } from "../system/files.ts";
 import { ConfigError, type Jsonc, type JsoncFile, parsable, readJsonc } from "../system/jsonc.ts";
 import type { Environment } from "../system/paths.ts";
-import type { Host, Plugin } from "./host.ts";
-import { pluginAt } from "./plugin-list.ts";
+import { optionValue } from "./shared/arguments.ts";
+import type { PluginIntegration } from "./shared/integration.ts";
+import type { LaunchCommand, LaunchContext, PickFile, PluginLoad } from "./shared/launch.ts";
+import { type ListedPlugin, pluginAt } from "./shared/plugin-config.ts";
 
 const SETTINGS = "settings.json";
 const REMOTE = /^(?:git|github|https?|ssh):/;
@@ -14,9 +17,11 @@ const REPOSITORY =
 /** A filter, as `pi config` writes it, that keeps our extension from loading. */
 const EXCLUDES_US = /^[-!].*(?:hosts\/pi\/extension\.js|\*)$/;
 
-export const pi: Host = {
+export const pi: PluginIntegration = {
+  kind: "plugin",
   id: "pi",
   name: "pi",
+  installCommand: "npm install -g @earendil-works/pi-coding-agent",
   nextStep: "Start pi, sign in with /login cursor if you have not, and pick a Cursor model with /model.",
   oldestVersions: ["1.6.0"],
   updateCommand: "pi update",
@@ -35,7 +40,21 @@ export const pi: Host = {
     howToRemove: "Take it out with pi remove",
     brokenProjectFile: "warning",
   }),
+  prepare,
 };
+
+function prepare({ args, env, model }: LaunchContext, { folder }: PluginLoad): LaunchCommand {
+    const extension = folder ? ["--extension", folder] : [];
+    const start = optionValue(args, "--model") ? [] : ["--model", `${PROVIDER_ID}/${model.id}`];
+    const path = join(optionValue(args, "--agent-dir") ?? agentFolder(env), SETTINGS);
+    // Only the provider tells a pick here from one in plain pi, which has models of the same names.
+    const pickFile: PickFile = { path, keys: [["defaultProvider"], ["defaultModel"]], modelIds: [PROVIDER_ID] };
+    return {
+      args: [...extension, ...start, ...args],
+      // Once `setup` has added the extension, a Cursor model is a default that the plain command can use.
+      pickFiles: folder ? [pickFile] : [],
+    };
+}
 
 /** pi ignores a file that is not plain JSON, so an entry there would do nothing. */
 function readSettings(path: string): JsoncFile {
@@ -44,7 +63,7 @@ function readSettings(path: string): JsoncFile {
   throw new ConfigError(path, "pi cannot read this file", "Make it plain JSON, with no comments or trailing commas.");
 }
 
-function identify(item: unknown, file: Jsonc, env: Environment): Plugin | undefined {
+function identify(item: unknown, file: Jsonc, env: Environment): ListedPlugin | undefined {
   const { source, extensions }: Record<string, unknown> = typeof item === "object" ? { ...item } : { source: item };
   if (typeof source !== "string") return undefined;
   const isSwitchedOff =
