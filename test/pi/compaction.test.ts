@@ -94,7 +94,7 @@ test("the context figure is the last call's, and pi's totals equal the ledger's,
   expect(cost).toBeGreaterThan(0.01);
   expect(cost).toBeCloseTo(ledger.cost, 10);
   expect(await pi.command("/cursor usage")).toContain(
-    `composer-2.5:fast: 4 calls, 60,100 tokens in, 510 out, $${cost.toFixed(4)}`,
+    `composer-2.5:fast (included): 4 calls, ${ledger.input.toLocaleString("en-US")} tokens in, 510 out, $${cost.toFixed(4)}`,
   );
 });
 

@@ -101,6 +101,8 @@ export class CloudRunner implements Runner {
 
   async #follow(cloud: OpenCloud): Promise<Ending> {
     const { signal, progress } = this.#caller;
+    // Only the process that sends the turn has chosen a model.
+    if (!this.#model) this.#readLedger();
     const run: CloudRun = {
       agentId: this.#agent.agentId,
       runId: this.#task.turn.runId ?? "",
@@ -172,15 +174,20 @@ export class CloudRunner implements Runner {
     }
   }
 
-  /** Whoever finds a run again, it goes on counting toward the session that its earlier calls name. */
-  #findSession(): string | undefined {
-    const { runId, startedAt = 0, usage } = this.#task.turn;
+  /**
+   * For a run that is found again, the ledger says what has been counted, and toward which session. The task's record
+   * may lack a call, since its process can have died between the two writes.
+   */
+  #readLedger(): void {
+    const { turn } = this.#task;
     const ledger = findPaths(this.#caller.env).usage;
-    let session: string | undefined;
-    visitLines(ledger, usage ? daysIn(ledger, dayOf(new Date(startedAt))) : [], (line) => {
-      if (line.turn === runId) session = line.session;
+    let counted: Usage = { ...NO_USAGE, cost: 0 };
+    visitLines(ledger, daysIn(ledger, dayOf(new Date(turn.startedAt ?? 0))), (line) => {
+      if (!line.turn || line.turn !== turn.runId) return;
+      counted = sumOf(counted, line);
+      this.#session = line.session;
     });
-    return session;
+    if (counted.input > (turn.usage?.input ?? 0)) turn.usage = counted;
   }
 
   #record({ meter }: OpenCloud, tokens: Usage, covers: "call" | "run" | "estimate"): void {
@@ -191,7 +198,7 @@ export class CloudRunner implements Runner {
     const origin = {
       client: turn.client,
       project: record.folder,
-      session: (this.#session ??= this.#findSession() ?? this.#caller.session ?? handle),
+      session: this.#session ?? this.#caller.session ?? handle,
       purpose: "task" as const,
       turn: turn.runId ?? handle,
       action: turn.usage ? "continue" : start,
