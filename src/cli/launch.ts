@@ -11,7 +11,9 @@ export async function launch(id: string | undefined, args: string[], { model }: 
   if (!integration) return;
   const program = findProgram(integration.id, process.env);
   if (!program) {
-    return complain(`${integration.name} is not installed, or not on PATH. To install it:\n\n  ${integration.installCommand}\n`);
+    return complain(
+      `${integration.name} is not installed, or not on PATH. To install it:\n\n  ${integration.installCommand}\n`,
+    );
   }
   // Once the terminal has closed, every write fails, and the clean-up must still run.
   process.stderr.on("error", () => {});

@@ -103,7 +103,10 @@ async function tryOut(signIn: Credential, settings: Settings, env: Environment):
   }
 }
 
-async function checkModel(bridge: HostBridge, { model = DEFAULT_MODEL, fast }: Settings): Promise<SignInAttempt["model"]> {
+async function checkModel(
+  bridge: HostBridge,
+  { model = DEFAULT_MODEL, fast }: Settings,
+): Promise<SignInAttempt["model"]> {
   try {
     const { after: models } = await bridge.catalog.refresh();
     const selection = selectModel(models, model, { fast });

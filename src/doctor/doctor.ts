@@ -40,7 +40,9 @@ export async function doctor(options: DoctorOptions): Promise<void> {
   report.add({ check: "Settings", ...finding });
   report.add({ check: "State folder", ...checkStateFolder(env) });
   if (process.stderr.isTTY) report.progress("Asking Cursor");
-  const hosts = await Promise.all(PLUGIN_INTEGRATIONS.map(async (host) => ({ host, version: await findVersion(host, env) })));
+  const hosts = await Promise.all(
+    PLUGIN_INTEGRATIONS.map(async (host) => ({ host, version: await findVersion(host, env) })),
+  );
   const withHiddenKey = hosts.filter(({ host, version }) => host.hidesKey?.(version)).map(({ host }) => host);
   const { results, access } = await checkAccount(
     settings,

@@ -12,7 +12,13 @@ import { optionValue } from "./shared/arguments.ts";
 import type { Finding } from "./shared/finding.ts";
 import type { PluginIntegration } from "./shared/integration.ts";
 import type { LaunchContext, PluginLoad } from "./shared/launch.ts";
-import { type ListedPlugin, MAY_CLAIM_OUR_ID, pluginAt, type PluginConfig, soundsLikeRival } from "./shared/plugin-config.ts";
+import {
+  type ListedPlugin,
+  MAY_CLAIM_OUR_ID,
+  pluginAt,
+  type PluginConfig,
+  soundsLikeRival,
+} from "./shared/plugin-config.ts";
 import { merged, type Values } from "./shared/user-config.ts";
 
 /** What sets one program of this family apart. */
@@ -159,7 +165,12 @@ function foldersDownTo(folder: string): string[] {
 }
 
 /** An item is a name or a path, either alone or with options: as `[name, options]`, or as `{ package, options }`. */
-function identify(item: unknown, file: Jsonc, env: Environment, { needsFolder = false } = {}): ListedPlugin | undefined {
+function identify(
+  item: unknown,
+  file: Jsonc,
+  env: Environment,
+  { needsFolder = false } = {},
+): ListedPlugin | undefined {
   const written: unknown = Array.isArray(item) ? item[0] : isObject(item) ? item.package : item;
   if (typeof written !== "string") return undefined;
   const spec = written.replace(/\{env:([^{}]+)\}/g, (_, name: string) => env[name] ?? "");

@@ -44,16 +44,16 @@ export const pi: PluginIntegration = {
 };
 
 function prepare({ args, env, model }: LaunchContext, { folder }: PluginLoad): LaunchCommand {
-    const extension = folder ? ["--extension", folder] : [];
-    const start = optionValue(args, "--model") ? [] : ["--model", `${PROVIDER_ID}/${model.id}`];
-    const path = join(optionValue(args, "--agent-dir") ?? agentFolder(env), SETTINGS);
-    // Only the provider tells a pick here from one in plain pi, which has models of the same names.
-    const pickFile: PickFile = { path, keys: [["defaultProvider"], ["defaultModel"]], modelIds: [PROVIDER_ID] };
-    return {
-      args: [...extension, ...start, ...args],
-      // Once `setup` has added the extension, a Cursor model is a default that the plain command can use.
-      pickFiles: folder ? [pickFile] : [],
-    };
+  const extension = folder ? ["--extension", folder] : [];
+  const start = optionValue(args, "--model") ? [] : ["--model", `${PROVIDER_ID}/${model.id}`];
+  const path = join(optionValue(args, "--agent-dir") ?? agentFolder(env), SETTINGS);
+  // Only the provider tells a pick here from one in plain pi, which has models of the same names.
+  const pickFile: PickFile = { path, keys: [["defaultProvider"], ["defaultModel"]], modelIds: [PROVIDER_ID] };
+  return {
+    args: [...extension, ...start, ...args],
+    // Once `setup` has added the extension, a Cursor model is a default that the plain command can use.
+    pickFiles: folder ? [pickFile] : [],
+  };
 }
 
 /** pi ignores a file that is not plain JSON, so an entry there would do nothing. */

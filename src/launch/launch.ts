@@ -84,7 +84,11 @@ function describeUndoing({ id }: Integration, picked: unknown[], { find }: Model
 }
 
 /** Whether the plain command is set up for `anycursor serve`. A Cursor model is then a default that it can use. */
-function usesOwnServer(integration: Integration, { env, cwd }: LaunchContext, { port = DEFAULT_PORT }: Settings): boolean {
+function usesOwnServer(
+  integration: Integration,
+  { env, cwd }: LaunchContext,
+  { port = DEFAULT_PORT }: Settings,
+): boolean {
   return integration.kind === "http" && URL.parse(integration.baseUrl(env, cwd)?.url ?? "")?.origin === urlOfPort(port);
 }
 

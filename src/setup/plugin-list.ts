@@ -3,7 +3,12 @@ import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import type { Finding } from "../integrations/shared/finding.ts";
 import type { PluginIntegration } from "../integrations/shared/integration.ts";
-import { type ListedPlugin, MAY_CLAIM_OUR_ID, type PluginConfig, soundsLikeRival } from "../integrations/shared/plugin-config.ts";
+import {
+  type ListedPlugin,
+  MAY_CLAIM_OUR_ID,
+  type PluginConfig,
+  soundsLikeRival,
+} from "../integrations/shared/plugin-config.ts";
 import { ConfigError, type Jsonc, type JsoncFile, parseJsonc } from "../system/jsonc.ts";
 import { appendItem, itemsOf, removeIfEmpty, removeItem, renameItem } from "../system/jsonc-list.ts";
 import type { CommandContext } from "./context.ts";

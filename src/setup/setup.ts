@@ -24,7 +24,9 @@ export async function setup(id: string | undefined, options: SetupOptions): Prom
   );
   if (hosts.length === 0) {
     const problem = id === undefined ? "No supported tool was found" : `There is no set-up for ${JSON.stringify(id)}`;
-    return complain(`${problem}. Name one: ${PLUGIN_INTEGRATIONS.map((host) => `anycursor setup ${host.id}`).join(", ")}`);
+    return complain(
+      `${problem}. Name one: ${PLUGIN_INTEGRATIONS.map((host) => `anycursor setup ${host.id}`).join(", ")}`,
+    );
   }
   for (const host of hosts) {
     try {

@@ -47,14 +47,8 @@ test.each([
 ])("setup replaces %j, and only warns of another Cursor package", async (entry, detail) => {
   const { context } = await open({ packages: [entry, "npm:pi-cursor-sdk@0.5.3", null] });
   expect(list(context).check()).toMatchObject({ status: "failed", detail: expect.stringContaining(detail) });
-  expect(list(context).install()[0].after.values.packages).toEqual([
-    PACKAGE_ROOT,
-    "npm:pi-cursor-sdk@0.5.3",
-    null,
-  ]);
-  expect(list(context).obstacles()).toMatchObject([
-    { detail: expect.stringContaining("the package pi-cursor-sdk,") },
-  ]);
+  expect(list(context).install()[0].after.values.packages).toEqual([PACKAGE_ROOT, "npm:pi-cursor-sdk@0.5.3", null]);
+  expect(list(context).obstacles()).toMatchObject([{ detail: expect.stringContaining("the package pi-cursor-sdk,") }]);
 });
 
 test("settings that pi cannot read are refused, and PI_CODING_AGENT_DIR is obeyed", async () => {
