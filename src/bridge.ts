@@ -28,7 +28,7 @@ import { Budget } from "./spend/budget.ts";
 import { Meter } from "./spend/meter.ts";
 import { withMeter } from "./spend/metered-backend.ts";
 import { forgetResponse, forgetSession } from "./state/forget.ts";
-import { addLabels, type Labels } from "./state/labels.ts";
+import { addLabels, type AgentLabels } from "./state/labels.ts";
 import { pruneIfDue } from "./state/prune.ts";
 import { FileRecordStore } from "./state/record-store.ts";
 import { isFolder } from "./system/files.ts";
@@ -48,7 +48,7 @@ interface Account extends Pick<Accounts, "login" | "loginByKey" | "logout"> {
 
 export interface HostStepOptions extends StepOptions {
   /** By these, the step's agent is found again when the user deletes what it served. */
-  labels?: Partial<Pick<Labels, "responses" | "sessionFile" | "sessionStore">>;
+  labels?: Partial<Pick<AgentLabels, "responses" | "sessionFile" | "sessionStore">>;
 }
 
 /** What this package's own hosts and commands have beyond the public bridge. */

@@ -6,7 +6,7 @@ import { Budget } from "../../src/spend/budget.ts";
 import { formatDollars } from "../../src/spend/format.ts";
 import { Meter } from "../../src/spend/meter.ts";
 import { TodaysSpend } from "../../src/spend/today.ts";
-import { appendLine, dayOf, fileOfDay, firstOfLast, LINE_FORMAT, type LedgerLine } from "../../src/spend/ledger.ts";
+import { appendLine, dayOf, fileOfDay, startOfRange, LINE_FORMAT, type LedgerLine } from "../../src/spend/ledger.ts";
 import { readSessionSpend, recordCall } from "../../src/spend/ledger-totals.ts";
 import { findPaths } from "../../src/system/paths.ts";
 import { type Figure, interleave, timed } from "../measure.ts";
@@ -46,7 +46,7 @@ function homeAfterAYear(rig: Rig): Env {
   for (let call = 0; call < LINES_A_DAY * SESSION_DAYS; call++) recordCall(usage, CALL);
   const lines = readFileSync(fileOfDay(usage, dayOf(new Date())), "utf8").split("\n");
   const oneDay = lines.slice(0, LINES_A_DAY + 1).join("\n");
-  for (let age = 1; age <= DAYS; age++) writeFileSync(fileOfDay(usage, firstOfLast(age)), oneDay);
+  for (let age = 1; age <= DAYS; age++) writeFileSync(fileOfDay(usage, startOfRange(age)), oneDay);
   return env;
 }
 

@@ -1,5 +1,5 @@
 import { BridgeError } from "../contract/errors.ts";
-import type { Caller, Mode, Outcome } from "../delegation/contract.ts";
+import type { Caller, Mode, TaskOutcome } from "../delegation/contract.ts";
 import { delegate } from "../delegation/delegate.ts";
 import { describeOutcome, isFailure } from "../delegation/describe.ts";
 import { INTERRUPTED, print, printJson } from "../terminal/output.ts";
@@ -34,7 +34,7 @@ export async function delegateTask(argument: string, { cwd, json, ...options }: 
 }
 
 /** Only a task that went well is described on stdout, so that a script never takes a failure for a report. */
-export function reportOutcome(outcome: Outcome, { progress }: Caller, { json }: { json?: boolean }): void {
+export function reportOutcome(outcome: TaskOutcome, { progress }: Caller, { json }: { json?: boolean }): void {
   if (json) printJson(outcome);
   if (isFailure(outcome)) progress(describeOutcome(outcome));
   else if (!json) print(describeOutcome(outcome));

@@ -2,20 +2,20 @@
 import { realpathSync } from "node:fs";
 import { basename, resolve, sep } from "node:path";
 import { styleText } from "node:util";
-import { type Billed, Charges } from "../spend/billed.ts";
+import { type BilledTotal, Charges } from "../spend/billed.ts";
 import { formatCalls, formatCount, formatDollars, formatShare } from "../spend/format.ts";
 import {
   type Field,
   type GroupLabels,
-  type Report,
+  type UsageReport,
   reportBy,
   reportTurns,
   type Tally,
   type Totals,
-  type Turn,
+  type LedgerTurn,
 } from "../spend/report.ts";
 import { describeByPlan, describeLastWeek } from "../spend/summary.ts";
-import { dayOf, firstOfLast } from "../spend/ledger.ts";
+import { dayOf, startOfRange } from "../spend/ledger.ts";
 import { attempt } from "../system/files.ts";
 import { findPaths, homeOf } from "../system/paths.ts";
 import { withoutControlCodes } from "../system/redact.ts";
@@ -44,7 +44,7 @@ interface Column {
 
 export async function usage({ days, by, turns, sort, project, session, billed, json }: UsageOptions): Promise<void> {
   const ledger = findPaths(process.env).usage;
-  const first = firstOfLast(days);
+  const first = startOfRange(days);
   const filter = { folders: project === undefined ? undefined : spellingsOf(project), session };
   const fields: Field[] = by ? [by] : ["day", "model"];
   const limit = turns ?? (sort && DEFAULT_TURNS);
@@ -95,7 +95,7 @@ async function fetchCharges(ledger: string, total: Tally): Promise<Charges | und
   return charges;
 }
 
-function printGroups(report: Report<GroupLabels>, fields: Field[], charges?: Charges): void {
+function printGroups(report: UsageReport<GroupLabels>, fields: Field[], charges?: Charges): void {
   const isBySession = fields.includes("session");
   const shown: (keyof GroupLabels)[] = isBySession ? ["session", "client", "project", "time"] : fields;
   const tokens = isBySession ? [CACHE_SHARE] : [counted("Input", "input"), CACHE_SHARE, counted("Output", "output")];
@@ -112,7 +112,7 @@ function printGroups(report: Report<GroupLabels>, fields: Field[], charges?: Cha
   ]);
 }
 
-function printTurns(report: Report<Turn>, charges?: Charges): void {
+function printTurns(report: UsageReport<LedgerTurn>, charges?: Charges): void {
   const columns = [counted("Calls", "calls"), CACHE_SHARE, ...priceColumns(report, charges)];
   const [heading, ...lines] = formatTable([
     ["Time", "Client", "Project", "Purpose", "Model", ...columns.map(({ title }) => title)],
@@ -129,7 +129,7 @@ function printTurns(report: Report<Turn>, charges?: Charges): void {
   process.stdout.write(`${[heading, ...body].join("\n")}\n`);
 }
 
-function remarksOn({ resends, askedFor }: Turn): string[] {
+function remarksOn({ resends, askedFor }: LedgerTurn): string[] {
   const byText = Map.groupBy(resends, ({ action, reason }) => {
     return `${action === "rebuild" ? "The whole history" : "Part of the history"} was sent again, because ${reason}`;
   });
@@ -145,7 +145,7 @@ function counted(title: string, field: keyof Totals): Column {
 }
 
 /** The list price of either kind of model, what Cursor charged if that was asked for, and in a terminal a bar. */
-function priceColumns({ rows, total }: Report<unknown>, charges?: Charges): Column[] {
+function priceColumns({ rows, total }: UsageReport<unknown>, charges?: Charges): Column[] {
   const columns: Column[] = [
     { title: "Included", cell: ({ included }) => formatListPrice(included) },
     { title: "Paid", cell: ({ paid }) => formatListPrice(paid) },
@@ -163,7 +163,7 @@ function formatListPrice({ calls, cost, unpricedCalls, estimatedCalls }: Totals)
   return `${estimatedCalls > 0 ? "~" : ""}${formatDollars(cost)}${unpricedCalls > 0 ? "*" : ""}`;
 }
 
-function formatBilled({ billed, unbilledCalls, billedIsShare }: Billed): string {
+function formatBilled({ billed, unbilledCalls, billedIsShare }: BilledTotal): string {
   return billed === undefined
     ? "-"
     : `${billedIsShare ? "~" : ""}${formatDollars(billed)}${unbilledCalls > 0 ? "+" : ""}`;
@@ -175,7 +175,7 @@ function drawBar(share: number): string {
   return "█".repeat(Math.floor(eighths / 8)) + PARTIAL_BLOCKS.charAt((eighths % 8) - 1);
 }
 
-function notesOn({ total, unpricedModels }: Report<unknown>, billed?: Billed): string[] {
+function notesOn({ total, unpricedModels }: UsageReport<unknown>, billed?: BilledTotal): string[] {
   const { cacheRead, input, estimatedCalls } = total.totals;
   const notes: string[] = [];
   if (unpricedModels.size > 0)

@@ -51,7 +51,7 @@ export interface CloudAgents {
   cancel(run: CloudRun): Promise<void>;
 }
 
-type PricedModel = Pick<ModelSelection, "id" | "params">;
+type CloudModel = Pick<ModelSelection, "id" | "params">;
 
 /** All that a cloud task needs from the bridge. */
 export interface Cloud {
@@ -61,10 +61,10 @@ export interface Cloud {
   selectModel(id: string | undefined): Promise<ModelSelection>;
   meter: {
     /** Throws `budget-spent`, or returns the warnings that the user is owed. */
-    admit(request: { model: PricedModel; client?: string; kind: "task" }): string[];
+    admit(request: { model: CloudModel; client?: string; kind: "task" }): string[];
     /** Adds a line to the ledger, and returns the usage with its price. */
     record(call: {
-      model: PricedModel;
+      model: CloudModel;
       usage: Usage;
       covers: "call" | "run" | "estimate";
       agentId: string;

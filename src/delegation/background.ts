@@ -5,12 +5,12 @@ import { BridgeError, type ErrorCode } from "../contract/errors.ts";
 import { startDetached } from "../system/child.ts";
 import { parseJson } from "../system/files.ts";
 import { PACKAGE_FOLDER } from "../system/installation.ts";
-import type { Caller, Job } from "./contract.ts";
+import type { Caller, TaskJob } from "./contract.ts";
 
 const WORKER = join(PACKAGE_FOLDER, "dist", "delegation", "worker.js");
 
 /** A new turn, or the handle of a cloud task whose run nobody follows. */
-export type Work = { job: Job } | { resume: string };
+export type Work = { job: TaskJob } | { resume: string };
 
 /** It goes to the worker's stdin, since it holds a key. */
 export type Assignment = Work & Pick<Caller, "client" | "session" | "settings" | "apiKey">;

@@ -19,7 +19,7 @@ export interface CloudSource {
 }
 
 /** What a turn of a task will do, once a follow-up has taken its defaults from the turn before. */
-export interface Job {
+export interface TaskJob {
   task: string;
   /** Set for a follow-up. */
   handle?: string;
@@ -48,7 +48,7 @@ export interface Caller {
   step(request: StepRequest, signal: AbortSignal, options: StepOptions): AsyncIterable<StepEvent>;
   cloud(): Cloud | Promise<Cloud>;
   /** Refuses by rejecting. It is asked before each start and follow-up. */
-  approve?(job: Job): Promise<void>;
+  approve?(job: TaskJob): Promise<void>;
   /** Gets one line at a time, free of control codes. */
   progress: (line: string) => void;
 }
@@ -66,13 +66,13 @@ export interface Kept {
   items: string[];
 }
 
-interface Failure {
+interface TaskFailure {
   code: ErrorCode;
   message: string;
 }
 
 /** Public, as `--json` and as MCP's structured content. */
-export interface Outcome {
+export interface TaskOutcome {
   handle: string;
   status: "running" | "completed" | "failed" | "cancelled";
   report: string;
@@ -87,12 +87,12 @@ export interface Outcome {
   progress?: string[];
   warnings?: string[];
   usage?: Usage;
-  error?: Failure;
+  error?: TaskFailure;
 }
 
 export interface Ending {
-  status: Exclude<Outcome["status"], "running">;
-  error?: Failure;
+  status: Exclude<TaskOutcome["status"], "running">;
+  error?: TaskFailure;
 }
 
 /**

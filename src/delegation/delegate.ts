@@ -5,7 +5,7 @@ import { isFolder } from "../system/files.ts";
 import { withoutControlCodes } from "../system/redact.ts";
 import { refusalOf, reviewProject, warningOn } from "../trust/trust.ts";
 import { startWorker } from "./background.ts";
-import type { Caller, Job, Outcome } from "./contract.ts";
+import type { Caller, TaskJob, TaskOutcome } from "./contract.ts";
 import { checkInput, type StartInput } from "./input.ts";
 import { openCloud } from "./runners/cloud.ts";
 import { findRemote } from "./runners/remote.ts";
@@ -16,7 +16,7 @@ import { openTurn, runTurn } from "./turn.ts";
 const ACTIONS_ON_A_TASK = { check: checkTask, wait: waitForTask, cancel: cancelTask };
 
 /** Takes the tool's parameters. It rejects if a task cannot start; once it has started, a failure is an outcome too. */
-export async function delegate(unchecked: unknown, given: Caller): Promise<Outcome> {
+export async function delegate(unchecked: unknown, given: Caller): Promise<TaskOutcome> {
   const input = checkInput(unchecked);
   const caller = { ...given, folder: checkFolder(given.folder) };
   const earlier = input.handle ? new TaskStore(caller.env).view(input.handle) : undefined;
@@ -43,7 +43,7 @@ export function checkFolder(folder: string): string {
   throw refusal(`${folder} is not a folder`, "Name the folder that Cursor is to work in.");
 }
 
-async function toJob(input: StartInput, earlier: Task | undefined, caller: Caller): Promise<Job> {
+async function toJob(input: StartInput, earlier: Task | undefined, caller: Caller): Promise<TaskJob> {
   const { task, handle, background = false } = input;
   const mode = input.mode ?? earlier?.record.mode ?? "agent";
   const job = { task, handle, folder: caller.folder, mode, model: input.model ?? earlier?.record.model, background };

@@ -2,18 +2,18 @@
 import type { Usage } from "../contract/step.ts";
 import { isObject } from "../system/files.ts";
 import { withoutControlCodes } from "../system/redact.ts";
-import type { Kept, Outcome } from "./contract.ts";
+import type { Kept, TaskOutcome } from "./contract.ts";
 
 const MAX_LISTED = 100;
 
 /** Whether the result of a call with these parameters is an error. A cancellation that was asked for is none. */
-export function isFailure({ status }: Outcome, input?: unknown): boolean {
+export function isFailure({ status }: TaskOutcome, input?: unknown): boolean {
   const askedToCancel = isObject(input) && input.action === "cancel";
   return !askedToCancel && (status === "failed" || status === "cancelled");
 }
 
 /** What went wrong comes first. */
-export function describeOutcome(outcome: Outcome): string {
+export function describeOutcome(outcome: TaskOutcome): string {
   const { status, error, report, handle, usage, warnings = [], kept = [] } = outcome;
   if (status === "running") return withoutControlCodes(describeRunning(outcome));
   const paragraphs = [
@@ -29,7 +29,7 @@ export function describeOutcome(outcome: Outcome): string {
 }
 
 /** For a host that drops the result of a tool that was cancelled. */
-export function describeCancellation({ handle, patch }: Outcome): string {
+export function describeCancellation({ handle, patch }: TaskOutcome): string {
   const changes = patch ? ` Its changes are in ${patch.file}\n${applyLine(handle)}` : "";
   return withoutControlCodes(`Cursor's ${handle} was cancelled.${changes}`);
 }
@@ -45,7 +45,7 @@ export function showPath(path: string): string {
   return /\p{Cc}/u.test(path) ? JSON.stringify(path) : path;
 }
 
-function describeRunning({ handle, warnings = [], progress = [] }: Outcome): string {
+function describeRunning({ handle, warnings = [], progress = [] }: TaskOutcome): string {
   return [
     `Cursor is working on ${handle}.`,
     ...warnings,
@@ -55,7 +55,7 @@ function describeRunning({ handle, warnings = [], progress = [] }: Outcome): str
   ].join("\n");
 }
 
-function describeChanges({ handle, files, patch, applied, kept }: Outcome): string {
+function describeChanges({ handle, files, patch, applied, kept }: TaskOutcome): string {
   if (!files) return "The changed files could not be determined.";
   if (files.length === 0) return kept ? "There are no changes to apply." : "No files changed.";
   const listed = toList(files.map(({ path, status }) => `${status} ${showPath(path)}`));
@@ -72,7 +72,7 @@ export function describeKept({ folder, items }: Kept): string {
   return [`Not among the changes, and kept in ${folder}:`, ...toList(items.map(showPath))].join("\n");
 }
 
-function describeDelivery({ repository, branch, pullRequest }: NonNullable<Outcome["cloud"]>): string {
+function describeDelivery({ repository, branch, pullRequest }: NonNullable<TaskOutcome["cloud"]>): string {
   if (!branch) return `Cursor has reported no branch in ${repository}.`;
   return `Branch: ${branch} in ${repository}${pullRequest ? `\nPull request: ${pullRequest}` : ""}`;
 }

@@ -11,13 +11,13 @@ import { onDisk, parentOf, pathWithin, unlockTree } from "./files/disk.ts";
 import type { GitContext } from "./files/git.ts";
 import { findProject } from "./files/project.ts";
 import { forgetCopy, readTrees } from "./files/upgrade.ts";
-import { type Change, isSame, VersionStore } from "./files/versions.ts";
+import { type FileChange, isSame, VersionStore } from "./files/versions.ts";
 import { type HeldTask, type Isolation, refusal } from "./task-store.ts";
 
 export interface Application {
   /** With `conflict`, nothing was written. With `marked`, all was written that could be. */
   status: "applied" | "unchanged" | "conflict" | "marked";
-  writes: Change[];
+  writes: FileChange[];
   conflicts: { path: string; reason: string; hasMarkers: boolean; cursorVersion?: string }[];
 }
 
@@ -105,7 +105,7 @@ export class IsolatedWork {
    * Merging a change twice is not always harmless: the user may have edited or removed those very lines since. So what
    * has been applied counts as done, unless the user has taken all of it back.
    */
-  #pendingChanges(): Change[] {
+  #pendingChanges(): FileChange[] {
     const { changes } = this.#isolation;
     const application = this.#standingApplication();
     if (!application) return changes;
@@ -124,14 +124,14 @@ export class IsolatedWork {
   }
 
   /** What an `apply` that was killed had got done. */
-  #survivingWrites(): Change[] {
+  #survivingWrites(): FileChange[] {
     const { application } = this.#isolation;
     if (!application || application.isDone) return [];
     this.#project.removeDrafts(application.writes);
     return application.writes.filter(({ path, result }) => isSame(this.#project.versionAt(path), result));
   }
 
-  #write(writes: Change[], unwritten: string[]): void {
+  #write(writes: FileChange[], unwritten: string[]): void {
     const isolation = this.#isolation;
     const earlier = this.#standingApplication();
     const done = earlier?.isDone ? earlier.writes : this.#survivingWrites();

@@ -4,12 +4,12 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { BridgeError } from "../contract/errors.ts";
 import { readStored, type Stored, writeStored, writingState } from "../state/files.ts";
-import { TASK_FORMAT, taskFileIn, type TaskRecord, type Turn } from "../state/task-file.ts";
+import { TASK_FORMAT, taskFileIn, type TaskRecord, type TaskTurn } from "../state/task-file.ts";
 import { attempt, namesIn } from "../system/files.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import type { Ending } from "./contract.ts";
 
-export { type CloudAgent, interruption, type Isolation, type TaskRecord, type Turn } from "../state/task-file.ts";
+export { type CloudAgent, interruption, type Isolation, type TaskRecord, type TaskTurn } from "../state/task-file.ts";
 
 const HANDLE = /^task-[0-9a-f]{10}$/;
 const START_ANEW = "Leave the handle out to start a new task.";
@@ -43,7 +43,7 @@ export class HeldTask implements Task {
   }
 
   /** The turn in hand. */
-  get turn(): Turn {
+  get turn(): TaskTurn {
     const turn = this.record.turns.at(-1);
     if (!turn) throw new BridgeError("bug", `${this.handle} has no turn`);
     return turn;

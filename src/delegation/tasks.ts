@@ -5,7 +5,7 @@ import { forgetSession } from "../state/forget.ts";
 import { holdsWork, isApplied } from "../state/task-file.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import { startWorker } from "./background.ts";
-import type { Caller, Outcome } from "./contract.ts";
+import type { Caller, TaskOutcome } from "./contract.ts";
 import { Copy } from "./files/copy.ts";
 import { pathWithin, removeTree } from "./files/disk.ts";
 import { findProject } from "./files/project.ts";
@@ -20,7 +20,7 @@ const MAX_RECOVERIES = 3;
 /** Public, as `tasks --json`. */
 export interface TaskSummary {
   handle: string;
-  status: Outcome["status"];
+  status: TaskOutcome["status"];
   place: "project" | "copy" | "cloud";
   /** Set if an isolated task has changes. */
   applied?: boolean;
@@ -65,7 +65,7 @@ function summarise({ handle, record: { folder, isolation, cloud, turns } }: Task
   };
 }
 
-export async function checkTask(handle: string, caller: Caller): Promise<Outcome> {
+export async function checkTask(handle: string, caller: Caller): Promise<TaskOutcome> {
   const store = new TaskStore(caller.env);
   const found = await recoverIfDeserted(store.view(handle), caller);
   const { isolation } = found.record;
@@ -84,11 +84,11 @@ export async function checkTask(handle: string, caller: Caller): Promise<Outcome
 }
 
 /** An abort ends only the wait, and the outcome then says that the task is running. */
-export function waitForTask(handle: string, caller: Caller): Promise<Outcome> {
+export function waitForTask(handle: string, caller: Caller): Promise<TaskOutcome> {
   return watchUntilOver(handle, caller, () => {});
 }
 
-export function cancelTask(handle: string, caller: Caller): Promise<Outcome> {
+export function cancelTask(handle: string, caller: Caller): Promise<TaskOutcome> {
   return watchUntilOver(handle, { ...caller, progress: () => {} }, (mailbox) => mailbox.requestCancel());
 }
 
@@ -96,7 +96,7 @@ async function watchUntilOver(
   handle: string,
   caller: Caller,
   whileRunning: (mailbox: Mailbox) => void,
-): Promise<Outcome> {
+): Promise<TaskOutcome> {
   const store = new TaskStore(caller.env);
   const { home, record } = store.view(handle);
   const mailbox = new Mailbox(home);
@@ -108,7 +108,7 @@ async function watchUntilOver(
     for (const line of lines) caller.progress(line);
     shown += lines.length;
     const found = store.view(handle);
-    if (isDeserted(found) && ++recoveries > MAX_RECOVERIES) {
+    if (isOrphaned(found) && ++recoveries > MAX_RECOVERIES) {
       const remedy = "Try again later, or look for the agent in Cursor's dashboard.";
       throw new BridgeError(
         "service-failed",
@@ -185,13 +185,13 @@ export async function recoverAbandoned(caller: Caller): Promise<void> {
   for (const handle of store.listAbandoned()) await recover(handle).catch(() => {});
 }
 
-function isDeserted(task: ViewedTask): boolean {
+function isOrphaned(task: ViewedTask): boolean {
   return isOpen(task) && !task.isHeld;
 }
 
 /** If nobody attends to the task's turn, it is ended, or else handed to a new process. */
 async function recoverIfDeserted(found: ViewedTask, caller: Caller): Promise<ViewedTask> {
-  if (!isDeserted(found)) return found;
+  if (!isOrphaned(found)) return found;
   const store = new TaskStore(caller.env);
   const task = store.tryToHold(found.handle);
   let isOver = true;

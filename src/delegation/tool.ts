@@ -1,6 +1,6 @@
 // The tool as every host offers it, and its permission question. Hosts load this at their start, so it needs no schema.
 import { withoutControlCodes } from "../system/redact.ts";
-import { ACTIONS, type Job, MODES } from "./contract.ts";
+import { ACTIONS, type TaskJob, MODES } from "./contract.ts";
 
 export const TOOL_NAME = "cursor_delegate";
 
@@ -59,7 +59,7 @@ export interface Question {
 }
 
 /** What a host asks the user before a job starts. Its text is free of control codes. */
-export function toQuestion(job: Job): Question {
+export function toQuestion(job: TaskJob): Question {
   const { task, mode, model, warnings } = job;
   const consequence = `Cursor will use its own file and shell tools, without asking again, ${describePlace(job)}.`;
   const message = [
@@ -74,7 +74,7 @@ export function toQuestion(job: Job): Question {
   return { title: "Hand this task to Cursor?", message: withoutControlCodes(message), line: withoutControlCodes(line) };
 }
 
-function describePlace({ cloud, isolate, folder }: Job): string {
+function describePlace({ cloud, isolate, folder }: TaskJob): string {
   if (!cloud) return `in ${isolate ? "a copy of " : ""}${folder}`;
   const delivery = cloud.opensPullRequest ? "push a branch and open a pull request" : "push a branch";
   return `on its own machines, on ${cloud.ref} of ${cloud.repository}, and may ${delivery}`;

@@ -4,7 +4,7 @@ import { type BridgeError, toBridgeError } from "../contract/errors.ts";
 import { isApplied } from "../state/task-file.ts";
 import { removeIfPossible } from "../system/files.ts";
 import { withoutControlCodes } from "../system/redact.ts";
-import type { Caller, Ending, Job, Outcome, Runner } from "./contract.ts";
+import type { Caller, Ending, TaskJob, TaskOutcome, Runner } from "./contract.ts";
 import { Copy } from "./files/copy.ts";
 import { findProject } from "./files/project.ts";
 import { relativeTo, toChangedFile, VersionStore } from "./files/versions.ts";
@@ -25,7 +25,7 @@ import {
 const PROGRESS_IN_AN_OUTCOME = 5;
 
 /** Adds the job to its task, or to a new one, as a turn that has not been sent. The task is held from here on. */
-export async function openTurn(job: Job, caller: Caller): Promise<OpenTurn> {
+export async function openTurn(job: TaskJob, caller: Caller): Promise<StartedTurn> {
   const store = new TaskStore(caller.env);
   const task = job.handle ? store.hold(job.handle) : store.create(await newRecord(job, caller));
   try {
@@ -44,14 +44,14 @@ export async function openTurn(job: Job, caller: Caller): Promise<OpenTurn> {
   }
 }
 
-interface OpenTurn {
+interface StartedTurn {
   task: HeldTask;
-  job: Job;
+  job: TaskJob;
   /** What the task had before this turn. */
   earlier: Pick<TaskRecord, "mode" | "model">;
 }
 
-async function newRecord({ folder, mode, isolate, cloud }: Job, caller: Caller): Promise<TaskRecord> {
+async function newRecord({ folder, mode, isolate, cloud }: TaskJob, caller: Caller): Promise<TaskRecord> {
   const record = { folder, mode, turns: [] };
   if (cloud) return { ...record, cloud: { ...cloud, agentId: `bc-${randomUUID()}` } };
   if (!isolate) return record;
@@ -62,8 +62,8 @@ async function newRecord({ folder, mode, isolate, cloud }: Job, caller: Caller):
 }
 
 /** Runs the turn and releases the task. In the foreground it rejects, and leaves no trace, if the turn cannot start. */
-export function runTurn({ task, job, earlier }: OpenTurn, outer: Caller): Promise<Outcome> {
-  return attend(task, outer, async (runner, { signal, progress }) => {
+export function runTurn({ task, job, earlier }: StartedTurn, outer: Caller): Promise<TaskOutcome> {
+  return superviseTurn(task, outer, async (runner, { signal, progress }) => {
     // The handle comes first, since a caller that cancels may never see the outcome.
     const patch = task.record.isolation ? `; its changes will be in ${new VersionStore(task.home).patchFile}` : "";
     progress(`Cursor starts on ${task.handle}${patch}`);
@@ -83,8 +83,8 @@ export function runTurn({ task, job, earlier }: OpenTurn, outer: Caller): Promis
 }
 
 /** Follows a cloud run whose process died, and releases the task. */
-export function resumeTurn(task: HeldTask, outer: Caller): Promise<Outcome> {
-  return attend(task, outer, (runner) => runner.run());
+export function resumeTurn(task: HeldTask, outer: Caller): Promise<TaskOutcome> {
+  return superviseTurn(task, outer, (runner) => runner.run());
 }
 
 /** Ends the turn of a process that died, with all of its work. False if Cursor is still at work on it. */
@@ -97,11 +97,11 @@ export async function recoverTurn(task: HeldTask, caller: Caller): Promise<boole
 }
 
 /** Lets other processes see the progress of `work` and cancel it, and records how it ends. */
-async function attend(
+async function superviseTurn(
   task: HeldTask,
   outer: Caller,
   work: (runner: Runner, caller: Caller) => Promise<Ending>,
-): Promise<Outcome> {
+): Promise<TaskOutcome> {
   const mailbox = new Mailbox(task.home);
   const cancel = new AbortController();
   const stopWatching = mailbox.onCancelRequest(() => cancel.abort());
@@ -142,10 +142,10 @@ function runnerFor(task: HeldTask, caller: Caller): Runner {
   return isolation ? new IsolatedRunner(task, isolation, caller) : new InPlaceRunner(task, caller);
 }
 
-export function outcomeOf(task: Task): Outcome {
+export function outcomeOf(task: Task): TaskOutcome {
   const { handle, home, record } = task;
   const { status = "running", report = "", files, warnings, usage, error, wasSent } = record.turns.at(-1) ?? {};
-  const outcome: Outcome = { handle, status, report: report.trim(), warnings, usage, error };
+  const outcome: TaskOutcome = { handle, status, report: report.trim(), warnings, usage, error };
   if (record.cloud) {
     const { agentId, repository, branch, pullRequest } = record.cloud;
     outcome.cloud = { agentId, repository, branch, pullRequest };
@@ -156,7 +156,7 @@ export function outcomeOf(task: Task): Outcome {
   return record.isolation ? { ...outcome, ...changesOf(task) } : { ...outcome, files: wasSent ? files : [] };
 }
 
-function changesOf({ home, record: { folder, isolation } }: Task): Partial<Outcome> {
+function changesOf({ home, record: { folder, isolation } }: Task): Partial<TaskOutcome> {
   // While a copy or the trees of version 1 are there, the record does not have the changes.
   if (!isolation || isolation.trees || new Copy(home, isolation).isWhole()) return {};
   const { root, changes, kept, application } = isolation;

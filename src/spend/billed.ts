@@ -8,7 +8,7 @@ const REQUESTS_AT_ONCE = 4;
 /** Resolves with undefined if Cursor has no figure for the agent. */
 export type AskCharge = (agentId: string) => Promise<{ chargedCents: number } | undefined>;
 
-export interface Billed {
+export interface BilledTotal {
   /** In US dollars. Absent if Cursor has a figure for none of the calls. */
   billed?: number;
   /** The calls for which Cursor has no figure. */
@@ -41,8 +41,8 @@ export class Charges {
     return charges;
   }
 
-  of({ totals, agents }: Tally): Billed {
-    const result: Billed = { unbilledCalls: totals.calls, billedIsShare: false };
+  of({ totals, agents }: Tally): BilledTotal {
+    const result: BilledTotal = { unbilledCalls: totals.calls, billedIsShare: false };
     for (const [id, part] of agents) {
       const dollars = this.#dollars.get(id);
       if (dollars === undefined) continue;

@@ -65,7 +65,7 @@ export function dayOfCall({ time = "" }: LedgerLine): string {
 }
 
 /** The first of the last `days` days, today included. */
-export function firstOfLast(days: number): string {
+export function startOfRange(days: number): string {
   const first = new Date();
   first.setDate(first.getDate() - days + 1);
   return dayOf(first);

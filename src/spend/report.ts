@@ -58,7 +58,7 @@ interface Row<Labels> {
   tally: Tally;
 }
 
-export interface Report<Labels> {
+export interface UsageReport<Labels> {
   rows: Row<Labels>[];
   total: Tally;
   unpricedModels: Set<string>;
@@ -66,7 +66,7 @@ export interface Report<Labels> {
   unreadable: number;
 }
 
-export interface Turn {
+export interface LedgerTurn {
   /** When its first call began, in ISO 8601. */
   time: string;
   client: string;
@@ -119,7 +119,12 @@ const costOf = ({ tally }: Row<object>): number => tally.totals.cost ?? 0;
  * Rows that start with the day are in the calendar's order. Otherwise the most expensive comes first. A session's row
  * also has the client, project and time of its first call.
  */
-export function reportBy(ledger: string, firstDay: string, fields: Field[], filter: Filter = {}): Report<GroupLabels> {
+export function reportBy(
+  ledger: string,
+  firstDay: string,
+  fields: Field[],
+  filter: Filter = {},
+): UsageReport<GroupLabels> {
   const report = emptyReport<GroupLabels>();
   const calls = new SelectedCalls(ledger, firstDay, filter);
   const tallies = new Map<string, Tally>();
@@ -154,8 +159,8 @@ export function reportTurns(
   firstDay: string,
   limit: number,
   { sort = "time", ...filter }: Filter & { sort?: "time" | "cost" } = {},
-): Report<Turn> & { callsWithoutTurn: number } {
-  const report = { ...emptyReport<Turn>(), callsWithoutTurn: 0 };
+): UsageReport<LedgerTurn> & { callsWithoutTurn: number } {
+  const report = { ...emptyReport<LedgerTurn>(), callsWithoutTurn: 0 };
   const calls = new SelectedCalls(ledger, firstDay, filter);
   const turns = new Map<string, LedgerLine[]>();
   for (const day of calls.days.toReversed()) {
@@ -186,7 +191,7 @@ function turnKey({ session, purpose, turn }: LedgerLine): string | undefined {
   return turn ? [session, purpose, turn].join("\n") : undefined;
 }
 
-function describeTurn(lines: LedgerLine[]): Turn {
+function describeTurn(lines: LedgerLine[]): LedgerTurn {
   const { time = "", client = UNKNOWN, project = UNKNOWN, session = UNKNOWN, purpose = UNKNOWN } = lines[0] ?? {};
   const models = [...new Set(lines.map(({ model }) => model))];
   const askedFor = lines.find((line) => line.askedFor)?.askedFor;
@@ -196,11 +201,11 @@ function describeTurn(lines: LedgerLine[]): Turn {
   return { time, client, project, session, purpose, models, askedFor, resends };
 }
 
-function emptyReport<Labels>(): Report<Labels> {
+function emptyReport<Labels>(): UsageReport<Labels> {
   return { rows: [], total: new Tally(), unpricedModels: new Set(), unreadable: 0 };
 }
 
-function count(report: Report<unknown>, row: Tally, line: LedgerLine): void {
+function count(report: UsageReport<unknown>, row: Tally, line: LedgerLine): void {
   row.add(line);
   report.total.add(line);
   if (line.cost === undefined) report.unpricedModels.add(line.model);

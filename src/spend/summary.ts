@@ -1,6 +1,6 @@
 // Spend in a few words, for `/cursor`, `anycursor status` and the status line. It loads neither zod nor the bridge.
 import { isIncluded } from "../models/facts.ts";
-import { dayOf, daysIn, firstOfLast, type LedgerLine, visitLines } from "./ledger.ts";
+import { dayOf, daysIn, startOfRange, type LedgerLine, visitLines } from "./ledger.ts";
 import { readOpenCalls } from "./ledger-open.ts";
 import { addCost, readSessionSpend, type Spend } from "./ledger-totals.ts";
 import type { Paths } from "../system/paths.ts";
@@ -77,7 +77,7 @@ function describeBudget(spent: number, limit: number, scope: string, refused: st
 
 /** Today's plans renew their included usage by the week. */
 export function describeLastWeek(ledger: string, filter?: Filter): string {
-  return `Last 7 days: ${describeByPlan(reportBy(ledger, firstOfLast(7), [], filter).total)}`;
+  return `Last 7 days: ${describeByPlan(reportBy(ledger, startOfRange(7), [], filter).total)}`;
 }
 
 export function describeByPlan({ totals, included, paid }: Tally): string {
@@ -86,7 +86,7 @@ export function describeByPlan({ totals, included, paid }: Tally): string {
 }
 
 export function describeRecentUsage({ usage: ledger }: Paths): string {
-  const { rows, total, unreadable } = reportBy(ledger, firstOfLast(USAGE_DAYS), ["model"]);
+  const { rows, total, unreadable } = reportBy(ledger, startOfRange(USAGE_DAYS), ["model"]);
   const caveat = unreadable > 0 ? [`Left out ${unreadable} of the ledger's lines, which cannot be read.`] : [];
   if (rows.length === 0) return [`No model calls in the last ${USAGE_DAYS} days.`, ...caveat].join("\n");
   return [

@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { attempt, isFolder, namesIn, writeAnew } from "../system/files.ts";
 import { readStored, type StoredFormat, toStoredText } from "./files.ts";
 
-export interface Labels {
+export interface AgentLabels {
   /** Every folder and session that the agent has served, the earliest first. */
   projects: string[];
   sessions: string[];
@@ -21,7 +21,7 @@ const isList = (value: unknown): value is string[] =>
 
 const textOf = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);
 
-const FORMAT: StoredFormat<Labels> = {
+const FORMAT: StoredFormat<AgentLabels> = {
   version: 1,
   parse: ({ projects, sessions, responses, sessionFile, sessionStore }) =>
     isList(projects) && isList(sessions) && isList(responses)
@@ -32,12 +32,12 @@ const FORMAT: StoredFormat<Labels> = {
 const labelsIn = (home: string): string => join(home, "labels.json");
 
 /** Undefined for an agent that was last used before there were labels. */
-export function readLabels(home: string): Labels | undefined {
+export function readLabels(home: string): AgentLabels | undefined {
   return readStored(labelsIn(home), FORMAT).value;
 }
 
 /** For the process that holds the agent. */
-export function addLabels(home: string, added: Labels): void {
+export function addLabels(home: string, added: AgentLabels): void {
   const { state, value } = readStored(labelsIn(home), FORMAT);
   const both = (kind: "projects" | "sessions" | "responses"): string[] => [
     ...new Set([...(value?.[kind] ?? []), ...added[kind]]),

@@ -83,10 +83,10 @@ const recordSchema = z.object({
 
 export type Isolation = z.infer<typeof isolationSchema>;
 export type CloudAgent = z.infer<typeof cloudSchema>;
-export type Turn = z.infer<typeof turnSchema>;
+export type TaskTurn = z.infer<typeof turnSchema>;
 export type TaskRecord = z.infer<typeof recordSchema>;
 
-export function interruption(cause: string): Required<Pick<Turn, "status" | "error">> {
+export function interruption(cause: string): Required<Pick<TaskTurn, "status" | "error">> {
   return {
     status: "failed",
     error: { code: "work-interrupted", message: `${cause}. ${ERRORS["work-interrupted"].remedy}` },

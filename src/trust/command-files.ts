@@ -1,7 +1,7 @@
 // The files in which a project names commands that Cursor starts by itself. A new kind of command is one row here.
 import { isObject } from "../system/files.ts";
 
-export interface Command {
+export interface ProjectCommand {
   /** What it is, such as "MCP server db". */
   name: string;
   /** Its whole entry in the file, since a variable or a folder there can change what runs as much as the command can. */
@@ -11,7 +11,7 @@ export interface Command {
 export interface CommandFile {
   /** From the folder that Cursor works in, or from the top of its git repository. */
   path: string;
-  commandsIn(json: Record<string, unknown>): Command[];
+  commandsIn(json: Record<string, unknown>): ProjectCommand[];
 }
 
 export const MCP_FILE = ".cursor/mcp.json";
@@ -29,10 +29,10 @@ export const COMMAND_FILES: CommandFile[] = [
   },
 ];
 
-function byName(kind: string, entries: unknown): Command[] {
+function byName(kind: string, entries: unknown): ProjectCommand[] {
   return Object.entries(entries ?? {}).map(([name, entry]: [string, unknown]) => ({ name: `${kind} ${name}`, entry }));
 }
 
-function hooksIn({ hooks }: Record<string, unknown>): Command[] {
+function hooksIn({ hooks }: Record<string, unknown>): ProjectCommand[] {
   return byName("hook", hooks).flatMap(({ name, entry }) => [entry].flat().map((hook) => ({ name, entry: hook })));
 }

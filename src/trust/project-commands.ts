@@ -6,7 +6,7 @@ import { parse } from "jsonc-parser";
 import { digestOf } from "../contract/records.ts";
 import { attempt, isFolder, isObject, parseJson } from "../system/files.ts";
 import { type Environment, homeOf } from "../system/paths.ts";
-import { type Command, COMMAND_FILES, type CommandFile } from "./command-files.ts";
+import { type ProjectCommand, COMMAND_FILES, type CommandFile } from "./command-files.ts";
 
 /** Where Cursor works. For an isolated task, `workspace` is the copy of `project`. */
 export interface Place {
@@ -26,7 +26,7 @@ export interface FoundFile {
   /** Relative to the folder. */
   name: string;
   text: string;
-  commands: Command[];
+  commands: ProjectCommand[];
   /** The project's files that its commands name as their programs, relative to the folder. */
   scripts: string[];
   /** One for each command and each script. */

@@ -15,7 +15,7 @@ import { DISABLED_SERVERS_FILE, findDisabledServers, serversIn, writeProjectList
 import { asRuleFile, composeRule, RULE_PATH } from "../shared/rule.ts";
 import { prepareWorkspace } from "../shared/workspace.ts";
 import { CliConfig } from "./cli-config.ts";
-import type { CliOptions, Invocation } from "./cli-process.ts";
+import type { CliOptions, CliInvocation } from "./cli-process.ts";
 import { approveOurServer, mcpConfig, takesOurApproval } from "./mcp-approval.ts";
 import { listedIdOf } from "./read-models.ts";
 import { PLUGIN_NAME, PLUGIN_SERVER_NAME, SERVER_NAME, TICKET_VARIABLE } from "./relay/protocol.ts";
@@ -57,7 +57,7 @@ export class CliFolder {
   }
 
   /** For a command such as `models`. `asUser` runs it with the user's own Cursor settings, as if they had typed it. */
-  prepareCommand(args: string[], { apiKey, asUser }: { apiKey?: string; asUser?: boolean }): Invocation {
+  prepareCommand(args: string[], { apiKey, asUser }: { apiKey?: string; asUser?: boolean }): CliInvocation {
     return this.#writing(() => {
       if (asUser) return { args, cwd: this.#workspace, attached: true };
       this.#openConfig(apiKey).write(hostToolsOnly(false).config);
@@ -66,7 +66,7 @@ export class CliFolder {
   }
 
   /** Everything is written afresh for each process, since the CLI edits its config and the instructions change. */
-  prepareRun(request: RunRequest, ticket: string): Invocation {
+  prepareRun(request: RunRequest, ticket: string): CliInvocation {
     const { apiKey, model, cursorTools, prompt, workspace } = request;
     const cwd = (cursorTools && workspace) || this.#workspace;
     const place = { workspace: cwd, project: cursorTools?.project };
@@ -198,11 +198,11 @@ export class CliFolder {
   }
 
   /** The CLI's login is kept in neither of these, and is still found. */
-  #privateFolders(): Invocation["env"] {
+  #privateFolders(): CliInvocation["env"] {
     return { CURSOR_CONFIG_DIR: join(this.#root, "config"), CURSOR_DATA_DIR: join(this.#root, "data") };
   }
 
-  #writing(write: () => Invocation): Invocation {
+  #writing(write: () => CliInvocation): CliInvocation {
     return writingState(() => {
       prepareWorkspace(this.#workspace);
       return write();

@@ -19,7 +19,7 @@ export interface CliOptions {
   team?: number;
 }
 
-export interface Invocation {
+export interface CliInvocation {
   args: string[];
   cwd: string;
   env?: Environment;
@@ -34,7 +34,7 @@ export const START_LIMIT_MS = 60_000;
 
 export function startCli(
   options: CliOptions,
-  { args, cwd, env, apiKey, input = "", attached }: Invocation,
+  { args, cwd, env, apiKey, input = "", attached }: CliInvocation,
   onLine: (line: string, stream: "stdout" | "stderr") => void,
 ): Child {
   const program = findCli(options.cliPath, options.env);

@@ -18,7 +18,7 @@ export type ToolEvent =
 /** Which of Cursor's own tools a run may use. */
 export type CursorToolAccess = "all" | "web-search" | "none";
 
-type Report = ReturnType<typeof readCursorToolCall>;
+type ReportedToolCall = ReturnType<typeof readCursorToolCall>;
 
 /** These neither read nor change anything of the user's. */
 const HARMLESS = new Set(["updateTodos", "createPlan", "askQuestion"]);
@@ -69,7 +69,7 @@ export class ToolReader {
   }
 
   /** A tool that we have never heard of counts as one that changes things. */
-  #judgeCursorTool(call: Report, label: string): ToolEvent | undefined {
+  #judgeCursorTool(call: ReportedToolCall, label: string): ToolEvent | undefined {
     const { tool, outcome } = call;
     if (HOUSEKEEPING.has(tool)) return undefined;
     const isAllowed = this.#access === "all" || (this.#access === "web-search" && tool === "webSearch");
@@ -80,7 +80,7 @@ export class ToolReader {
   }
 }
 
-function judgeHostTool({ state, outcome, result }: Report, name: string | undefined): ToolEvent | undefined {
+function judgeHostTool({ state, outcome, result }: ReportedToolCall, name: string | undefined): ToolEvent | undefined {
   if (state === "running") return undefined;
   if (outcome === "rejected" || outcome === "permissionDenied") return { type: "call-refused" };
   if (outcome !== "success") return { type: "call-failed", name };

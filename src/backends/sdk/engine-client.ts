@@ -4,7 +4,7 @@ import type { Redactor } from "../../system/redact.ts";
 import { classifyFailure, toDetail } from "../shared/classify.ts";
 import { remedyForRejectedKey } from "../shared/key.ts";
 import { type EngineOptions, EngineProcess, type SpawnedEngine } from "./engine-process.ts";
-import type { AccountTask, Command, EngineEvent, Failure } from "./protocol.ts";
+import type { AccountTask, EngineCommand, EngineEvent, EngineFailure } from "./protocol.ts";
 
 const IDLE_EXIT_MS = 30 * 60 * 1000;
 const LAST_EVENTS = new Set<EngineEvent["type"]>(["finished", "failed", "cancelled", "result"]);
@@ -12,7 +12,7 @@ const LAST_EVENTS = new Set<EngineEvent["type"]>(["finished", "failed", "cancell
 type JobEvent = RunEvent | Extract<EngineEvent, { type: "login-url" | "result" | "steer-received" }>;
 
 /** A run, or an account task. */
-interface Job {
+interface EngineJob {
   listener: (event: JobEvent) => void;
   /** Whether someone waits for it. Nobody does for a parked run, or for a task in the background. */
   isAwaited: () => boolean;
@@ -33,7 +33,7 @@ export class EngineClient {
   readonly #process: EngineProcess;
   readonly #redactor: Redactor;
   readonly #options: EngineOptions;
-  readonly #jobs = new Map<number, Job>();
+  readonly #jobs = new Map<number, EngineJob>();
   #idleTimer?: NodeJS.Timeout;
   #lastJob = 0;
   #hasRun = false;
@@ -74,7 +74,7 @@ export class EngineClient {
         listener(event);
       },
     );
-    const send = (command: Command): void => {
+    const send = (command: EngineCommand): void => {
       if (!this.#jobs.has(id)) return;
       this.#process.send(command);
       this.#reviewLifetime();
@@ -131,7 +131,11 @@ export class EngineClient {
   }
 
   /** Resolves when the job is over. */
-  #open(command: Command & { job: number }, isAwaited: Job["isAwaited"], listener: Job["listener"]): Promise<void> {
+  #open(
+    command: EngineCommand & { job: number },
+    isAwaited: EngineJob["isAwaited"],
+    listener: EngineJob["listener"],
+  ): Promise<void> {
     const ended = Promise.withResolvers<void>();
     this.#process.send(command);
     this.#jobs.set(command.job, { listener, isAwaited, ended, keyRemedy: this.#keyRemedyFor(command) });
@@ -140,13 +144,13 @@ export class EngineClient {
   }
 
   /** Someone who is signing in has only just typed the key, and need not be told where it came from. */
-  #keyRemedyFor(command: Command): string | undefined {
+  #keyRemedyFor(command: EngineCommand): string | undefined {
     if (command.type === "start") return remedyForRejectedKey(command.request.apiKey, this.#options.env);
     if (command.type !== "account" || command.task.kind === "key-login") return undefined;
     return remedyForRejectedKey("apiKey" in command.task ? command.task.apiKey : undefined, this.#options.env);
   }
 
-  #translate(event: EngineEvent, job?: Job): JobEvent {
+  #translate(event: EngineEvent, job?: EngineJob): JobEvent {
     // A run that we cancelled ourselves no longer listens, so this reaches a listener only when the engine shuts down.
     if (event.type === "cancelled") return this.#failed("closed");
     if (event.type !== "failed") return event;
@@ -160,7 +164,7 @@ export class EngineClient {
     return { type: "failed", error };
   }
 
-  #classify(failure: Failure, keyRemedy?: string): BridgeError {
+  #classify(failure: EngineFailure, keyRemedy?: string): BridgeError {
     const { message, known } = failure;
     if (known) return new BridgeError(known.code, toDetail(message, this.#redactor), { remedy: known.remedy });
     return classifyFailure(failure, { backend: "sdk", keyRemedy, redactor: this.#redactor });

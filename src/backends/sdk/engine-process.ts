@@ -8,7 +8,7 @@ import { attempt, makePrivateFolder, parseJson, removeIfPossible } from "../../s
 import type { Environment, Paths } from "../../system/paths.ts";
 import { onLines } from "../shared/lines.ts";
 import { prepareWorkspace } from "../shared/workspace.ts";
-import type { Command, EngineEvent, EngineSettings, Report } from "./protocol.ts";
+import type { EngineCommand, EngineEvent, EngineSettings, EngineReport } from "./protocol.ts";
 
 export interface EngineOptions {
   env: Environment;
@@ -75,7 +75,7 @@ export class EngineProcess {
     });
   }
 
-  send(command: Command): void {
+  send(command: EngineCommand): void {
     this.#child.stdin.write(`${JSON.stringify(command)}\n`);
   }
 
@@ -106,7 +106,7 @@ export class EngineProcess {
     onLines(this.#child.stderr, (line) => log("debug", line, { from: "engine" }));
     onLines(this.#child.stdout, (line) => {
       this.#unansweredPings = 0;
-      const report = parseJson(line) as Report | null | undefined;
+      const report = parseJson(line) as EngineReport | null | undefined;
       if (report?.type === "event") listener.event(report.job, report.event);
       else if (report?.type === "log") log(report.level, report.message, { ...report.fields, from: "engine" });
       else if (report?.type === "fatal") this.#exitCause = report.message;

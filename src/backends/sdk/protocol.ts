@@ -17,7 +17,7 @@ export interface EngineSettings {
 }
 
 /** An error in a form that can cross a process boundary. */
-export interface Failure extends CursorFailure {
+export interface EngineFailure extends CursorFailure {
   /** Set where the engine knows the cause, so that the host need not work it out from the message. */
   known?: { code: ErrorCode; remedy?: string };
   /** The id by which Cursor's support knows the request. */
@@ -47,7 +47,7 @@ export interface EngineRequest extends RunRequest {
 }
 
 /** A job is a run or an account task. */
-export type Command =
+export type EngineCommand =
   | { type: "account"; job: number; task: AccountTask }
   | { type: "start"; job: number; request: EngineRequest }
   | { type: "answer"; job: number; callId: string; result: ToolResult }
@@ -60,12 +60,12 @@ export type EngineEvent =
   | Exclude<RunEvent, { type: "failed" }>
   /** The run has received a steer, and will say at its end whether the model took it. */
   | { type: "steer-received" }
-  | { type: "failed"; failure: Failure }
+  | { type: "failed"; failure: EngineFailure }
   | { type: "cancelled" }
   | { type: "login-url"; url: string }
   | { type: "result"; value: unknown };
 
-export type Report =
+export type EngineReport =
   | { type: "event"; job: number; event: EngineEvent }
   | { type: "log"; level: LogLevel; message: string; fields?: Record<string, unknown> }
   | { type: "pong" }

@@ -4,22 +4,22 @@ import { attempt } from "../../system/files.ts";
 import { joinPath, namesAt, onDisk, parentOf, statOf } from "./disk.ts";
 import type { GitContext } from "./git.ts";
 import { merge } from "./merge.ts";
-import { type Change, identify, isSame, type Version, type VersionStore } from "./versions.ts";
+import { type FileChange, identify, isSame, type Version, type VersionStore } from "./versions.ts";
 
 interface Conflict {
-  change: Change;
+  change: FileChange;
   reason: string;
   /** The write that would put conflict markers in the file, if it is text. */
-  marking?: Change;
+  marking?: FileChange;
   /** The user's version. */
   current?: Version;
   /** Something else is where Cursor's file would go. */
   isBlocked?: boolean;
 }
 
-export interface Plan {
+export interface MergePlan {
   /** Each leads from the file as it is to the file as it should be. Deletions come first, since they can make room. */
-  writes: Change[];
+  writes: FileChange[];
   conflicts: Conflict[];
 }
 
@@ -40,8 +40,8 @@ export class FileTree {
   }
 
   /** The store gets a copy of each of the user's files that would be replaced. */
-  async plan(changes: Change[], context: GitContext): Promise<Plan> {
-    const plan: Plan = { writes: [], conflicts: [] };
+  async plan(changes: FileChange[], context: GitContext): Promise<MergePlan> {
+    const plan: MergePlan = { writes: [], conflicts: [] };
     const deleted = new Set<string>();
     const deletedByFoldedName = new Map<string, string>();
     for (const change of changes.toSorted((a, b) => Number(Boolean(a.result)) - Number(Boolean(b.result)))) {
@@ -80,8 +80,8 @@ export class FileTree {
    * Makes all the writes, or undoes those that it has made and throws. Each file is replaced in one step, so a kill
    * leaves every file whole. Folders that end up empty are removed, except for `keptFolder` and those above it.
    */
-  write(writes: Change[], keptFolder: string): void {
-    const done: Change[] = [];
+  write(writes: FileChange[], keptFolder: string): void {
+    const done: FileChange[] = [];
     try {
       for (const write of writes) {
         if (!isSame(this.versionAt(write.path), write.start)) throw new Error(`${write.path} was changed just now`);
@@ -98,7 +98,7 @@ export class FileTree {
   }
 
   /** Clears up after a write that was cut short. */
-  removeDrafts(writes: Change[]): void {
+  removeDrafts(writes: FileChange[]): void {
     for (const { path } of writes) attempt(() => unlinkSync(this.#draftFor(path)));
   }
 

@@ -6,10 +6,10 @@ import { isFileOrLink, isRecent, isSameStamp, joinPath, namesAt, onDisk, pacer, 
 import { type Stamp, statOf, toStamp, unlockFolder } from "./disk.ts";
 import { Git, type GitContext, joinList, splitList } from "./git.ts";
 import { merge } from "./merge.ts";
-import { type Change, isSame, type VersionStore } from "./versions.ts";
+import { type FileChange, isSame, type VersionStore } from "./versions.ts";
 
 export interface Collection {
-  changes: Change[];
+  changes: FileChange[];
   /** New files and folders that are no part of the changes: those that git ignores, and new repositories' histories. */
   leftOut: string[];
   /** Whatever else the changes do not hold, in words. It can be recovered only from the whole copy. */
@@ -19,7 +19,7 @@ export interface Collection {
 export async function collect(copy: Copy, store: VersionStore, context: GitContext): Promise<Collection> {
   const start = copy.readStart();
   const { files, leftOut } = await walk(copy.path, start, context);
-  const changes = new Map<string, Change>();
+  const changes = new Map<string, FileChange>();
   const pause = pacer();
   const known = new Map(start.files.map((file) => [file.path, file]));
   const conflicts = new Map(start.conflicts.map((conflict) => [conflict.change.path, conflict]));
@@ -40,7 +40,7 @@ export async function collect(copy: Copy, store: VersionStore, context: GitConte
     const repository = new CopyRepository(copy.path, history, context);
     const inGit = await repository.findStrandedWork();
     stranded.push(...inGit);
-    const own = (): Change[] =>
+    const own = (): FileChange[] =>
       [...changes.values()].filter(({ path }) => repositoryOf(path, start) === history.folder);
     if (await repository.hasLeftStart()) {
       stranded.push(
@@ -72,7 +72,7 @@ interface Restoring {
  * A stash, a reset or a change of branch takes the user's uncommitted work out of the copy, which would read as
  * Cursor's wish to undo it. So the work is merged back in, with the last commit as the base.
  */
-async function restoreUserWork(change: Change, path: string, restoring: Restoring): Promise<Change["result"]> {
+async function restoreUserWork(change: FileChange, path: string, restoring: Restoring): Promise<FileChange["result"]> {
   const { repository, store, context, isStranded } = restoring;
   const like = change.result ?? change.start;
   const base = like && (await repository.committedVersion(path, like, store));
@@ -93,17 +93,17 @@ async function walk(
   for (const path of [...copied, ...start.repositories.map(({ folder }) => folder)]) {
     for (let part = path; part && !known.has(part); part = parentOf(part)) known.add(part);
   }
-  const lent = new Set(start.repositories.map(({ folder }) => joinPath(folder, ".git")));
+  const clonedGitFolders = new Set(start.repositories.map(({ folder }) => joinPath(folder, ".git")));
   const [files, leftOut, pause] = [new Map<string, Stamp>(), [] as string[], pacer()];
   for (let folders = [""]; folders.length > 0; ) {
     const paths = folders.flatMap((folder) => namesAt(root, folder).map((name) => joinPath(folder, name)));
-    const fresh = paths.filter((path) => !known.has(path) && !lent.has(path));
+    const fresh = paths.filter((path) => !known.has(path) && !clonedGitFolders.has(path));
     const skipped = new Set([...fresh.filter(isGitFolder), ...(await findIgnored(root, fresh, start, context))]);
     leftOut.push(...skipped);
     folders = [];
     for (const path of paths) {
       await pause();
-      const stats = lent.has(path) ? undefined : statOf(onDisk(root, path));
+      const stats = clonedGitFolders.has(path) ? undefined : statOf(onDisk(root, path));
       if (stats?.isDirectory()) unlockFolder(onDisk(root, path), stats);
       if (!stats || skipped.has(path)) continue;
       if (stats.isDirectory()) folders.push(path);

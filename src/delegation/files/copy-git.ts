@@ -15,7 +15,7 @@ const WITHHELD_SETTING =
 const OUR_SETTINGS = ["core.bare\nfalse", "core.logallrefupdates\ntrue", "gc.auto\n0", "maintenance.auto\nfalse"];
 
 /** The state of a repository in the copy when Cursor started. */
-export interface LentHistory {
+export interface ClonedGitState {
   folder: string;
   /** Absent if there was no commit. */
   head?: string;
@@ -27,11 +27,11 @@ export interface LentHistory {
  * Gives `copy` the branch, refs, staged work and settings of `original`. Unlike a copy from `git worktree add`, it has
  * a git folder of its own that only borrows the user's objects, so nothing that git does there reaches the original.
  */
-export async function lendHistory(
+export async function cloneGitState(
   original: string,
   copy: string,
   context: GitContext,
-): Promise<Omit<LentHistory, "folder">> {
+): Promise<Omit<ClonedGitState, "folder">> {
   const git = new Git(original, context);
   const [own, shared, branch, head, refs, settings] = await Promise.all([
     git.text(["rev-parse", "--absolute-git-dir"]),
@@ -46,14 +46,14 @@ export async function lendHistory(
   writeFileSync(join(target, "objects/info/alternates"), `${join(shared, "objects")}\n`);
   writeFileSync(join(target, "packed-refs"), refs);
   writeFileSync(join(target, "config"), toConfigFile(settings.toString().split("\0")));
-  const lend = (from: string, name: string): void => {
+  const copyGitFile = (from: string, name: string): void => {
     if (!existsSync(join(from, name))) return;
     // Git rereads the files that are as new as its index, so the index keeps its time.
     cpSync(join(from, name), join(target, name), { recursive: true, dereference: true, preserveTimestamps: true });
   };
-  for (const name of namesIn(own)) if (OWN_FILES.test(name)) lend(own, name);
+  for (const name of namesIn(own)) if (OWN_FILES.test(name)) copyGitFile(own, name);
   // A hook may be a link that leads nowhere.
-  for (const name of SHARED_FILES) attempt(() => lend(shared, name));
+  for (const name of SHARED_FILES) attempt(() => copyGitFile(shared, name));
   return { head, tips: [...new Set(refs.toString().match(/^\w+/gm))] };
 }
 
@@ -82,11 +82,11 @@ export function mayDiscardWork(command: string): boolean {
 
 export class CopyRepository {
   readonly #path: string;
-  readonly #start: LentHistory;
+  readonly #start: ClonedGitState;
   readonly #git: Git;
   #committedModes?: Map<string, string>;
 
-  constructor(copy: string, start: LentHistory, context: GitContext) {
+  constructor(copy: string, start: ClonedGitState, context: GitContext) {
     this.#path = join(copy, start.folder);
     this.#start = start;
     this.#git = Git.ofCopy(this.#path, context);

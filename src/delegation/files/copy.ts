@@ -8,12 +8,12 @@ import { changeSchema, copyIn } from "../../state/task-file.ts";
 import { startDetached } from "../../system/child.ts";
 import { attempt, errorCode, makePrivateFolder, OWNER_ONLY } from "../../system/files.ts";
 import { findPaths } from "../../system/paths.ts";
-import { type LentHistory, lendHistory } from "./copy-git.ts";
+import { type ClonedGitState, cloneGitState } from "./copy-git.ts";
 import { decodePath, encodePath, onDisk, pacer, parentOf, pathWithin, readPieces, removeTree } from "./disk.ts";
 import { type DiskPath, type Stamp, toStamp } from "./disk.ts";
 import { type GitContext, makeGitFolder } from "./git.ts";
-import { holdsHome, listAll, Lister, type Listing, listTracked, type Project } from "./project.ts";
-import { type Change, isLink, modeOf, type Version, type VersionStore } from "./versions.ts";
+import { holdsHome, listAll, Lister, type Listing, listTracked, type TaskProject } from "./project.ts";
+import { type FileChange, isLink, modeOf, type Version, type VersionStore } from "./versions.ts";
 
 /** A file that vanished since it was listed, or that the user cannot read, is left out. */
 const UNREADABLE = new Set<unknown>(["ENOENT", "EACCES"]);
@@ -29,9 +29,9 @@ interface StartFile extends Stamp {
 export interface Start {
   madeAt: number;
   files: StartFile[];
-  repositories: LentHistory[];
+  repositories: ClonedGitState[];
   /** Earlier changes that did not merge with the project. Unless blocked, the copy has Cursor's version of the file. */
-  conflicts: { change: Change; isBlocked?: boolean }[];
+  conflicts: { change: FileChange; isBlocked?: boolean }[];
 }
 
 const startSchema = z.object({
@@ -46,14 +46,14 @@ const START_FORMAT: StoredFormat<Start> = { version: 1, parse: (json) => startSc
 export class Copy {
   /** The same for every turn, since Cursor's agent is bound to it. */
   readonly path: string;
-  readonly #project: Project;
+  readonly #project: TaskProject;
   /** The content of all files, one after the other. The project may change meanwhile, and git may prune its objects. */
   readonly #pack: string;
   /** It exists only while the copy is whole, so that a half-made or half-removed one is never taken for a result. */
   readonly #startFile: string;
   readonly #discardMark: string;
 
-  constructor(home: string, project: Project) {
+  constructor(home: string, project: TaskProject) {
     this.path = copyIn(home);
     this.#project = project;
     this.#pack = join(home, "start.pack");
@@ -70,10 +70,10 @@ export class Copy {
     const listing = await new Lister(this.#project, context, source).list();
     makePrivateFolder(this.path);
     const files = await this.#copyFiles(listing, context.signal);
-    const repositories: LentHistory[] = [];
+    const repositories: ClonedGitState[] = [];
     for (const folder of listing.repositories) {
       if (folder === scope) continue;
-      repositories.push({ folder, ...(await lendHistory(join(root, folder), join(this.path, folder), context)) });
+      repositories.push({ folder, ...(await cloneGitState(join(root, folder), join(this.path, folder), context)) });
     }
     if (scope !== undefined) {
       // The copy itself lies in the home folder, so without a repository of its own, git would work on the user's.

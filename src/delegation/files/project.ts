@@ -20,7 +20,7 @@ import { describeGitFailure, Git, type GitContext } from "./git.ts";
 const MAX_PLAIN_ENTRIES = 50_000;
 const SKIPPED_WITHOUT_GIT = new Set([".git", "node_modules"]);
 
-export interface Project {
+export interface TaskProject {
   /** The top of its repository, or the folder itself if it has none. Paths are relative to this. */
   root: string;
   /** Set if the project is only this folder of the repository. */
@@ -37,7 +37,7 @@ export interface Listing {
   placeholders: string[];
 }
 
-export async function findProject(folder: string, context: GitContext): Promise<Project> {
+export async function findProject(folder: string, context: GitContext): Promise<TaskProject> {
   const git = new Git(folder, context);
   const { code, stdout, ...failure } = await git.run(["rev-parse", "--show-toplevel"]);
   if (code !== 0) return { root: folder, withoutGit: describeGitFailure(failure) };
@@ -75,14 +75,14 @@ export function listAll(git: Git): Promise<string[]> {
 /** Finds which of a source's paths are there now, and goes into the repositories among them. */
 export class Lister {
   readonly #listing: Listing = { files: new Map(), repositories: [], placeholders: [] };
-  readonly #project: Project;
+  readonly #project: TaskProject;
   readonly #context: GitContext;
   readonly #source: Source;
   readonly #pause: () => Promise<void> | undefined;
   readonly #isUsable = new Map([["", true]]);
   #plainEntries = 0;
 
-  constructor(project: Project, context: GitContext, source: Source) {
+  constructor(project: TaskProject, context: GitContext, source: Source) {
     this.#project = project;
     this.#context = context;
     this.#source = source;

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { FileTree } from "./apply.ts";
 import { removeTree } from "./disk.ts";
 import { Git, type GitContext, makeGitFolder, splitList } from "./git.ts";
-import { type Change, isSame, type Version, VersionStore } from "./versions.ts";
+import { type FileChange, isSame, type Version, VersionStore } from "./versions.ts";
 
 interface Trees {
   base?: string;
@@ -15,7 +15,7 @@ interface Trees {
 const indexIn = (home: string): string => join(home, "worktree.index");
 
 /** Stores each changed file's start and result, as git would check them out. */
-export async function readTrees(home: string, root: string, trees: Trees, context: GitContext): Promise<Change[]> {
+export async function readTrees(home: string, root: string, trees: Trees, context: GitContext): Promise<FileChange[]> {
   const objects = { GIT_OBJECT_DIRECTORY: join(home, "objects") };
   const git = new Git(root, context, objects);
   const store = new VersionStore(home);
@@ -51,9 +51,9 @@ export function forgetCopy(home: string): void {
   rmSync(indexIn(home), { force: true });
 }
 
-async function readDifference(git: Git, base: string, result: string, store: VersionStore): Promise<Change[]> {
+async function readDifference(git: Git, base: string, result: string, store: VersionStore): Promise<FileChange[]> {
   const entries = await git.list(["diff-tree", "-r", "-z", base, result]);
-  const changes: Change[] = [];
+  const changes: FileChange[] = [];
   for (let index = 0; index < entries.length; index += 2) {
     const [startMode, resultMode, startId, resultId] = `${entries[index]}`.slice(1).split(" ");
     const path = `${entries[index + 1]}`;
@@ -69,7 +69,7 @@ async function readDifference(git: Git, base: string, result: string, store: Ver
 }
 
 /** Applies the patch to a scratch copy of the files that it names, as they are now. */
-async function readPatch(home: string, root: string, store: VersionStore, context: GitContext): Promise<Change[]> {
+async function readPatch(home: string, root: string, store: VersionStore, context: GitContext): Promise<FileChange[]> {
   const scratch = join(home, "patched");
   await removeTree(scratch);
   makeGitFolder(join(scratch, ".git"));

@@ -19,7 +19,7 @@ export interface Version {
 }
 
 /** A version is absent where the file did not exist. */
-export interface Change {
+export interface FileChange {
   path: string;
   start?: Version;
   result?: Version;
@@ -43,7 +43,7 @@ export function gitModeOf(version: { mode: number }): string {
   return version.mode & 0o100 ? "100755" : "100644";
 }
 
-export function toChangedFile({ path, start, result }: Change): ChangedFile {
+export function toChangedFile({ path, start, result }: FileChange): ChangedFile {
   if (!start) return { path, status: "added" };
   return { path, status: result ? "modified" : "deleted" };
 }
@@ -126,7 +126,7 @@ export class VersionStore {
   }
 
   /** Git writes the patch, from a scratch repository in which no filter or line-end setting applies. */
-  async writePatch(changes: Change[], context: GitContext): Promise<void> {
+  async writePatch(changes: FileChange[], context: GitContext): Promise<void> {
     if (changes.length === 0) return fs.rmSync(this.patchFile, { force: true });
     const scratch = join(this.#home, "patch.git");
     await removeTree(scratch);

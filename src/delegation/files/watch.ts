@@ -6,7 +6,7 @@ import { attempt, makePrivateFolder } from "../../system/files.ts";
 import type { ChangedFile } from "../contract.ts";
 import { decodePath, isRecent, isSameStamp, joinPath, onDisk, pacer, type Stamp, waitOneTick } from "./disk.ts";
 import { Git, type GitContext } from "./git.ts";
-import { listAll, Lister, type Listing, type Project } from "./project.ts";
+import { listAll, Lister, type Listing, type TaskProject } from "./project.ts";
 import { gitModeOf, isLink } from "./versions.ts";
 
 /** A file beyond these limits counts as modified once it has been written to, whatever it then holds. */
@@ -25,7 +25,7 @@ const SHA1_LENGTH = 40;
  * so it watches those that it stores as they are. We note the stamp and the content of all the others ourselves.
  */
 export class ProjectWatch {
-  readonly #project: Project;
+  readonly #project: TaskProject;
   readonly #scratch: string;
   readonly #indexes = new Map<string, WatchedIndex>();
   readonly #ids = new Map<string, string>();
@@ -33,7 +33,7 @@ export class ProjectWatch {
   #before: Listing["files"] = new Map();
 
   /** `scratch` is a folder for the watch's own files, which the caller removes. */
-  constructor(project: Project, scratch: string) {
+  constructor(project: TaskProject, scratch: string) {
     this.#project = project;
     this.#scratch = scratch;
   }

@@ -10,7 +10,7 @@ import { findProject } from "../files/project.ts";
 import { relativeTo } from "../files/versions.ts";
 import { ProjectWatch } from "../files/watch.ts";
 import { IsolatedWork } from "../isolated-work.ts";
-import { failure, type HeldTask, interruption, type Isolation, refusal, type Turn } from "../task-store.ts";
+import { failure, type HeldTask, interruption, type Isolation, refusal, type TaskTurn } from "../task-store.ts";
 
 export const INSTRUCTIONS =
   "This task was delegated to you, and nobody can answer questions while you work. " +
@@ -185,7 +185,7 @@ async function readStep(task: HeldTask, caller: Caller, place: Workplace): Promi
   }
 }
 
-function toMessages({ task, report, status }: Turn): Message[] {
+function toMessages({ task, report, status }: TaskTurn): Message[] {
   const content: AssistantMessage["content"] = report ? [{ type: "text", text: report }] : [];
   const completed = status === "completed";
   // With no reply between them, a restated task would read as a part of the new one, and be done twice.

@@ -12,7 +12,7 @@ export type Entry =
   | { role: "system"; content: ContentPart[] }
   | { role: "note"; content: [Note] };
 
-interface History {
+interface ConvertedHistory {
   history: Pick<StepRequest, "messages" | "instructions" | "workspace">;
   openingWorkspace: string;
   /** What had to be replaced by notes, for the log. */
@@ -49,7 +49,7 @@ export function resultEntry(callId: string | null | undefined, content: ContentP
 }
 
 /** `source` is the request's field that the entries were made from, such as `{ messages }`. Errors name a path in it. */
-export function toHistory(entries: Entry[], source: Record<string, unknown[]>): History {
+export function toHistory(entries: Entry[], source: Record<string, unknown[]>): ConvertedHistory {
   const first = entries.findIndex((entry) => entry.role !== "system");
   const preamble = first < 0 ? entries : entries.slice(0, first);
   const instructions = textOf(preamble.flatMap((entry) => (entry.role === "system" ? entry.content : [])));

@@ -3,10 +3,10 @@ import type { JSONValue, LanguageModelV3StreamPart } from "@ai-sdk/provider";
 import type { Card } from "../../contract/step.ts";
 
 /** The tool that OpenCode is to draw a card as, and that tool's input. */
-export type Look = [toolName: string, input: object];
+export type ToolView = [toolName: string, input: object];
 
 export interface CardStyle {
-  lookOf(card: Card): Look;
+  viewOf(card: Card): ToolView;
   /** The result of a card that is done. */
   resultOf(card: Card): NonNullable<JSONValue>;
 }
@@ -15,7 +15,7 @@ export interface CardStyle {
 export type CardOrigin = Pick<Card, "id" | "tool" | "subject">;
 
 /** How both OpenCodes draw a card, unless the dialect knows better. The prefix keeps an unknown name from meaning something. */
-export function commonLook({ kind, tool, subject, todos }: Card): Look {
+export function commonView({ kind, tool, subject, todos }: Card): ToolView {
   switch (kind) {
     case "delete":
       return ["delete", { path: subject }];
@@ -57,7 +57,7 @@ export class CardWriter {
   *write(card: Card): Generator<LanguageModelV3StreamPart> {
     let call = this.#open.get(card.id);
     if (!call) {
-      const [toolName, input] = this.#style.lookOf(card);
+      const [toolName, input] = this.#style.viewOf(card);
       // A card that began in an earlier step already has a part there, under the plain id.
       const toolCallId = card.state === "running" ? card.id : `${card.id}-end`;
       // OpenCode asks the user about three equal calls in a row, so each input holds its card's id.

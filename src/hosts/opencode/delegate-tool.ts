@@ -1,11 +1,11 @@
 // The delegation tool, as far as both OpenCodes have it in common.
 import { BridgeError } from "../../contract/errors.ts";
-import type { Job } from "../../delegation/contract.ts";
+import type { TaskJob } from "../../delegation/contract.ts";
 import { TOOL_NAME, toQuestion } from "../../delegation/tool.ts";
 import type { Project } from "./project.ts";
 
 /** One call of the tool. */
-export interface Call {
+export interface DelegateCall {
   sessionId: string;
   agent: string;
   signal: AbortSignal;
@@ -37,7 +37,7 @@ export const QUESTIONS = `${TOOL_NAME}: *`;
 const READ_ONLY_AGENTS = ["plan", "explore"];
 
 /** Resolves with the tool's result, and rejects with the text of its failure. */
-export async function runDelegation(project: Project, input: unknown, call: Call): Promise<string> {
+export async function runDelegation(project: Project, input: unknown, call: DelegateCall): Promise<string> {
   // A background task would otherwise run with the default settings.
   if (project.problem) throw project.problem;
   const { delegate } = await import("../../delegation/delegate.ts");
@@ -86,7 +86,7 @@ function matches(pattern: string, name: string): boolean {
   return new RegExp(`^${source}$`).test(name);
 }
 
-async function approve(job: Job, call: Call): Promise<void> {
+async function approve(job: TaskJob, call: DelegateCall): Promise<void> {
   if (READ_ONLY_AGENTS.includes(call.agent) && job.mode !== "plan") {
     const remedy = 'Set `mode` to "plan", or have the user switch to the build agent.';
     throw new BridgeError("invalid-request", `the ${call.agent} agent may not have Cursor make changes`, { remedy });

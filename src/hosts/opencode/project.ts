@@ -9,10 +9,10 @@ import { firstUseNotice, offeringTools } from "../cursor-tools.ts";
 import { LazyBridge } from "../lazy-bridge.ts";
 import { PROVIDER_ID } from "../provider.ts";
 import { environmentFor } from "./environment.ts";
-import type { Labels } from "./labels.ts";
+import type { RequestLabels } from "./labels.ts";
 
 /** The program that loaded the plugin. */
-export interface Host {
+export interface OpenCodeHost {
   name: "OpenCode" | "Kilo";
   /** The session that started this one as a subagent, if any. */
   parentOf(sessionId: string): Promise<string | undefined>;
@@ -30,7 +30,7 @@ const OPTION_KEYS: (keyof Settings)[] = ["model", "fast", "autoCompaction"];
 
 /** One folder open in OpenCode. */
 export class Project extends LazyBridge {
-  readonly host: Host;
+  readonly host: OpenCodeHost;
   /** The ids of the cards that were closed without a result. OpenCode keeps only the text of a tool's error. */
   readonly interruptedCards = new Set<string>();
   /** The sessions whose latest step was the plan agent's, or one of its subagents'. */
@@ -39,7 +39,7 @@ export class Project extends LazyBridge {
   /** The bridge reads this object at each step. OpenCode 2 applies a changed config without restarting the plugin. */
   readonly #bridgeSettings = { ...DEFAULT_SETTINGS };
 
-  constructor(directory: string, host: Host, storedKey?: string) {
+  constructor(directory: string, host: OpenCodeHost, storedKey?: string) {
     super(environmentFor(directory, process), storedKey);
     this.workspace = directory;
     this.host = host;
@@ -72,7 +72,7 @@ export class Project extends LazyBridge {
   }
 
   /** A step of one of OpenCode's own sessions, in the tool mode that the user chose. */
-  async *answer(request: StepRequest, signal: AbortSignal, { agent, kind }: Labels): AsyncGenerator<StepEvent> {
+  async *answer(request: StepRequest, signal: AbortSignal, { agent, kind }: RequestLabels): AsyncGenerator<StepEvent> {
     const { tools, exposeBuiltinTools } = this.settings;
     const { sessionId } = request;
     const parentSession = sessionId && (await this.rootOf(sessionId));

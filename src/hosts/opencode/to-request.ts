@@ -16,7 +16,7 @@ import {
 } from "../../contract/step.ts";
 import { attachmentPart, missingAttachment } from "../attachment.ts";
 import { PROVIDER_ID } from "../provider.ts";
-import type { Labels } from "./labels.ts";
+import type { RequestLabels } from "./labels.ts";
 
 type PartsOf<Role> = Extract<LanguageModelV3Message, { role: Role }>["content"];
 
@@ -28,7 +28,7 @@ const TOOL_MEDIA = "Attached media from tool result:";
 const STEP_LIMIT = "CRITICAL - MAXIMUM STEPS REACHED";
 const MEDIA_READ = ["Image read successfully", "PDF read successfully"];
 
-export function toRequest(call: LanguageModelV3CallOptions, { sessionId, kind }: Labels): StepRequest {
+export function toRequest(call: LanguageModelV3CallOptions, { sessionId, kind }: RequestLabels): StepRequest {
   const { level, failedCalls } = call.providerOptions?.[PROVIDER_ID] ?? {};
   const system = call.prompt.flatMap((message) => (message.role === "system" ? [message.content] : []));
   if (call.responseFormat?.type === "json") {

@@ -12,7 +12,7 @@ import {
 import type { Card } from "../../contract/step.ts";
 
 type Arguments = ConstructorParameters<typeof ToolExecutionComponent>;
-type Look = [name: string, args: object, renderers: Arguments[4]];
+type ToolView = [name: string, args: object, renderers: Arguments[4]];
 
 /** A finished card never changes, so it never needs to ask for the screen to be redrawn. */
 const NO_SCREEN = { requestRender: () => {} } as Arguments[5];
@@ -20,7 +20,7 @@ const NO_SCREEN = { requestRender: () => {} } as Arguments[5];
 const PLAIN = {};
 const CHECKBOXES = { pending: "[ ]", in_progress: "[•]", completed: "[x]", cancelled: "[-]" };
 
-const LOOKS: Record<Card["kind"], (card: Card, cwd: string) => Look> = {
+const TOOL_VIEWS: Record<Card["kind"], (card: Card, cwd: string) => ToolView> = {
   read: ({ subject }, cwd) => ["read", { path: subject }, createReadToolDefinition(cwd)],
   shell: ({ subject }, cwd) => ["bash", { command: subject }, createBashToolDefinition(cwd)],
   edit: ({ subject }, cwd) => ["edit", { path: subject }, createEditToolDefinition(cwd)],
@@ -49,7 +49,7 @@ export function drawCard(
   options: { expanded: boolean; outputPad?: number },
 ): Pick<ToolExecutionComponent, "render" | "invalidate"> {
   // A later release may have stored a kind that this one lacks.
-  const [name, args, renderers] = (LOOKS[card.kind] ?? LOOKS.other)(card, cwd);
+  const [name, args, renderers] = (TOOL_VIEWS[card.kind] ?? TOOL_VIEWS.other)(card, cwd);
   const view = new ToolExecutionComponent(name, card.id, args, options, renderers, NO_SCREEN, cwd);
   const todos = card.todos?.map(({ content, status }) => `${CHECKBOXES[status]} ${content}`).join("\n");
   view.updateResult({

@@ -1,6 +1,6 @@
 // The `cursor_delegate` tool in pi, for any provider's model.
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
-import type { Caller, Job } from "../../delegation/contract.ts";
+import type { Caller, TaskJob } from "../../delegation/contract.ts";
 import { TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, toQuestion } from "../../delegation/tool.ts";
 import { DEFAULT_MODEL } from "../../models/catalog.ts";
 import { PROVIDER_ID } from "../provider.ts";
@@ -22,7 +22,7 @@ export function registerDelegateTool(pi: ExtensionAPI, session: Session): void {
     const { delegate } = await import("../../delegation/delegate.ts");
     const { describeOutcome, isFailure } = await import("../../delegation/describe.ts");
     const lines: string[] = [];
-    let started: Job | undefined;
+    let started: TaskJob | undefined;
     const outcome = await delegate(input, {
       ...(await connectionOf(session, context)),
       folder: context.cwd,
@@ -90,7 +90,7 @@ async function connectionOf(
 function createApprover(
   pi: ExtensionAPI,
   session: Session,
-): (job: Job, context: ExtensionContext, signal: AbortSignal) => Promise<void> {
+): (job: TaskJob, context: ExtensionContext, signal: AbortSignal) => Promise<void> {
   // pi has room for one dialog, so parallel calls ask one after the other.
   let dialogs: Promise<unknown> = Promise.resolve();
   return async (job, context, signal) => {
@@ -105,7 +105,7 @@ function createApprover(
   };
 }
 
-async function confirm(job: Job, { hasUI, ui }: ExtensionContext, signal: AbortSignal): Promise<void> {
+async function confirm(job: TaskJob, { hasUI, ui }: ExtensionContext, signal: AbortSignal): Promise<void> {
   if (!hasUI) {
     throw new Error(`Delegation needs the user's permission, and pi cannot ask here. Start pi with --${ALLOW_FLAG}.`);
   }

@@ -14,21 +14,21 @@ import { PROVIDER_ID } from "../provider.ts";
 import { authMethods, keyOf } from "./auth.ts";
 import { toModel } from "./models.ts";
 import { mainSessionOf, sessionMaking } from "./open-sessions.ts";
-import type { Surroundings } from "./step.ts";
+import type { StepContext } from "./step.ts";
 import { emptyMessage } from "./to-usage.ts";
 
-export function createProvider(own: Surroundings): Provider {
+export function createProvider(own: StepContext): Provider {
   // A subagent's provider stays registered after the subagent has ended, and then serves the user's own session.
-  const main = (): Surroundings => mainSessionOf({ stream }) ?? own;
+  const main = (): StepContext => mainSessionOf({ stream }) ?? own;
   // pi's loader has no cache, and would evaluate the module again for every call.
   let loading: Promise<typeof import("./step.ts")> | undefined;
 
   function stream(model: Model<Api>, context: TranscriptContext, options = {}): AssistantMessageEventStream {
     const events = createAssistantMessageEventStream();
-    const surroundings = sessionMaking(options) ?? main();
+    const stepContext = sessionMaking(options) ?? main();
     loading ??= import("./step.ts");
     void loading.then(
-      ({ answerCall }) => answerCall({ model, context, options }, events, surroundings),
+      ({ answerCall }) => answerCall({ model, context, options }, events, stepContext),
       (thrown: unknown) => {
         loading = undefined;
         const errorMessage = toBridgeError(thrown).message;

@@ -17,7 +17,7 @@ import { toRequest } from "./to-request.ts";
 import { MessageWriter } from "./to-stream-parts.ts";
 import { earlierCalls, toUsage } from "./to-usage.ts";
 
-export interface Surroundings {
+export interface StepContext {
   session: Session;
   cards: Cards;
   pi: Partial<Pick<ExtensionAPI, "appendUsage">>;
@@ -33,7 +33,7 @@ interface Call {
 export async function answerCall(
   call: Call,
   events: AssistantMessageEventStream,
-  surroundings: Surroundings,
+  stepContext: StepContext,
 ): Promise<void> {
   const { signal } = call.options;
   const writer = new MessageWriter(call.model, (event) => events.push(event));
@@ -43,7 +43,7 @@ export async function answerCall(
   const abortSoon = (): void => void setImmediate(() => writer.end("aborted"));
   signal?.addEventListener("abort", abortSoon);
   try {
-    await runStep(call, writer, surroundings);
+    await runStep(call, writer, stepContext);
   } catch (error) {
     writer.fail(toBridgeError(error));
   } finally {
@@ -51,7 +51,7 @@ export async function answerCall(
   }
 }
 
-async function runStep(call: Call, writer: MessageWriter, { session, cards, pi }: Surroundings): Promise<void> {
+async function runStep(call: Call, writer: MessageWriter, { session, cards, pi }: StepContext): Promise<void> {
   const { model, context, options } = call;
   const id = session.idToSend(model.id);
   if (id !== model.id) writer.message.responseModel = id;

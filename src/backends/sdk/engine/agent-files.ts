@@ -169,7 +169,7 @@ export class AgentFiles {
     if (!document || rootId === undefined || !root) return;
     const blobs = [...this.#added, ...this.#reused].filter((name) => name !== nameOf(rootId));
     this.#write((home) => writeCheckpoint(home, id, root, { parent: this.#checkpoint, blobs, document }));
-    this.#restAt(id);
+    this.#setCheckpoint(id);
   }
 
   /** Drops whatever came after the latest checkpoint, and makes another checkpoint the latest state. */
@@ -181,7 +181,7 @@ export class AgentFiles {
     this.#write(() => removeIfPossible(join(agent.home, "agent.json")));
     for (const name of this.#added) this.#deleteBlob(name);
     if (latestRoot !== undefined) this.#deleteBlob(nameOf(latestRoot));
-    this.#restAt(undefined);
+    this.#setCheckpoint(undefined);
     if (checkpoint === undefined || !isUsable) return;
 
     const file = readCheckpoint(home, checkpoint);
@@ -191,7 +191,7 @@ export class AgentFiles {
     if (isFork && !this.#copyAncestry(home, checkpoint)) return;
     this.putBlob(rootId, root);
     this.document = { ...file.document, agentId: agent.id };
-    this.#restAt(checkpoint);
+    this.#setCheckpoint(checkpoint);
   }
 
   /** Takes over a checkpoint, its ancestors and their blobs, and nothing that came later or lies on another branch. */
@@ -211,7 +211,7 @@ export class AgentFiles {
     });
   }
 
-  #restAt(checkpoint: string | undefined): void {
+  #setCheckpoint(checkpoint: string | undefined): void {
     this.#checkpoint = checkpoint;
     this.#added = new Set();
     this.#reused = new Set();

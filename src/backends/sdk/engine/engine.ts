@@ -1,5 +1,5 @@
 import { Cursor } from "@cursor/sdk";
-import type { AccountTask, Command, EngineEvent, EngineSettings } from "../protocol.ts";
+import type { AccountTask, EngineCommand, EngineEvent, EngineSettings } from "../protocol.ts";
 import { runAccountTask } from "./account-task.ts";
 import { Agents } from "./agents.ts";
 import { EngineRun } from "./engine-run.ts";
@@ -22,7 +22,7 @@ export class Engine {
     this.#agents = new Agents(scratch, teamId);
   }
 
-  handle(command: Command): void {
+  handle(command: EngineCommand): void {
     if (command.type === "ping") return report({ type: "pong" });
     if (command.type === "warm-up") return this.#agents.warmUp(command.apiKey);
     const id = command.job;

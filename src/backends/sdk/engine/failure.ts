@@ -1,13 +1,13 @@
 import { CursorSdkError } from "@cursor/sdk";
 import { BridgeError } from "../../../contract/errors.ts";
 import { errorCode } from "../../../system/files.ts";
-import type { Failure } from "../protocol.ts";
+import type { EngineFailure } from "../protocol.ts";
 import { findProxyError } from "./proxy-error.ts";
 
 const MAX_CAUSES = 5;
 
 /** Describes whatever was thrown in the engine, for the host's process to classify. */
-export function toFailure(thrown: unknown): Failure {
+export function toFailure(thrown: unknown): EngineFailure {
   if (thrown instanceof BridgeError) {
     return { message: thrown.detail ?? "", known: { code: thrown.code, remedy: thrown.remedy } };
   }
@@ -26,7 +26,7 @@ export function toFailure(thrown: unknown): Failure {
   return { message, name, code, httpStatus, requestId };
 }
 
-export function toProxyFailure(sdkMessage = ""): Failure | undefined {
+export function toProxyFailure(sdkMessage = ""): EngineFailure | undefined {
   const message = findProxyError(sdkMessage);
   return message === undefined ? undefined : { message, known: { code: "proxy-failed" } };
 }

@@ -3,7 +3,7 @@ import { format } from "node:util";
 import { useCompileCache } from "../../../system/compile-cache.ts";
 import { removeIfPossible } from "../../../system/files.ts";
 import { onLines } from "../../shared/lines.ts";
-import type { Command, EngineSettings } from "../protocol.ts";
+import type { EngineCommand, EngineSettings } from "../protocol.ts";
 import { guardFetch } from "./fetch-guard.ts";
 import { BACKEND_URL, readProxyRules } from "./network.ts";
 import { flushReports, report } from "./reports.ts";
@@ -65,7 +65,7 @@ const { Engine } = await import("./engine.ts");
 // Proxies that inspect TLS often cannot carry the two-way stream of HTTP/2.
 const engine = new Engine({ ...settings, http1: settings.http1 || isProxied }, scratch);
 
-onLines(process.stdin, (line) => engine.handle(JSON.parse(line) as Command));
+onLines(process.stdin, (line) => engine.handle(JSON.parse(line) as EngineCommand));
 process.stdin.on("end", () => {
   setTimeout(exit, EXIT_LIMIT_MS, 0);
   void engine.cancelAll().then(() => exit(0));

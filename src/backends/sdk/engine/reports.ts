@@ -1,7 +1,7 @@
 // The engine's side of the pipe to the host's process.
 import { writeSync } from "node:fs";
 import { errorCode } from "../../../system/files.ts";
-import type { Report } from "../protocol.ts";
+import type { EngineReport } from "../protocol.ts";
 
 const STDOUT = 1;
 /** Nothing ever notifies this, so waiting on it is a synchronous sleep. */
@@ -9,7 +9,7 @@ const NEVER_NOTIFIED = new Int32Array(new SharedArrayBuffer(4));
 let pending: string[] = [];
 
 /** Reports made in one turn of the event loop go out in one write. */
-export function report(message: Report): void {
+export function report(message: EngineReport): void {
   if (pending.push(`${JSON.stringify(message)}\n`) === 1) setImmediate(flushReports);
 }
 

@@ -2,7 +2,7 @@ import type { Item } from "./schema.ts";
 
 const LIMITS = { responses: 1000, characters: 256 * 1024 * 1024 };
 
-interface Stored {
+interface StoredResponse {
   /** The whole conversation up to and including this response. Items are shared with the responses before it. */
   items: Item[];
   output: Map<string, Item>;
@@ -13,7 +13,7 @@ interface Stored {
 /** The latest responses, for retrieval, `previous_response_id` and item references. A restart empties it. */
 export class ResponseStore {
   /** Oldest first. */
-  readonly #responses = new Map<string, Stored>();
+  readonly #responses = new Map<string, StoredResponse>();
   /** How many responses hold each item, so that a shared one is counted once, and the id of the one that brought it. */
   readonly #held = new Map<object, { holders: number; size: number; source: string }>();
   readonly #limits: typeof LIMITS;

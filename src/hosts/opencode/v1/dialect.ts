@@ -1,11 +1,11 @@
 import type { Card } from "../../../contract/step.ts";
-import { commonLook, type Look } from "../cards.ts";
+import { commonView, type ToolView } from "../cards.ts";
 import { toOpenCode1Error } from "../to-error.ts";
 import type { Dialect } from "../to-stream-parts.ts";
 
 export function createDialect(notify: (message: string) => void): Dialect {
   return {
-    lookOf,
+    viewOf,
     resultOf: ({ subject, output, diff, count, todos }) => ({
       title: subject,
       output,
@@ -17,7 +17,7 @@ export function createDialect(notify: (message: string) => void): Dialect {
   };
 }
 
-function lookOf(card: Card): Look {
+function viewOf(card: Card): ToolView {
   switch (card.kind) {
     case "read":
     case "edit":
@@ -30,6 +30,6 @@ function lookOf(card: Card): Look {
       // Drawn as a `task`, it would offer to open a child session, and there is none.
       return ["subagent", { task: card.subject }];
     default:
-      return commonLook(card);
+      return commonView(card);
   }
 }

@@ -2,7 +2,7 @@
 import type { Hooks, PluginInput, PluginOptions } from "@opencode-ai/plugin";
 import { restoreOwnVariables } from "../../../system/own-variables.ts";
 import { PROVIDER_ID } from "../../provider.ts";
-import { type Labels, toHeaders } from "../labels.ts";
+import { type RequestLabels, toHeaders } from "../labels.ts";
 import { Project } from "../project.ts";
 import { readStoredKey } from "../stored-key.ts";
 import { authMethods } from "./auth.ts";
@@ -11,7 +11,11 @@ import { DelegateTool } from "./delegate-tool.ts";
 import { asNote, spellOutInterruption } from "./stored-cards.ts";
 
 /** OpenCode 1 makes its side calls through hidden agents of these names. */
-const KIND_OF_AGENT: Record<string, Labels["kind"]> = { title: "title", summary: "title", compaction: "summary" };
+const KIND_OF_AGENT: Record<string, RequestLabels["kind"]> = {
+  title: "title",
+  summary: "title",
+  compaction: "summary",
+};
 
 /** `entry` is the URL of the module that exports the provider's factory. */
 export function startInOpenCode1({ client, directory }: PluginInput, options: PluginOptions, entry: string): Hooks {

@@ -1,10 +1,10 @@
 import type { Card } from "../../../contract/step.ts";
-import { commonLook, type Look } from "../cards.ts";
+import { commonView, type ToolView } from "../cards.ts";
 import { toOpenCode2Error } from "../to-error.ts";
 import type { Dialect } from "../to-stream-parts.ts";
 
 export const DIALECT: Dialect = {
-  lookOf,
+  viewOf,
   // OpenCode 2 keeps only the text of a tool that the provider ran.
   resultOf: ({ output, diff }) => diff ?? output,
   // If the model abandons a call that OpenCode was to run, OpenCode asks the model again. It does not for one that the
@@ -13,7 +13,7 @@ export const DIALECT: Dialect = {
   toError: toOpenCode2Error,
 };
 
-function lookOf(card: Card): Look {
+function viewOf(card: Card): ToolView {
   switch (card.kind) {
     case "read":
     case "edit":
@@ -25,6 +25,6 @@ function lookOf(card: Card): Look {
     case "subagent":
       return ["subagent", { agent: "Cursor", description: card.subject }];
     default:
-      return commonLook(card);
+      return commonView(card);
   }
 }

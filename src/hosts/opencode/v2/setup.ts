@@ -5,7 +5,7 @@ import { sessionsIn } from "../../../state/labels.ts";
 import { restoreOwnVariables } from "../../../system/own-variables.ts";
 import { type Environment, xdgFolder } from "../../../system/paths.ts";
 import { PROVIDER_ID } from "../../provider.ts";
-import { type Labels, toHeaders } from "../labels.ts";
+import { type RequestLabels, toHeaders } from "../labels.ts";
 import { createLanguageModel } from "../language-model.ts";
 import { Project } from "../project.ts";
 import { addCursorCommand } from "./command.ts";
@@ -18,7 +18,7 @@ import { addSignIn, readSignIn } from "./sign-in.ts";
 export type Context = Plugin.Context;
 
 const OURS = { providerID: PROVIDER_ID };
-const KINDS: Record<string, Labels["kind"]> = { primary: "chat", title: "title", compaction: "summary" };
+const KINDS: Record<string, RequestLabels["kind"]> = { primary: "chat", title: "title", compaction: "summary" };
 /** OpenCode 2 would try 11 times, and each try may be a run that is paid for. This is OpenCode 1's limit. */
 const MAX_ATTEMPTS = 6;
 
