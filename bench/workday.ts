@@ -259,7 +259,7 @@ class Workday {
     const request = { sessionId: `day-${this.#session}`, model, instructions, tools, messages };
     const calls: ToolCall[] = [];
     let said = "";
-    for await (const event of this.#bridge?.step(request, abort.signal, { client: "opencode", ...twist.options }) ??
+    for await (const event of this.#bridge?.step(request, abort.signal, { isCodingTool: true, ...twist.options }) ??
       []) {
       if (event.type === "failed") throw event.error;
       if (event.type === "tool-call") calls.push(event);
