@@ -30,11 +30,11 @@ test("models are listed and fetched in each client's own shape", async () => {
   const { models } = openAi(server.url);
   expect((await models.list()).data).toContainEqual(expect.objectContaining({ id: model, object: "model" }));
   expect(await models.retrieve("gpt-5.5@1m")).toMatchObject({ id: "gpt-5.5@1m", context_length: 1_000_000 });
-  await expect(models.retrieve("gpt-5.6")).rejects.toMatchObject({ status: 404, code: "model_not_found" });
+  await expect(models.retrieve("gpt-5.55")).rejects.toMatchObject({ status: 404, code: "model_not_found" });
   expect(await models.retrieve("composer")).toMatchObject({ id: model });
   const listed = await Array.fromAsync(anthropic(server.url).models.list());
   expect(listed).toContainEqual(expect.objectContaining({ id: model, type: "model", display_name: "Composer 2.5" }));
-  await expect(anthropic(server.url).models.retrieve("gpt-5.6")).rejects.toThrow(
+  await expect(anthropic(server.url).models.retrieve("gpt-5.55")).rejects.toThrow(
     /nearest are gpt-5\.5.*not_found_error/,
   );
 });
