@@ -155,7 +155,7 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
     warmUp: (apiKey = ownKey) => backends.warmUp(apiKey),
     models: () => listModels(cache.read(ownKey).models, { fast: settings.fast }),
     release: (sessionId) => core.release(sessionId),
-    ...forgettingIn(paths, core),
+    ...forgetMethods(paths, core),
     close: async () => {
       await core.close();
       closing.abort();
@@ -185,7 +185,7 @@ function withLabelling({ labels, ...request }: ResolvedRequest & HostStepOptions
 }
 
 /** What is stored goes first, which also reaches an agent that another process holds. The core then stops its own runs. */
-function forgettingIn({ conversations }: Paths, core: Core): Pick<HostBridge, "forget" | "forgetResponse"> {
+function forgetMethods({ conversations }: Paths, core: Core): Pick<HostBridge, "forget" | "forgetResponse"> {
   return {
     forget: async (sessionId) => {
       forgetSession(conversations, sessionId);

@@ -4,7 +4,7 @@ import { checkFolder } from "../delegation/delegate.ts";
 import { isObject } from "../system/files.ts";
 import { MARKS_VARIABLE } from "../system/process-tree.ts";
 import type { FoundFile } from "../trust/project-commands.ts";
-import { grantTrust, removeTrust, reviewProject, visible } from "../trust/trust.ts";
+import { grantTrust, removeTrust, reviewProject, escapeInvisible } from "../trust/trust.ts";
 import { canAsk, confirm } from "../terminal/questions.ts";
 import { complain, print } from "../terminal/output.ts";
 
@@ -42,9 +42,9 @@ export async function trust({ cwd, yes, remove }: { cwd: string; yes?: boolean; 
 }
 
 function show({ folder, name, commands, scripts }: FoundFile, state: string): void {
-  print(`${visible(join(folder.path, name))} (${state})`);
-  for (const command of commands) print(visible(`  ${command.name}: ${spellOut(command.entry)}`));
-  if (scripts.length > 0) print(visible(`  Read these too, since they are run: ${scripts.join(", ")}`));
+  print(`${escapeInvisible(join(folder.path, name))} (${state})`);
+  for (const command of commands) print(escapeInvisible(`  ${command.name}: ${spellOut(command.entry)}`));
+  if (scripts.length > 0) print(escapeInvisible(`  Read these too, since they are run: ${scripts.join(", ")}`));
   print();
 }
 

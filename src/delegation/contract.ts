@@ -90,7 +90,7 @@ export interface TaskOutcome {
   error?: TaskFailure;
 }
 
-export interface Ending {
+export interface TurnEnding {
   status: Exclude<TaskOutcome["status"], "running">;
   error?: TaskFailure;
 }
@@ -103,7 +103,7 @@ export interface Runner {
   /** Rejects if the turn cannot start. Nothing has been sent to Cursor then. */
   prepare(): Promise<void>;
   /** Has Cursor do the work. It rejects only if the work may be going on out of our sight. */
-  run(): Promise<Ending>;
+  run(): Promise<TurnEnding>;
   /** Picks up a turn whose process died. Resolves with undefined if Cursor is still at work, which `run` then follows. */
-  recover(): Promise<Ending | undefined>;
+  recover(): Promise<TurnEnding | undefined>;
 }

@@ -107,7 +107,7 @@ export class IsolatedWork {
    */
   #pendingChanges(): FileChange[] {
     const { changes } = this.#isolation;
-    const application = this.#standingApplication();
+    const application = this.#applicationInEffect();
     if (!application) return changes;
     const left = new Set(application.unwritten ?? (application.isDone ? [] : changes.map(({ path }) => path)));
     for (const { path } of this.#survivingWrites()) left.delete(path);
@@ -115,7 +115,7 @@ export class IsolatedWork {
   }
 
   /** The last `apply`, unless the user has taken all of it back. */
-  #standingApplication(): Isolation["application"] {
+  #applicationInEffect(): Isolation["application"] {
     const { application } = this.#isolation;
     const isTakenBack =
       application?.isDone &&
@@ -133,7 +133,7 @@ export class IsolatedWork {
 
   #write(writes: FileChange[], unwritten: string[]): void {
     const isolation = this.#isolation;
-    const earlier = this.#standingApplication();
+    const earlier = this.#applicationInEffect();
     const done = earlier?.isDone ? earlier.writes : this.#survivingWrites();
     const application = { writes: [...done, ...writes], isDone: false, unwritten: earlier?.unwritten };
     isolation.application = application;

@@ -7,7 +7,7 @@ import { readStored, type Stored, writeStored, writingState } from "../state/fil
 import { TASK_FORMAT, taskFileIn, type TaskRecord, type TaskTurn } from "../state/task-file.ts";
 import { attempt, namesIn } from "../system/files.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
-import type { Ending } from "./contract.ts";
+import type { TurnEnding } from "./contract.ts";
 
 export { type CloudAgent, interruption, type Isolation, type TaskRecord, type TaskTurn } from "../state/task-file.ts";
 
@@ -16,7 +16,7 @@ const START_ANEW = "Leave the handle out to start a new task.";
 /** A record is renamed whenever it is claimed or released, so a reader can miss it. */
 const READ_TRIES = 3;
 
-export function failure({ code, message }: BridgeError): Ending {
+export function failure({ code, message }: BridgeError): TurnEnding {
   return { status: "failed", error: { code, message } };
 }
 

@@ -4,7 +4,7 @@ import { type BridgeError, toBridgeError } from "../contract/errors.ts";
 import { isApplied } from "../state/task-file.ts";
 import { removeIfPossible } from "../system/files.ts";
 import { withoutControlCodes } from "../system/redact.ts";
-import type { Caller, Ending, TaskJob, TaskOutcome, Runner } from "./contract.ts";
+import type { Caller, TurnEnding, TaskJob, TaskOutcome, Runner } from "./contract.ts";
 import { Copy } from "./files/copy.ts";
 import { findProject } from "./files/project.ts";
 import { relativeTo, toChangedFile, VersionStore } from "./files/versions.ts";
@@ -100,7 +100,7 @@ export async function recoverTurn(task: HeldTask, caller: Caller): Promise<boole
 async function superviseTurn(
   task: HeldTask,
   outer: Caller,
-  work: (runner: Runner, caller: Caller) => Promise<Ending>,
+  work: (runner: Runner, caller: Caller) => Promise<TurnEnding>,
 ): Promise<TaskOutcome> {
   const mailbox = new Mailbox(task.home);
   const cancel = new AbortController();

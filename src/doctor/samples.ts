@@ -4,7 +4,7 @@ import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import { crc32, deflateSync } from "node:zlib";
 import type { ContentPart, ImagePart, Message, Tool, ToolCall } from "../contract/step.ts";
-import { ownName, showLife } from "../state/owners.ts";
+import { ownName, startHeartbeat } from "../state/owners.ts";
 import { makePrivateFolder, removeIfPossible } from "../system/files.ts";
 
 const WORDS = "river stone cloud field house light water green table paper night garden window road bird tree".split(
@@ -44,7 +44,7 @@ export async function inEmptyFolder<Result>(
   makePrivateFolder(parent);
   // Pruning leaves a scratch folder alone while the owner that its name starts with is alive.
   const folder = mkdtempSync(join(parent, `${ownName()}.anycursor-doctor-`));
-  showLife(folder);
+  startHeartbeat(folder);
   try {
     return await check(folder);
   } finally {

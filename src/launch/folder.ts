@@ -2,7 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { writingState } from "../state/files.ts";
-import { isAlive, ownName, showLife } from "../state/owners.ts";
+import { isAlive, ownName, startHeartbeat } from "../state/owners.ts";
 import { makePrivateFolder, namesIn, OWNER_ONLY, removeIfPossible } from "../system/files.ts";
 import type { Tell } from "./account.ts";
 import type { PickFile } from "../integrations/shared/launch.ts";
@@ -28,7 +28,7 @@ export class LaunchFolder {
       removeIfPossible(join(launches, name));
     }
     writingState(() => makePrivateFolder(this.#path));
-    showLife(this.#path);
+    startHeartbeat(this.#path);
   }
 
   /** An object is written as JSON, and a text that begins with `#!` can be run. Returns the file's path. */

@@ -77,12 +77,12 @@ export class Budget {
 
   /** The error that refuses the next call to this model, if today's spend has reached a budget that holds for it. */
   refusal(model: string): BridgeError | undefined {
-    const reached = this.#standing(model).find(({ spent, limit }) => reaches(spent, limit));
+    const reached = this.#spentOfEachBudget(model).find(({ spent, limit }) => reaches(spent, limit));
     if (!reached) return undefined;
     const { key, limit, figures } = reached;
-    const howToGoOn = this.#howToGoOn(key, limit);
-    if (key === "budget") return new BridgeError("budget-spent", figures, { remedy: howToGoOn });
-    const remedy = `Included models, such as ${DEFAULT_MODEL}, still work. ${howToGoOn}`;
+    const remedyFor = this.#remedyFor(key, limit);
+    if (key === "budget") return new BridgeError("budget-spent", figures, { remedy: remedyFor });
+    const remedy = `Included models, such as ${DEFAULT_MODEL}, still work. ${remedyFor}`;
     return limit === 0
       ? new BridgeError("budget-spent", `${model} is one`, {
           problem: "Your `paidBudget` of 0 forbids paid models",
@@ -93,14 +93,14 @@ export class Budget {
 
   /** The warnings that this client has not had today. A changed budget earns a new warning. */
   takeWarnings(model: string, client = "unknown"): string[] {
-    const standing = this.#standing(model);
+    const spentOfEachBudget = this.#spentOfEachBudget(model);
     const warnings: string[] = [];
-    for (const { key, limit, spent, figures } of standing) {
+    for (const { key, limit, spent, figures } of spentOfEachBudget) {
       if (!reaches(spent, limit * WARNING_SHARE) || !this.#isFirstWarning(client, `${key} ${limit}`)) continue;
       const { name, stopped } = BUDGETS[key];
       warnings.push(`${formatShare(spent, limit)} of today's ${name} is spent: ${figures}. ${stopped} stop at 100%.`);
     }
-    if (standing.length > 0 && !priceOf(model) && this.#isFirstWarning(client, `unpriced ${model}`)) {
+    if (spentOfEachBudget.length > 0 && !priceOf(model) && this.#isFirstWarning(client, `unpriced ${model}`)) {
       const name = model === "default" ? "Auto" : model;
       warnings.push(`${name} has no known price, so your budget counts its calls at a high, assumed one.`);
     }
@@ -114,7 +114,7 @@ export class Budget {
   }
 
   /** How much of each budget that holds for this model is spent. With none, the ledger is not read. */
-  #standing(model: string): { key: BudgetKey; limit: number; spent: number; figures: string }[] {
+  #spentOfEachBudget(model: string): { key: BudgetKey; limit: number; spent: number; figures: string }[] {
     const limits = this.#limitsOn(model);
     if (limits.length === 0) return [];
     const { counted } = this.#today.read();
@@ -125,11 +125,10 @@ export class Budget {
   }
 
   /** Names the place that sets the budget, since raising it anywhere else would have no effect. */
-  #howToGoOn(key: BudgetKey, limit: number): string {
+  #remedyFor(key: BudgetKey, limit: number): string {
     const { variable } = BUDGETS[key];
     const layer = this.#layers.findLast(({ values }) => Reflect.get(values, key) !== undefined);
-    const source =
-      [variable, `ANYCURSOR_${key.toUpperCase()}`].find((name) => this.#env[name]?.trim()) ?? layer?.source;
+    const source = this.#env[variable]?.trim() ? variable : layer?.source;
     const orWait = limit > 0 ? ", or wait until tomorrow" : "";
     if (source) return `Raise the budget in ${source} and start again${orWait}.`;
     const problem = this.#settingsProblem;

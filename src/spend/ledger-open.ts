@@ -15,7 +15,7 @@ import {
 import { readStored, type StoredFormat, toStoredText } from "../state/files.ts";
 import { dayOf, fileOfDay, LINE_FORMAT, type LedgerLine } from "./ledger.ts";
 import { recordCall } from "./ledger-totals.ts";
-import { isAlive, ownName, showLife } from "../state/owners.ts";
+import { isAlive, ownName, startHeartbeat } from "../state/owners.ts";
 
 /** How many ended calls wait for a ledger that cannot be written. Without a budget, calls go on meanwhile. */
 const MAX_UNWRITTEN = 1000;
@@ -115,7 +115,7 @@ export class LedgerWriter {
     } finally {
       closeSync(file);
     }
-    showLife(this.#path);
+    startHeartbeat(this.#path);
     return true;
   }
 

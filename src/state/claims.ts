@@ -1,7 +1,7 @@
 import { existsSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { attempt, namesIn } from "../system/files.ts";
-import { isAlive, ownName, showLife } from "./owners.ts";
+import { isAlive, ownName, startHeartbeat } from "./owners.ts";
 
 export interface LockState {
   path: string;
@@ -41,7 +41,7 @@ export class ClaimableFile {
   /** False if another process has it, or was quicker. */
   claim({ path, state }: LockState): boolean {
     if (state === "held" || !move(path, this.heldPath)) return false;
-    showLife(this.heldPath);
+    startHeartbeat(this.heldPath);
     return true;
   }
 
@@ -54,7 +54,7 @@ export class ClaimableFile {
   write(writeTo: (path: string) => void): void {
     if (this.wasTakenOver()) throw new Error(`another process has taken over ${this.#folder}`);
     writeTo(this.heldPath);
-    showLife(this.heldPath);
+    startHeartbeat(this.heldPath);
   }
 
   release(): void {

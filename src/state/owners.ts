@@ -20,11 +20,11 @@ let own: { name: string; place: string } | undefined;
 
 /** This process, as a part of a file's name. */
 export function ownName(): string {
-  return self().name;
+  return thisProcess().name;
 }
 
 /** Keeps touching a file or folder that bears `ownName()`, for as long as it is there. */
-export function showLife(path: string): void {
+export function startHeartbeat(path: string): void {
   touched.add(path);
   timer ??= setInterval(touchAll, TOUCH_EVERY_MS).unref();
 }
@@ -33,7 +33,7 @@ export function showLife(path: string): void {
 export function isAlive(owner: string, path: string): boolean {
   if (owner === ownName()) return true;
   const [, id, birth, place] = OWNER.exec(owner) ?? [];
-  if (place && place !== self().place) return wasTouchedLately(path);
+  if (place && place !== thisProcess().place) return wasTouchedLately(path);
   // A process id is used again, so the process must also be the one that was named.
   const pid = Number(id);
   if (pid === process.pid || !isRunning(pid)) return false;
@@ -47,7 +47,7 @@ export function isAlive(owner: string, path: string): boolean {
 /** The path for a new folder, which the caller makes at once. It is pruned once this process has died. */
 export function newScratchPath({ scratch }: Pick<Paths, "scratch">): string {
   const path = join(scratch, `${ownName()}.${randomUUID()}`);
-  showLife(path);
+  startHeartbeat(path);
   return path;
 }
 
@@ -57,7 +57,7 @@ export function isScratchInUse({ scratch }: Paths, name: string): boolean {
   return isAlive(id ? owner : String(Number.parseInt(name, 10)), join(scratch, name));
 }
 
-function self(): { name: string; place: string } {
+function thisProcess(): { name: string; place: string } {
   if (own) return own;
   // Process ids are comparable within one boot of one machine, and within one container.
   const container = attempt(() => readlinkSync("/proc/self/ns/pid"));

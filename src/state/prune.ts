@@ -86,7 +86,7 @@ export function removeDeadScratch(paths: Paths): void {
 export function listOldWork(paths: Paths): string[] {
   return namesIn(paths.delegations).filter((handle) => {
     const home = join(paths.delegations, handle);
-    return isOlder(home, LIMITS.ageMs) && mustStay(home);
+    return isOlder(home, LIMITS.ageMs) && mayHoldWork(home);
   });
 }
 
@@ -94,13 +94,13 @@ function* removeTasks({ delegations }: Paths, ageMs: number): Generator<void> {
   for (const home of namesIn(delegations).map((handle) => join(delegations, handle))) {
     const file = taskFileIn(home);
     const found = file.find();
-    if (isOlder(home, ageMs) && !mustStay(home) && (!found || file.claim(found))) removeIfPossible(home);
+    if (isOlder(home, ageMs) && !mayHoldWork(home) && (!found || file.claim(found))) removeIfPossible(home);
     yield;
   }
 }
 
 /** A task whose record is damaged, or is a later release's, may hold work too. */
-function mustStay(home: string): boolean {
+function mayHoldWork(home: string): boolean {
   const found = taskFileIn(home).find();
   if (!found) return false;
   const { value } = readStored(found.path, TASK_FORMAT);

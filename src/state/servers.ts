@@ -6,7 +6,7 @@ import { VERSION } from "../system/installation.ts";
 import type { Paths } from "../system/paths.ts";
 import { isRunning } from "../system/process-tree.ts";
 import { readStored, type StoredFormat, writeStored } from "./files.ts";
-import { isAlive, ownName, showLife } from "./owners.ts";
+import { isAlive, ownName, startHeartbeat } from "./owners.ts";
 
 export interface ServerInfo {
   pid: number;
@@ -50,7 +50,7 @@ export function registerServer(paths: Paths, url: string, settings: ServerSettin
   const file = { pid: process.pid, port: portOf(url), release: VERSION, owner: ownName(), settings };
   // A server that cannot be found is still of use.
   attempt(() => writeStored(path, FORMAT, file));
-  showLife(path);
+  startHeartbeat(path);
   return () => removeIfPossible(path);
 }
 

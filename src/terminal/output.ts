@@ -43,7 +43,10 @@ export function formatTable(rows: string[][]): string[] {
   });
   const format = (row: string[]): string =>
     columns
-      .map(({ width, isNumeric }, index) => (row[index] ?? "")[isNumeric ? "padStart" : "padEnd"](width))
+      .map(({ width, isNumeric }, index) => {
+        const cell = row[index] ?? "";
+        return isNumeric ? cell.padStart(width) : cell.padEnd(width);
+      })
       .join("  ")
       .trimEnd();
   return [styleText("bold", format(heading)), ...body.map(format)];

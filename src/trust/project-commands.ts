@@ -54,7 +54,7 @@ export function findCommandFiles(place: Place, env: Environment): FoundFile[] {
 
 function readCommandFile(folder: SettingsFolder, kind: CommandFile): FoundFile | undefined {
   const text = readSettingsText(join(folder.path, kind.path));
-  const listed = readingsOf(text).flatMap((json) => kind.commandsIn(json));
+  const listed = parseBothWays(text).flatMap((json) => kind.commandsIn(json));
   const byContent = new Map(listed.map((command) => [JSON.stringify([kind.path, command]), command]));
   const commands = [...byContent.values()];
   if (commands.length === 0) return undefined;
@@ -83,7 +83,7 @@ export function readSettingsText(path: string): string {
  * Cursor reads some of these files with a forgiving parser, and others by cutting out whatever looks like a comment,
  * even inside a string. The two can see different commands in one text, so both readings count.
  */
-export function readingsOf(text: string): Record<string, unknown>[] {
+export function parseBothWays(text: string): Record<string, unknown>[] {
   const withoutComments = text
     .replace(/\/\/.*$/gm, "")
     .replace(/\/\*[\s\S]*?(\*\/|$)/g, (match, end) => (end ? "" : match));

@@ -57,7 +57,7 @@ export function removeTrust(place: Place, env: Environment): boolean {
 /** Names the commands in one line. It quotes none of them: they may hold keys, and a model may read it. */
 function nameCommands(files: FoundFile[], { workspace, project = workspace }: Place): string {
   const lists = files.map(({ folder, name, commands }) => {
-    const names = [...new Set(commands.map((command) => visible(command.name.slice(0, LONGEST_NAME))))];
+    const names = [...new Set(commands.map((command) => escapeInvisible(command.name.slice(0, LONGEST_NAME))))];
     const rest = names.length > NAMED_IN_A_WARNING ? ` and ${names.length - NAMED_IN_A_WARNING} more` : "";
     return `${names.slice(0, NAMED_IN_A_WARNING).join(", ")}${rest} in ${relative(project, join(folder.original, name))}`;
   });
@@ -80,7 +80,7 @@ export function refusalOf(waiting: FoundFile[], place: Place): BridgeError {
 }
 
 /** Spells out the characters with which a stranger's text could hide a part of itself on the screen. */
-export function visible(text: string): string {
+export function escapeInvisible(text: string): string {
   return text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }
 

@@ -16,7 +16,7 @@ import { asRuleFile, composeRule, RULE_PATH } from "../shared/rule.ts";
 import { prepareWorkspace } from "../shared/workspace.ts";
 import { CliConfig } from "./cli-config.ts";
 import type { CliOptions, CliInvocation } from "./cli-process.ts";
-import { approveOurServer, mcpConfig, takesOurApproval } from "./mcp-approval.ts";
+import { approveOurServer, mcpConfig, cliAcceptsApproval } from "./mcp-approval.ts";
 import { listedIdOf } from "./read-models.ts";
 import { PLUGIN_NAME, PLUGIN_SERVER_NAME, SERVER_NAME, TICKET_VARIABLE } from "./relay/protocol.ts";
 import { hostToolsOnly, toolPolicyFor } from "./tool-policy.ts";
@@ -79,7 +79,7 @@ export class CliFolder {
     const policy = toolPolicyFor(request, config.ofUser, homeOf(this.#options.env));
     const args = [NO_UPDATE, ...PRINT_MODE, ...policy.flags, "--workspace", cwd, "--model", listedIdOf(model)];
     // In the real project, each server is by now the user's own or a trusted one.
-    if (cursorTools || !takesOurApproval(this.#options.paths)) args.push("--approve-mcps");
+    if (cursorTools || !cliAcceptsApproval(this.#options.paths)) args.push("--approve-mcps");
     if (resumed) args.push("--resume", resumed.id);
     if (cursorTools) args.push("--plugin-dir", join(this.#root, PLUGIN_NAME));
     return this.#writing(() => {

@@ -8,7 +8,7 @@ import { planViolation } from "../shared/plan-mode.ts";
 import { toCardEvents } from "../shared/to-card.ts";
 import { CliFolder } from "./cli-folder.ts";
 import { type CliOptions, START_LIMIT_MS, StderrBuffer, startCli } from "./cli-process.ts";
-import { noteApprovalRefused, takesOurApproval } from "./mcp-approval.ts";
+import { noteApprovalRefused, cliAcceptsApproval } from "./mcp-approval.ts";
 import { RelayListener } from "./relay/listener.ts";
 import type { FromRelay } from "./relay/protocol.ts";
 import { type CliEvent, StreamReader } from "./stream-reader.ts";
@@ -228,7 +228,7 @@ export class CliRun implements Run {
 
   #failWithoutTools(): void {
     const { paths } = this.#options;
-    const mayBeOurApproval = !this.#request.cursorTools && takesOurApproval(paths);
+    const mayBeOurApproval = !this.#request.cursorTools && cliAcceptsApproval(paths);
     if (mayBeOurApproval) noteApprovalRefused(paths);
     const remedy = mayBeOurApproval ? "Send the message again, which approves that server in another way." : undefined;
     this.fail(

@@ -10,13 +10,13 @@ import { SERVER_NAME, TICKET_VARIABLE } from "./relay/protocol.ts";
 
 const RELAY = fileURLToPath(new URL("./relay/main.js", import.meta.url));
 
-function entryWith(ticket: string): object {
+function relayServerEntry(ticket: string): object {
   // BUN_BE_BUN makes a host that was compiled with Bun act as the plain runtime.
   return { command: process.execPath, args: [RELAY], env: { [TICKET_VARIABLE]: ticket, BUN_BE_BUN: "1" } };
 }
 
 export function mcpConfig(): string {
-  return JSON.stringify({ mcpServers: { [SERVER_NAME]: entryWith(`\${env:${TICKET_VARIABLE}}`) } });
+  return JSON.stringify({ mcpServers: { [SERVER_NAME]: relayServerEntry(`\${env:${TICKET_VARIABLE}}`) } });
 }
 
 /**
@@ -25,7 +25,8 @@ export function mcpConfig(): string {
  */
 export function approveOurServer(data: string, workspace: string, ticket: string): void {
   const approvals = [workspace, realpathSync.native(workspace)].map(
-    (path) => `${SERVER_NAME}-${hash("sha256", JSON.stringify({ path, server: entryWith(ticket) })).slice(0, 16)}`,
+    (path) =>
+      `${SERVER_NAME}-${hash("sha256", JSON.stringify({ path, server: relayServerEntry(ticket) })).slice(0, 16)}`,
   );
   writeProjectList(data, workspace, "mcp-approvals.json", approvals);
 }
@@ -34,7 +35,7 @@ export function approveOurServer(data: string, workspace: string, ticket: string
 const refusalMark = (paths: Paths): string => join(paths.catalogs, "cli-refuses-approval");
 
 /** The form of an approval is not documented. If the CLI has once not taken ours, runs fall back on `--approve-mcps`. */
-export function takesOurApproval(paths: Paths): boolean {
+export function cliAcceptsApproval(paths: Paths): boolean {
   return !existsSync(refusalMark(paths));
 }
 

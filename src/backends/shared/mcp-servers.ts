@@ -4,7 +4,7 @@ import { writingState } from "../../state/files.ts";
 import { isObject, readJson, writeInPrivateFolder } from "../../system/files.ts";
 import { type Environment, homeOf } from "../../system/paths.ts";
 import { MCP_FILE } from "../../trust/command-files.ts";
-import { type Place, readingsOf, readSettingsText, settingsFolders } from "../../trust/project-commands.ts";
+import { type Place, parseBothWays, readSettingsText, settingsFolders } from "../../trust/project-commands.ts";
 
 export const DISABLED_SERVERS_FILE = "mcp-disabled.json";
 
@@ -22,7 +22,7 @@ export function findDisabledServers(place: Place, env: Environment): string[] {
 
 /** The names and entries in a folder's `.cursor/mcp.json`. */
 export function serversIn(folder: string): [string, unknown][] {
-  const readings = readingsOf(readSettingsText(join(folder, MCP_FILE)));
+  const readings = parseBothWays(readSettingsText(join(folder, MCP_FILE)));
   return readings.flatMap(({ mcpServers }) => Object.entries(mcpServers ?? {}));
 }
 

@@ -8,7 +8,7 @@ import { NO_USAGE, sumOf, usageOf } from "../../contract/usage.ts";
 import { estimateCloudRun } from "../../spend/estimate.ts";
 import { dayOf, daysIn, visitLines } from "../../spend/ledger.ts";
 import { findPaths } from "../../system/paths.ts";
-import type { Caller, Ending, Runner } from "../contract.ts";
+import type { Caller, TurnEnding, Runner } from "../contract.ts";
 import { type CloudAgent, failure, type HeldTask, interruption, refusal } from "../task-store.ts";
 import { INSTRUCTIONS } from "./local.ts";
 
@@ -47,13 +47,13 @@ export class CloudRunner implements Runner {
     this.#caller.signal.throwIfAborted();
   }
 
-  async run(): Promise<Ending> {
+  async run(): Promise<TurnEnding> {
     const cloud = await openCloud(this.#caller);
     const refused = this.#model && (await this.#send(cloud, this.#model));
     return refused ?? this.#follow(cloud);
   }
 
-  async recover(): Promise<Ending | undefined> {
+  async recover(): Promise<TurnEnding | undefined> {
     const cloud = await openCloud(this.#caller);
     const run = this.#task.turn.wasSent ? await this.#findRun(cloud) : undefined;
     if (!run) return interruption("Its process was stopped, and Cursor has no run for it");
@@ -61,7 +61,7 @@ export class CloudRunner implements Runner {
   }
 
   /** Resolves with an ending if there is no run. An abort waits for this, since only a run's id can cancel it. */
-  async #send(cloud: OpenCloud, model: ModelSelection): Promise<Ending | undefined> {
+  async #send(cloud: OpenCloud, model: ModelSelection): Promise<TurnEnding | undefined> {
     const overBudget = this.#checkBudget(cloud);
     if (overBudget) return failure(overBudget);
     const { record, turn } = this.#task;
@@ -99,7 +99,7 @@ export class CloudRunner implements Runner {
     return runs.find(({ runId }) => runId === turn.runId);
   }
 
-  async #follow(cloud: OpenCloud): Promise<Ending> {
+  async #follow(cloud: OpenCloud): Promise<TurnEnding> {
     const { signal, progress } = this.#caller;
     // Only the process that sends the turn has chosen a model.
     if (!this.#model) this.#readLedger();
@@ -136,7 +136,7 @@ export class CloudRunner implements Runner {
     }
   }
 
-  #end(cloud: OpenCloud, end: CloudEnd, overBudget: BridgeError | undefined): Ending {
+  #end(cloud: OpenCloud, end: CloudEnd, overBudget: BridgeError | undefined): TurnEnding {
     const { turn } = this.#task;
     const wasBehind = this.#recordUpTo(cloud, end.usage, end.status === "failed" ? NO_USAGE : estimateCloudRun(0));
     // A call was under way, and it read at least what the one before it had read.

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { BridgeError, messageOf, toBridgeError } from "../../contract/errors.ts";
 import type { AssistantMessage, Card, Message } from "../../contract/step.ts";
 import { makePrivateFolder, removeIfPossible } from "../../system/files.ts";
-import type { Caller, Ending, Runner } from "../contract.ts";
+import type { Caller, TurnEnding, Runner } from "../contract.ts";
 import { mayDiscardWork } from "../files/copy-git.ts";
 import { findProject } from "../files/project.ts";
 import { relativeTo } from "../files/versions.ts";
@@ -46,7 +46,7 @@ export class InPlaceRunner implements Runner {
     }
   }
 
-  async run(): Promise<Ending> {
+  async run(): Promise<TurnEnding> {
     const { record, turn } = this.#task;
     const ending = await runStep(this.#task, this.#caller, { folder: record.folder });
     // Without the signal, since the list is wanted after a cancellation too.
@@ -56,7 +56,7 @@ export class InPlaceRunner implements Runner {
     return ending;
   }
 
-  async recover(): Promise<Ending> {
+  async recover(): Promise<TurnEnding> {
     removeIfPossible(this.#scratch);
     return interruption(PROCESS_DIED);
   }
@@ -93,7 +93,7 @@ export class IsolatedRunner implements Runner {
     }
   }
 
-  async run(): Promise<Ending> {
+  async run(): Promise<TurnEnding> {
     const { copy } = this.#work;
     const { root, kept } = this.#isolation;
     const advice = [
@@ -112,11 +112,11 @@ export class IsolatedRunner implements Runner {
     return interruption("Its copy of the project vanished while Cursor worked in it");
   }
 
-  recover(): Promise<Ending> {
+  recover(): Promise<TurnEnding> {
     return this.#collectAfter(interruption(PROCESS_DIED));
   }
 
-  #collectAfter(ending: Ending): Promise<Ending> {
+  #collectAfter(ending: TurnEnding): Promise<TurnEnding> {
     return this.#work.collect().then(
       () => ending,
       (error: unknown) => failure(toBridgeError(error)),
@@ -132,7 +132,7 @@ interface Workplace {
 }
 
 /** Resolves once Cursor has stopped changing files. Never rejects. */
-async function runStep(task: HeldTask, caller: Caller, place: Workplace): Promise<Ending> {
+async function runStep(task: HeldTask, caller: Caller, place: Workplace): Promise<TurnEnding> {
   const unfinishedCommands = new Set<string>();
   const onCard = (card: Card): void => {
     place.onCard?.(card);
@@ -145,7 +145,7 @@ async function runStep(task: HeldTask, caller: Caller, place: Workplace): Promis
   return ending;
 }
 
-async function readStep(task: HeldTask, caller: Caller, place: Workplace): Promise<Ending> {
+async function readStep(task: HeldTask, caller: Caller, place: Workplace): Promise<TurnEnding> {
   const { record, turn } = task;
   const request = {
     messages: [...record.turns.filter(({ wasSent }) => wasSent).flatMap(toMessages), asUser(turn.task)],

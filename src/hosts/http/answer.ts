@@ -13,7 +13,7 @@ import { enforce } from "./enforce.ts";
 import { HttpError, toHttpError } from "./errors.ts";
 import { maySearch } from "./instruct.ts";
 import { Originals } from "./originals.ts";
-import type { Job, ReplyEvent, ReplyWriter } from "./protocol.ts";
+import type { HttpJob, ReplyEvent, ReplyWriter } from "./protocol.ts";
 
 export interface AnswerOptions {
   bridge: HostBridge;
@@ -64,7 +64,7 @@ export class Answerer {
    * Resolves with the whole reply, or with undefined once it has been streamed. Both forms put the same events through
    * the same writer, so they agree.
    */
-  async answer(job: Job, writer: ReplyWriter, exchange: Exchange): Promise<object | undefined> {
+  async answer(job: HttpJob, writer: ReplyWriter, exchange: Exchange): Promise<object | undefined> {
     this.#logOmissions(job.leftOut);
     const events = this.#reply(job, exchange);
     if (job.stream) {
@@ -75,7 +75,7 @@ export class Answerer {
     return writer.body();
   }
 
-  async *#reply(job: Job, exchange: Exchange): AsyncGenerator<ReplyEvent> {
+  async *#reply(job: HttpJob, exchange: Exchange): AsyncGenerator<ReplyEvent> {
     const { bridge, log } = this.#options;
     const { client, outgoing, progress } = exchange;
     const model = chooseModel(bridge.catalog.read().models, job);
@@ -139,7 +139,7 @@ export class Answerer {
 }
 
 /** The id to ask the bridge for. A form that the client asks for apart from the id is taken only if the model has it. */
-function chooseModel(catalog: CatalogModel[], { request, variant = {} }: Job): string {
+function chooseModel(catalog: CatalogModel[], { request, variant = {} }: HttpJob): string {
   const known = (id: string): string | undefined => findModel(catalog, id)?.id;
   let id = request.model;
   if (variant.largeWindow) id = known(id.replace(/(:fast)?$/, "@1m$1")) ?? id;
@@ -147,7 +147,7 @@ function chooseModel(catalog: CatalogModel[], { request, variant = {} }: Job): s
   return id;
 }
 
-function digestOfJob({ request, rules }: Job): string {
+function digestOfJob({ request, rules }: HttpJob): string {
   return digestOf(JSON.stringify([request, rules]));
 }
 
@@ -219,7 +219,7 @@ function drainedOrClosed(outgoing: ServerResponse): Promise<void> {
 }
 
 /** What a request is for. Claude Code and OpenCode have no header for a title, so theirs are known by what they ask. */
-function kindOf(client: Client, { request, rules, isCompaction }: Job): Client["kind"] {
+function kindOf(client: Client, { request, rules, isCompaction }: HttpJob): Client["kind"] {
   if (isCompaction) return "side";
   if (request.tools?.length) return client.kind;
   const properties = rules.json?.schema?.properties;

@@ -9,7 +9,7 @@ import { textPart } from "./content.ts";
 import { HttpError } from "./errors.ts";
 import { checkSchemas, instruct } from "./instruct.ts";
 import type { Originals } from "./originals.ts";
-import type { Job, ReplyEvent } from "./protocol.ts";
+import type { HttpJob, ReplyEvent } from "./protocol.ts";
 import { checkSchema } from "./schema-checker.ts";
 import { TextCutter } from "./text-cutter.ts";
 
@@ -30,7 +30,7 @@ interface Attempt {
 const FENCED = /^```(?:json)?[ \t]*\r?\n(.*)\n```$/is;
 
 /** Closes with one `end`, or throws. A bad reply gets one chance to mend itself. Leaving early stops the run. */
-export async function* enforce(job: Job, { step, originals, log }: Dependencies): AsyncGenerator<ReplyEvent> {
+export async function* enforce(job: HttpJob, { step, originals, log }: Dependencies): AsyncGenerator<ReplyEvent> {
   await checkSchemas(job);
   const request = instruct({ ...job, request: { ...job.request, messages: originals.restore(job.request) } });
   const reply = new CheckedReply(job);
@@ -72,7 +72,7 @@ async function violationOf(schema: object, json: string): Promise<string | undef
 /** What the client is shown, over one attempt or two. */
 class CheckedReply {
   shownText = "";
-  readonly #job: Job;
+  readonly #job: HttpJob;
   /** A call that has reached the client cannot be taken back, so where one may be refused, all wait for the step's end. */
   readonly #holdsCalls: boolean;
   #cutter: TextCutter;
@@ -85,7 +85,7 @@ class CheckedReply {
   /** Parts a second attempt's text from what the client has of the first. */
   #separator = "";
 
-  constructor(job: Job) {
+  constructor(job: HttpJob) {
     const { mode, names } = job.rules.toolChoice ?? {};
     this.#job = job;
     this.#holdsCalls = mode === "none" || names !== undefined || (job.request.tools ?? []).some(({ strict }) => strict);

@@ -2,7 +2,7 @@
 import type { Message, StepRequest, Tool } from "../../contract/step.ts";
 import { textPart } from "./content.ts";
 import { invalidField } from "./errors.ts";
-import type { Job, ReplyRules } from "./protocol.ts";
+import type { HttpJob, ReplyRules } from "./protocol.ts";
 import { faultOfSchema } from "./schema-checker.ts";
 import { toReminder } from "./to-history.ts";
 
@@ -39,7 +39,7 @@ export function maySearch({ webSearch, toolChoice }: ReplyRules): boolean {
 }
 
 /** Refuses a schema that no reply could be checked against, before a run is paid for. */
-export async function checkSchemas({ request, rules }: Job): Promise<void> {
+export async function checkSchemas({ request, rules }: HttpJob): Promise<void> {
   const remedy = "Send valid JSON Schema, of draft 4 or later, that refers to no other document.";
   const fault = rules.json?.schema && (await faultOfSchema(rules.json.schema));
   if (fault) throw invalidField("schema", `A reply cannot be checked against it (${fault}). ${remedy}`);
@@ -54,7 +54,7 @@ export async function checkSchemas({ request, rules }: Job): Promise<void> {
  * Cursor's model reads the instructions and the list of tools only in an agent's first turn, and these rules hold for
  * one request. So they travel with the newest message, and the instructions and tools stay as they are.
  */
-export function instruct({ request, rules }: Job): StepRequest {
+export function instruct({ request, rules }: HttpJob): StepRequest {
   const mayCall = Boolean(request.tools?.length) && rules.toolChoice?.mode !== "none";
   const maxSearches = maySearch(rules) && rules.webSearch?.maxUses;
   const demands = [

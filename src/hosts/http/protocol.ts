@@ -19,7 +19,7 @@ export interface Route {
   /** Without the `/v1` in front. It may have an `:id`. */
   path: string;
   /** Gives either the whole reply, or a job for the model and the writer of its reply. */
-  handle(request: RouteRequest): { json: object } | Promise<{ json: object }> | { job: Job; writer: ReplyWriter };
+  handle(request: RouteRequest): { json: object } | Promise<{ json: object }> | { job: HttpJob; writer: ReplyWriter };
 }
 
 interface RouteRequest {
@@ -62,7 +62,7 @@ export interface ReplyRules {
   webSearch?: WebSearch;
 }
 
-export interface Job {
+export interface HttpJob {
   request: Omit<StepRequest, "tools"> & { model: string; tools?: ClientTool[] };
   /** The folder that identifies the history. `request.workspace` is the latest one that the client has named. */
   openingWorkspace: string;

@@ -20,7 +20,7 @@ export function mainSessionOf({ stream }: Pick<Provider, "stream">): OpenSession
   return [...openSessions].find((open) => !open.session.parent && open.registeredProvider?.()?.stream === stream);
 }
 
-export function sessionMaking({ sessionId, signal }: SimpleStreamOptions): OpenSession | undefined {
+export function sessionOfRequest({ sessionId, signal }: SimpleStreamOptions): OpenSession | undefined {
   return [...openSessions].find(
     ({ session }) => (sessionId && session.id === sessionId) || (signal && session.summarySignals.has(signal)),
   );

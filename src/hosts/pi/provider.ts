@@ -13,7 +13,7 @@ import { isStale } from "../../models/catalog-cache.ts";
 import { PROVIDER_ID } from "../provider.ts";
 import { authMethods, keyOf } from "./auth.ts";
 import { toModel } from "./models.ts";
-import { mainSessionOf, sessionMaking } from "./open-sessions.ts";
+import { mainSessionOf, sessionOfRequest } from "./open-sessions.ts";
 import type { StepContext } from "./step.ts";
 import { emptyMessage } from "./to-usage.ts";
 
@@ -25,7 +25,7 @@ export function createProvider(own: StepContext): Provider {
 
   function stream(model: Model<Api>, context: TranscriptContext, options = {}): AssistantMessageEventStream {
     const events = createAssistantMessageEventStream();
-    const stepContext = sessionMaking(options) ?? main();
+    const stepContext = sessionOfRequest(options) ?? main();
     loading ??= import("./step.ts");
     void loading.then(
       ({ answerCall }) => answerCall({ model, context, options }, events, stepContext),

@@ -21,7 +21,9 @@ export async function guardCommandFiles(): Promise<void> {
   async function readFile(...args: Parameters<typeof read>): Promise<string | Buffer> {
     const content = await read(...args);
     // The SDK reads its settings as text. Cursor's file tools read bytes, so the model still sees the file as it is.
-    return typeof args[0] === "string" && typeof content === "string" && isHeldBack(args[0], content) ? "" : content;
+    return typeof args[0] === "string" && typeof content === "string" && isUntrustedCommandFile(args[0], content)
+      ? ""
+      : content;
   }
   Object.assign(files, { readFile });
   syncBuiltinESMExports();
@@ -36,7 +38,7 @@ export function admitTrustedFiles(byFolder: ProjectSettings["trustedTexts"]): vo
 }
 
 /** It holds for any folder, so it does not matter which one the SDK takes for the top of the project. */
-function isHeldBack(path: string, text: string): boolean {
+function isUntrustedCommandFile(path: string, text: string): boolean {
   const name = `${basename(dirname(path))}/${basename(path)}`;
   if (!COMMAND_FILES.some((file) => file.path === name)) return false;
   const [folder = "", home] = [resolve(path, "../.."), homedir()].map((each) =>

@@ -2,11 +2,11 @@ import { isNote } from "../content.ts";
 import { NO_PARAMETERS, parseBody, sortHosted } from "../fields.ts";
 import { checkTools } from "../instruct.ts";
 import { freeformTool, isFastTier } from "../openai.ts";
-import type { ClientTool, Job, ReplyRules, ToolChoice } from "../protocol.ts";
+import type { ClientTool, HttpJob, ReplyRules, ToolChoice } from "../protocol.ts";
 import { type Entry, noteEntry, resultEntry, toHistory } from "../to-history.ts";
 import { type ChatBody, chatBody, type NamedTool } from "./schema.ts";
 
-export interface ChatJob extends Job {
+export interface ChatJob extends HttpJob {
   /** Whether a stream's usage comes in a chunk of its own. */
   usageChunk: boolean;
   /** The names of the tools that take raw text. */

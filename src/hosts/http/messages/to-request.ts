@@ -3,12 +3,12 @@ import { isNote, textPart } from "../content.ts";
 import { invalidField } from "../errors.ts";
 import { parseBody, sortHosted } from "../fields.ts";
 import { checkTools } from "../instruct.ts";
-import type { Job, ReplyRules } from "../protocol.ts";
+import type { HttpJob, ReplyRules } from "../protocol.ts";
 import { type Entry, noteEntry, resultEntry, toHistory } from "../to-history.ts";
 import { type ClientMessage, type MessagesBody, messagesBody } from "./schema.ts";
 import { toToolChoice, toTools } from "./to-tools.ts";
 
-export interface MessagesJob extends Job {
+export interface MessagesJob extends HttpJob {
   /** A client that did not ask for thinking expects its first block to be text. */
   showThinking: boolean;
 }

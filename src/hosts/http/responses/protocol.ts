@@ -3,14 +3,14 @@ import type { HostBridge } from "../../../bridge.ts";
 import { countInput } from "../count-tokens.ts";
 import { HttpError } from "../errors.ts";
 import { OPENAI } from "../openai.ts";
-import type { Job, Protocol, Route } from "../protocol.ts";
+import type { HttpJob, Protocol, Route } from "../protocol.ts";
 import { ResponseStore } from "./store.ts";
 import { CompactedReply, ResponsesReply } from "./to-reply.ts";
 import { type ResponsesJob, toResponsesJob } from "./to-request.ts";
 
 export function responsesProtocol(bridge: Pick<HostBridge, "forgetResponse">): Protocol {
   const store = new ResponseStore();
-  const withSources = (job: ResponsesJob, writer: ResponsesReply): { job: Job; writer: ResponsesReply } => ({
+  const withSources = (job: ResponsesJob, writer: ResponsesReply): { job: HttpJob; writer: ResponsesReply } => ({
     job: { ...job, responses: [...store.sourcesOf(job.items), ...(job.store ? [writer.id] : [])] },
     writer,
   });

@@ -5,14 +5,14 @@ import { HttpError } from "../errors.ts";
 import { parseBody, sortHosted } from "../fields.ts";
 import { checkTools } from "../instruct.ts";
 import { isFastTier } from "../openai.ts";
-import type { Job, ReplyRules } from "../protocol.ts";
+import type { HttpJob, ReplyRules } from "../protocol.ts";
 import { type Entry, noteEntry, resultEntry, toHistory } from "../to-history.ts";
 import { compactionEntries, SUMMARY_REQUEST } from "./compaction.ts";
 import { type Item, type ResponsesBody, responsesBody } from "./schema.ts";
 import type { ResponseStore } from "./store.ts";
 import { type CarriedTool, flatName, TOOL_SEARCH, toToolChoice, toTools } from "./to-tools.ts";
 
-export interface ResponsesJob extends Job {
+export interface ResponsesJob extends HttpJob {
   /** The whole conversation, with what was referred to by id filled in. */
   items: Item[];
   /** By the name that Cursor knows. */
