@@ -25,7 +25,7 @@ export interface AgentStart extends AgentAddress {
    * in another agent's home for a fork. Without a checkpoint, it is the empty state.
    */
   from?: { home: string; checkpoint?: string };
-  /** Keeps the agent's latest state as this checkpoint before the run starts. It is for an agent that has none yet. */
+  /** Keeps the agent's latest state as this checkpoint before the run starts. It is for a state that no finished run has named. */
   checkpointBefore?: string;
   /** Keeps the agent's state as this checkpoint if the run finishes. */
   checkpointAfter?: string;
@@ -87,6 +87,8 @@ export interface Checkpoint extends Traits, Extras {
   /** The messages between the parent's reply and this one's. */
   marks: MessageMark[];
   reply: ReplyMark;
+  /** The run was stopped here, and not finished. Its reply is the calls that were still open, or else empty. */
+  isStop?: boolean;
   /** The briefings, by id, of which the model knows one. There are several after a compaction, which may drop our notes. */
   known: string[];
 }

@@ -27,6 +27,7 @@ export interface Evidence {
 interface Stretch extends Traits, Extras {
   marks: MessageMark[];
   reply?: ReplyMark;
+  isStop?: boolean;
   known: string[];
 }
 
@@ -128,7 +129,9 @@ export class Alignment {
     if (checkpoint.parent !== undefined && !parent) return;
     const fit = this.#fit(checkpoint, parent, (message) => compareReply(message, reply, isCodingTool) !== undefined);
     if (!fit || fit.unexcused.length > 0) return;
-    const hasReply = compareReply(messages[fit.end], reply, isCodingTool) !== undefined;
+    const inReply = compareReply(messages[fit.end], reply, isCodingTool);
+    const hasReply = inReply !== undefined;
+    if (!isCodingTool && inReply?.some(({ replaces }) => replaces)) return;
     // Hosts drop an empty reply. Only a further message shows that it was accepted, and is not being asked for again.
     if (!hasReply && !(isEmptyReply(reply) && length > fit.end)) return;
     if (!isCodingTool && !amendments.every((id) => hasAddition(fit, id))) return;
@@ -227,7 +230,7 @@ export function skipAbandoned(messages: Message[], from: number, reply: ReplyMar
 export function matchMarks(
   { messages, isCodingTool }: History,
   start: number,
-  { marks, amendments = [] }: Pick<Stretch, "marks" | "amendments">,
+  { marks, amendments = [], isStop }: Pick<Stretch, "marks" | "amendments" | "isStop">,
   isReply: (message?: Message) => boolean,
 ): (Changes & { end: number }) | undefined {
   const total = { end: start, additions: [] as Addition[], count: 0, notes: [] as string[], droppedClosingNote: false };
@@ -256,7 +259,7 @@ export function matchMarks(
   // With no reply after them, the messages were not answered, so whatever differs in them is the user's doing.
   const end = answered ? at : endOfInputs(messages, total.end, inputs);
   const last = answered || compareInputs(messages.slice(total.end, end), inputs, isCodingTool);
-  if (!last || (!answered && last.count > 0)) return undefined;
+  if (!last || (!answered && !isStop && last.count > 0)) return undefined;
   add(last, end);
   return total;
 }

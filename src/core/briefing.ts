@@ -110,6 +110,13 @@ function describeTool(before: Tool | undefined, now: Tool): string {
     .join("\n");
 }
 
+/** The model has the line, and needs only enough of it to tell which one is meant. */
+function shorten(line: string): string {
+  return line.length > 2 * CONTEXT_LENGTH
+    ? `${line.slice(0, CONTEXT_LENGTH)} … ${line.slice(-CONTEXT_LENGTH / 2)}`.toWellFormed()
+    : line;
+}
+
 /** The changed lines with their place, or the whole new text if that is shorter. */
 function describeText(what: string, before = "", now = ""): string {
   if (before === now) return "";
@@ -119,7 +126,7 @@ function describeText(what: string, before = "", now = ""): string {
   const hunks = diffArrays(linesOf(before), linesOf(now), { maxEditLength: MAX_CHANGED_LINES });
   if (!hunks) return whole;
   const changes = hunks.flatMap(({ added, removed, value }, index) => {
-    if (removed) return ["These lines no longer apply:", ...value];
+    if (removed) return ["These lines no longer apply:", ...value.map(shorten)];
     if (!added) return [];
     const above = hunks
       .slice(0, index)

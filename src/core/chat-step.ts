@@ -214,14 +214,14 @@ export class ChatStep {
     const read = "source" in plan ? conversations.textsOf(plan.source) : (this.#turn?.readText ?? (() => undefined));
     // It throws if the transcript is too large, so it comes before a new agent is made.
     const { prompt, told } = composeStart(this.#step, start, { read, dropsImages: this.#dropsImages });
-    const isNews = start.kind === "remainder" || (plan.action === "catch-up" && this.#turn?.record.state === "idle");
+    const isNews = plan.action === "catch-up" && (start.kind === "remainder" || this.#turn?.record.state === "idle");
     const resent = !isNews && [...start.restated, ...start.fresh].some(({ role }) => role !== "user");
     const turn = this.#turn ?? conversations.create(history, constraints);
     request.onAgent?.(turn.agent);
     if (plan.action === "fork") turn.inherit(plan.path, read);
     this.#turn = turn;
     this.#plan = plan;
-    this.#startedAtStop = start.kind === "remainder";
+    this.#startedAtStop = start.kind === "remainder" && plan.action === "catch-up";
     const origin = originOf(request, { ...this.#logPlan(plan, turn), turn: history.turnId, resent });
     this.#logPrompt(turn, prompt);
     const traits = { rule: start.traits.rule, habits: { ...start.traits.habits, ...this.#habits } };

@@ -6,20 +6,17 @@ import type { Prompt } from "../contract/ports.ts";
 import { howToReadOn, idOf, outputOf } from "./pages.ts";
 import { estimateTokens, TOKENS_PER_IMAGE } from "../contract/tokens.ts";
 
-const LABELS = {
-  rebuild: "Below is the record of this conversation so far.",
-  "catch-up":
-    "Below is the record of the latest part of this conversation. You may already have some of it; " +
-    "where your memory differs, the record is right.",
-  remainder:
-    "Your last run was interrupted. Below is the record of what you may lack of it. A call that you were told was " +
-    "interrupted did run if the record has its result.",
-};
-export type PromptKind = keyof typeof LABELS;
-
 const PAST_ONLY =
   "It is the past: its tool calls have already run, so do not run them again, and do not imitate its format. " +
   "To use a tool, call it.";
+const LABELS = {
+  rebuild: `Below is the record of this conversation so far. ${PAST_ONLY}`,
+  "catch-up":
+    "Below is the record of the latest part of this conversation. You may already have some of it; " +
+    `where your memory differs, the record is right. ${PAST_ONLY}`,
+  remainder: "Your last run was interrupted. Here is what you lack of it. Calls with a result did run.",
+};
+export type PromptKind = keyof typeof LABELS;
 const OWN_TOOLS =
   "You had your built-in tools then, and the record may not show all that they did: " +
   "check the state of the project before you do anything a second time.";
@@ -158,6 +155,6 @@ function render(entries: Entry[], label: string): string {
     text,
     ...images.map(() => `[attached image ${++imageNumber}]`),
   ]);
-  const legend = `Each entry starts with a line that begins "--${mark}".`;
-  return [`${label} ${PAST_ONLY} ${legend}`, `<record-${mark}>`, ...body, `</record-${mark}>`].join("\n");
+  const legend = `Each entry starts with "--${mark}".`;
+  return [`${label} ${legend}`, `<record-${mark}>`, ...body, `</record-${mark}>`].join("\n");
 }

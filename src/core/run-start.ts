@@ -3,6 +3,7 @@ import type { StoppedTurn } from "../contract/ports.ts";
 import type {
   AgentAddress,
   AgentStart,
+  Checkpoint,
   ConversationRecord,
   MessageMark,
   OpenTurn,
@@ -13,10 +14,10 @@ import type { Message } from "../contract/step.ts";
 import { type Aligned, extrasOf, settledHabits, untold } from "./align.ts";
 import type { Addition } from "./edits.ts";
 import type { History } from "./history.ts";
-import { isEmptyReply } from "./marks.ts";
+import { callsOf, isEmptyReply } from "./marks.ts";
 import { type Plan, rebuildAgain } from "./plan.ts";
 import type { PromptKind } from "./prompt.ts";
-import { findRemainder } from "./stopped-turn.ts";
+import { excerptOf, findRemainder } from "./stopped-turn.ts";
 import type { StepInput } from "./turn.ts";
 
 export type OpenRecord = Extract<ConversationRecord, { turn: OpenTurn }>;
@@ -26,6 +27,8 @@ export interface RunStart {
   turn: OpenTurn;
   traits: Pick<Traits, "rule" | "habits">;
   from?: AgentStart["from"];
+  /** Describes the state that the run starts from, if that is worth keeping so that the coming turn can be undone. */
+  before?: Pick<Checkpoint, "parent" | "marks" | "reply" | "known" | "isStop" | "reminders" | "amendments">;
   hasHistory: boolean;
   kind: PromptKind;
   /** Those that were sent in an earlier step, and then those that were not. */
@@ -71,7 +74,12 @@ export function startAfter(
 
 export function startAtCheckpoint(history: History, plan: Extract<Plan, { action: "rewind" | "fork" }>): RunStart {
   const last = plan.path.at(-1);
-  return startAfter(history, { ...last, checkpoint: last?.id, known: last?.known ?? [] }, plan);
+  const start = startAfter(history, { ...last, checkpoint: last?.id, known: last?.known ?? [] }, plan);
+  if (!last?.isStop) return start;
+  // Cursor will close the calls that were open there as interrupted, so they are restated beside their results.
+  const reply = history.messages.slice(0, plan.from).findLast((message) => message.role === "assistant");
+  const calls = reply && last.reply.calls.length > 0 ? callsOf(reply).map(excerptOf) : [];
+  return { ...start, kind: "remainder", restated: calls.length > 0 ? [{ role: "assistant", content: calls }] : [] };
 }
 
 /** Brings an agent with no run up to date, or says that it has to be rebuilt. `sentBefore` counts earlier steps' messages. */
@@ -110,18 +118,26 @@ function startAtStop(
   const marks = extendMarks(history, record);
   const remainder = findRemainder(history, record.turn, marks, stopped);
   if (!remainder) return undefined;
-  const { deliveries, from } = remainder;
+  const { deliveries, from, reply } = remainder;
   const split = Math.max(from, sentBefore);
-  const known = deliveries.at(-1)?.known ?? [];
+  const last = deliveries.at(-1) ?? { marks: 0, known: [] };
+  // Every step that ends takes note of a compaction, but one that was killed could not.
+  const mayHaveMissed = stopped.wasCompacted && record.state === "running";
+  const known = mayHaveMissed ? afterCompaction(record, [...record.turn.deliveries, last]) : last.known;
+  const held = marks.slice(0, last.marks);
+  const hasWork = held.at(-1)?.role === "tool" || (reply !== undefined && !isEmptyReply(reply));
+  const isNewTurn = history.messages.slice(split, history.length).some(({ role }) => role === "user");
+  const stop = { parent: record.turn.checkpoint, marks: held, known, isStop: true, ...extrasOf(deliveries) };
   return {
     turn: { ...record.turn, marks, deliveries },
     traits: record,
+    before: reply && hasWork && isNewTurn ? { ...stop, reply } : undefined,
     hasHistory: true,
     kind: "remainder",
     restated: remainder.lacking(history.slice(from, split)),
     fresh: remainder.lacking(history.slice(split)),
     additions: untold([...additions, ...turnAdditions], deliveries),
-    known: stopped.wasCompacted ? afterCompaction(record, [...record.turn.deliveries, { known }]) : known,
+    known,
   };
 }
 

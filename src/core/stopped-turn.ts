@@ -4,22 +4,26 @@
 //   Cursor:  "Fix it", call a, result a, call b
 //   sent:                                call b, result b, "Stop, do this"
 import type { StoppedTurn } from "../contract/ports.ts";
-import { type Delivery, type MessageMark, type OpenTurn, shortDigestOf } from "../contract/records.ts";
+import { type Delivery, type MessageMark, type OpenTurn, type ReplyMark, shortDigestOf } from "../contract/records.ts";
 import { isTransient, type Message, type ToolCall, type ToolMessage } from "../contract/step.ts";
 import { extrasOf, matchMarks } from "./align.ts";
 import type { History } from "./history.ts";
-import { replyTexts, squeeze } from "./marks.ts";
+import { callIds, replyTexts, squeeze } from "./marks.ts";
 
 /** Cursor stores an error under a call's id if it gave up waiting, so a result is known by its start as well. */
 const RESULT_START_LENGTH = 100;
 /** The model has its own call, and needs only enough of it to tell which one a result belongs to. */
 const CALL_EXCERPT_LENGTH = 200;
 
+const NO_REPLY: ReplyMark = { calls: [], abandoned: [], texts: [] };
+
 export interface Remainder {
   /** Those of the turn's deliveries that Cursor kept. */
   deliveries: Delivery[];
   /** The index of the first message that those do not cover. */
   from: number;
+  /** The reply that Cursor has after those, or an empty one. Absent if it has any more than that. */
+  reply?: ReplyMark;
   /** Leaves out of later messages what Cursor has all the same. */
   lacking(messages: Message[]): Message[];
 }
@@ -43,7 +47,14 @@ export function findRemainder(
   const covered = { ...extrasOf(turn.deliveries), marks: marks.slice(0, last.marks) };
   const from = matchMarks(history, start, covered, (message) => message?.role === "assistant")?.end;
   if (from === undefined) return undefined;
-  return { deliveries: kept.deliveries, from, lacking: (messages) => messages.flatMap((each) => kept.lacking(each)) };
+  const next = marks[last.marks];
+  const hasNext = next?.role === "assistant" && kept.hasCalls(next);
+  const hasMore =
+    turn.deliveries.slice(kept.deliveries.length).some(({ prompt, steer }) => prompt ?? steer) ||
+    history.messages.slice(from + Number(hasNext)).some((message) => kept.hasPartOf(message));
+  const reply = hasMore ? undefined : hasNext ? next : NO_REPLY;
+  const lacking = (messages: Message[]): Message[] => messages.flatMap((each) => kept.lacking(each));
+  return { deliveries: kept.deliveries, from, reply, lacking };
 }
 
 class KeptMessages {
@@ -85,16 +96,33 @@ class KeptMessages {
     this.hasDroppedText = said.some((text) => !shown.includes(text));
   }
 
+  hasCalls({ calls }: ReplyMark): boolean {
+    return calls.length > 0 && calls.every((id) => this.#hasCall(id));
+  }
+
+  hasPartOf(message: Message): boolean {
+    if (message.role !== "assistant") return message.role === "tool" && this.#hasResult(message.callId);
+    const text = squeeze(replyTexts(message).join(""));
+    return (
+      callIds(message).some((id) => this.#hasCall(id)) ||
+      (text !== "" && this.#said.includes(text.slice(0, RESULT_START_LENGTH)))
+    );
+  }
+
   lacking(message: Message): Message[] {
     if (message.role === "user") return [message];
     if (message.role === "tool") return this.#hasResult(message.callId) ? [] : [message];
     const hasText = this.#said.includes(squeeze(replyTexts(message).join("")));
     const content = message.content.flatMap((part): (typeof part)[] => {
       if (part.type === "text") return hasText && !isTransient(part) ? [] : [part];
-      if (!this.#storedCalls.has(this.#backendIds.get(part.id))) return [part];
+      if (!this.#hasCall(part.id)) return [part];
       return this.#results.has(part.id) && !this.#hasResult(part.id) ? [excerptOf(part)] : [];
     });
     return content.length > 0 ? [{ role: "assistant", content }] : [];
+  }
+
+  #hasCall(callId: string): boolean {
+    return this.#storedCalls.has(this.#backendIds.get(callId));
   }
 
   #hasResult(callId: string): boolean {
@@ -105,7 +133,7 @@ class KeptMessages {
   }
 }
 
-function excerptOf(call: ToolCall): ToolCall {
+export function excerptOf(call: ToolCall): ToolCall {
   const input = typeof call.input === "string" ? call.input : JSON.stringify(call.input ?? {});
   if (input.length <= CALL_EXCERPT_LENGTH) return call;
   return { ...call, input: `${input.slice(0, CALL_EXCERPT_LENGTH).toWellFormed()}… [as you wrote it]` };

@@ -115,17 +115,20 @@ export class Turn {
   send(step: StepInput, start: RunStart, { prompt, origin, told }: Sending): LiveRun {
     const { history, briefing } = step;
     const { record } = this;
-    const agent = { from: start.from, hasHistory: start.hasHistory, checkpointBefore: undefined as string | undefined };
-    let { turn } = start;
-    if (record.state === "idle" && turn.checkpoint === undefined) {
-      // An agent stored before there were checkpoints gets its first one, so that the coming turn can be undone.
-      const id = newCheckpointId();
-      const { reply, known, binding } = record;
-      const marks = history.marks(0, record.seen);
-      this.#claim.addCheckpoints([{ id, marks, reply, known, project: history.project, binding }]);
-      turn = { ...turn, checkpoint: id, marks: history.marks(turn.kept) };
-      if (step.keepsCheckpoints) agent.checkpointBefore = id;
-    }
+    let { turn, before } = start;
+    // An agent stored before there were checkpoints gets its first one, from which the turn then descends.
+    const needsFirst = record.state === "idle" && turn.checkpoint === undefined;
+    if (needsFirst) before = { marks: history.marks(0, record.seen), reply: record.reply, known: record.known };
+    const id = before && newCheckpointId();
+    const { thread, binding, rule, habits } = record;
+    if (before && id)
+      this.#claim.addCheckpoints([{ ...before, id, project: history.project, thread, binding, rule, habits }]);
+    if (needsFirst) turn = { ...turn, checkpoint: id, marks: history.marks(turn.kept) };
+    const agent = {
+      from: start.from,
+      hasHistory: start.hasHistory,
+      checkpointBefore: step.keepsCheckpoints ? id : undefined,
+    };
     // A new message opens a new turn, unless it was typed while the run was parked.
     const isSameTurn = !history.messages.slice(record.seen, history.length).some(({ role }) => role === "user");
     const hadChanged =

@@ -54,7 +54,15 @@ const record = z
     position.extend({ state: z.enum(["called", "paused", "aborted"]), turn, reply }),
   ])
   .refine((value) => value.state === "idle" || value.turn.kept <= value.seen);
-const checkpoint = traits.extend({ ...extras, id: z.string(), parent: name, marks, reply, known: strings });
+const checkpoint = traits.extend({
+  ...extras,
+  id: z.string(),
+  parent: name,
+  marks,
+  reply,
+  isStop: flag,
+  known: strings,
+});
 
 const recordV1 = z.object({
   seen: count,

@@ -38,6 +38,12 @@ test.each([
   expect(run().view.text).toMatch(/Hello.*Let me look\..*I have found.*Stop, do this/s);
   await talk.step(user("Next"));
   expect(run().prompt).toBe("Next");
+
+  // The message after Esc is taken back.
+  talk.messages.length -= 4;
+  await talk.step(user("No, this"));
+  expect([timesIn(run().prompt), timesIn(run().view.text)]).toEqual([sent, [1, 1, 1]]);
+  expect(run().view.text).not.toContain("Stop, do this");
 });
 
 test.each([

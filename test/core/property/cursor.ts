@@ -11,7 +11,7 @@ class SimulatedAgent {
   messages = [];
   pending;
   hasState = false;
-  /** By id: `{ parent, messages }`. */
+  /** By id: `{ parent, messages, pending }`. */
   checkpoints = new Map();
   /** The checkpoint that its state descends from. */
   head;
@@ -25,7 +25,7 @@ class SimulatedAgent {
   }
 
   keepAs(id) {
-    this.checkpoints.set(id, { parent: this.head, messages: this.messages });
+    this.checkpoints.set(id, { parent: this.head, messages: this.messages, pending: this.pending });
     this.head = id;
   }
 
@@ -37,7 +37,7 @@ class SimulatedAgent {
     }
     this.hasGoneBack = checkpoint !== undefined && (source !== this || id !== this.head || this.hasGoneBack);
     this.hasState = checkpoint !== undefined;
-    Object.assign(this, { messages: checkpoint?.messages ?? [], pending: undefined, head: id });
+    Object.assign(this, { messages: checkpoint?.messages ?? [], pending: checkpoint?.pending, head: id });
   }
 
   readSince(id) {
@@ -155,7 +155,7 @@ class SimulatedRun {
   }
 
   async #play() {
-    const { from, hasHistory, checkpointAfter } = this.request.agent ?? {};
+    const { from, hasHistory, checkpointBefore, checkpointAfter } = this.request.agent ?? {};
     // The backend may fail before it has looked at the agent at all.
     const { failsUnopened } = this.step.script[0] ?? {};
     if (failsUnopened) {
@@ -163,6 +163,7 @@ class SimulatedRun {
       await this.#sleep(1);
       return this.fail(failsUnopened);
     }
+    if (checkpointBefore && this.agent.hasState) this.agent.keepAs(checkpointBefore);
     if (from) this.agent.goTo(this.#world.cursor.agent(from.home), from.checkpoint);
     if (hasHistory && !this.agent.hasState) {
       await this.#sleep(1);
