@@ -138,11 +138,7 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
     }
     try {
       const client = extra?.client ?? options.client;
-      const isCodingTool = ["opencode", "kilo", "pi", "claude", "codex", "copilot", "qwen"].includes(client ?? "");
-      yield* core.step(
-        withLabelling({ ...resolved, isCodingTool, ...extra, client }),
-        signal ?? new AbortController().signal,
-      );
+      yield* core.step(withLabelling({ ...resolved, ...extra, client }), signal ?? new AbortController().signal);
     } finally {
       // After the step, so that the conversation in hand is never the oldest.
       pruning ??= pruneIfDue(paths, closing.signal).finally(() => (pruning = undefined));

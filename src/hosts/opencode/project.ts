@@ -76,7 +76,7 @@ export class Project extends LazyBridge {
     const { tools, exposeBuiltinTools } = this.settings;
     const { sessionId } = request;
     const parentSession = sessionId && (await this.rootOf(sessionId));
-    const options = { parentSession, ...((kind === "title" || kind === "side") && { kind }) };
+    const options = { isCodingTool: true, parentSession, ...((kind === "title" || kind === "side") && { kind }) };
     if (tools === "host" || kind !== "chat" || !sessionId) return yield* this.step(request, signal, options);
     const notice = firstUseNotice(this.host.name, this.paths);
     // It goes in a card, since a toast is seen only in the terminal UI and is soon gone.

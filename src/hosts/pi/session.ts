@@ -103,7 +103,7 @@ export class Session extends PiBridge {
     const sessionLabel = request.purpose === "chat" ? undefined : this.id;
     const labels = isOwn ? { sessionFile: this.#file } : {};
     if (this.tools === "host" || !isOwn) {
-      const options = { sessionLabel, labels, parentSession: this.parent?.id };
+      const options = { isCodingTool: true, sessionLabel, labels, parentSession: this.parent?.id };
       return bridge.step({ workspace: this.workspace, ...request }, signal, options);
     }
     const notice = firstUseNotice("pi", this.paths);
@@ -112,7 +112,7 @@ export class Session extends PiBridge {
     return offeringTools(
       { ...request, cursorTools: this.mode },
       { prefix: "pi__", hidden: isExposed ? [] : OVERLAPPING, preferred: ["mcp", "subagent"] },
-      (offered) => bridge.step(offered, signal, { pauseAtCards: true, labels }),
+      (offered) => bridge.step(offered, signal, { isCodingTool: true, pauseAtCards: true, labels }),
     );
   }
 
