@@ -3,6 +3,10 @@
 // What was added must reach the model, and does so as a note if that tells the truth. What was removed must be gone for
 // the model too, unless it was only passing. Any other difference is an edit, and the functions here then return
 // undefined: the agent has to go back to before that message.
+//
+//   The agent replied "It is 1." The history now has in its place:
+//   "It is 1. Checked."  an addition, so the model is told of "Checked."
+//   "It is 2."           an edit
 import { type MessageMark, type ReplyMark, shortDigestOf } from "../contract/records.ts";
 import { type AssistantMessage, type ContentPart, isTransient, type Message, textOf } from "../contract/step.ts";
 import {

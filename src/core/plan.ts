@@ -3,6 +3,11 @@
 // align.ts has found that the history begins with what the agent was sent. Two questions follow. Is the agent's reply
 // next? And what comes after the reply? If the reply is gone, the user took it back, which this agent cannot forget.
 // The plan is then `rebuild`, and stands only if no checkpoint can do better.
+//
+//   The agent was sent "A" and replied "a". The history is now:
+//   "A", "a", "B"            follow-up, with "B"
+//   "A", "a", "B", "b", "C"  catch-up, with "B" and "b" as a transcript
+//   "A"                      rebuild, since "a" was taken back
 import type { Constraints } from "../contract/ports.ts";
 import type { AgentAddress, Checkpoint, ConversationRecord, ReplyMark } from "../contract/records.ts";
 import type { ContentPart, Message, ToolMessage, UserMessage } from "../contract/step.ts";

@@ -90,7 +90,8 @@ async function takeNotes(call: SideCall, part: string, place: string, bill: Repl
     { text, images: [] },
     reply,
   );
-  while (!(await events.next()).done);
+  // The text is collected in `reply`, so the events only have to be read to their end.
+  for await (const _ of events) continue;
   const { spend } = reply.end("stop");
   if (spend) bill.addUsage(spend);
   if (!call.signal.aborted) requireText(reply);

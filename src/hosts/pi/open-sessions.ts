@@ -1,9 +1,9 @@
 // Another extension can run a subagent in pi's own process. pi then runs our entry again, and the provider that it
 // registers takes the place of the parent's. So a provider looks here for the session that a call belongs to.
 import type { Provider, SimpleStreamOptions } from "@earendil-works/pi-ai";
-import type { StepContext } from "./step.ts";
+import type { PiStepContext } from "./step.ts";
 
-export interface OpenSession extends StepContext {
+export interface OpenSession extends PiStepContext {
   /** The provider that pi now calls for this session. Sessions that share their list of models have the same one. */
   registeredProvider?: () => Provider | undefined;
 }

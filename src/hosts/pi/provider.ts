@@ -14,12 +14,12 @@ import { PROVIDER_ID } from "../provider.ts";
 import { authMethods, keyOf } from "./auth.ts";
 import { toModel } from "./models.ts";
 import { mainSessionOf, sessionOfRequest } from "./open-sessions.ts";
-import type { StepContext } from "./step.ts";
+import type { PiStepContext } from "./step.ts";
 import { emptyMessage } from "./to-usage.ts";
 
-export function createProvider(own: StepContext): Provider {
+export function createProvider(own: PiStepContext): Provider {
   // A subagent's provider stays registered after the subagent has ended, and then serves the user's own session.
-  const main = (): StepContext => mainSessionOf({ stream }) ?? own;
+  const main = (): PiStepContext => mainSessionOf({ stream }) ?? own;
   // pi's loader has no cache, and would evaluate the module again for every call.
   let loading: Promise<typeof import("./step.ts")> | undefined;
 

@@ -17,7 +17,7 @@ import { toRequest } from "./to-request.ts";
 import { MessageWriter } from "./to-stream-parts.ts";
 import { earlierCalls, toUsage } from "./to-usage.ts";
 
-export interface StepContext {
+export interface PiStepContext {
   session: Session;
   cards: Cards;
   pi: Partial<Pick<ExtensionAPI, "appendUsage">>;
@@ -33,7 +33,7 @@ interface Call {
 export async function answerCall(
   call: Call,
   events: AssistantMessageEventStream,
-  stepContext: StepContext,
+  stepContext: PiStepContext,
 ): Promise<void> {
   const { signal } = call.options;
   const writer = new MessageWriter(call.model, (event) => events.push(event));
@@ -51,7 +51,7 @@ export async function answerCall(
   }
 }
 
-async function runStep(call: Call, writer: MessageWriter, { session, cards, pi }: StepContext): Promise<void> {
+async function runStep(call: Call, writer: MessageWriter, { session, cards, pi }: PiStepContext): Promise<void> {
   const { model, context, options } = call;
   const id = session.idToSend(model.id);
   if (id !== model.id) writer.message.responseModel = id;

@@ -4,7 +4,7 @@ import { checkTools } from "../instruct.ts";
 import { freeformTool, isFastTier } from "../openai.ts";
 import type { ClientTool, HttpJob, ReplyRules, ToolChoice } from "../protocol.ts";
 import { type Entry, noteEntry, resultEntry, toHistory } from "../to-history.ts";
-import { type ChatBody, chatBody, type NamedTool } from "./schema.ts";
+import { type ChatBody, chatBody, type ChatNamedTool } from "./schema.ts";
 
 export interface ChatJob extends HttpJob {
   /** Whether a stream's usage comes in a chunk of its own. */
@@ -49,7 +49,7 @@ function toTool(tool: NonNullable<ChatBody["tools"]>[number]): ClientTool | [] {
 }
 
 function toToolChoice(choice: ChatBody["tool_choice"]): ToolChoice {
-  const nameOf = (tool: NamedTool): string => (tool.type === "custom" ? tool.custom : tool.function).name;
+  const nameOf = (tool: ChatNamedTool): string => (tool.type === "custom" ? tool.custom : tool.function).name;
   if (choice?.type === "function" || choice?.type === "custom") return { mode: "required", names: [nameOf(choice)] };
   if (choice?.type !== "allowed_tools") return { mode: choice?.type ?? "auto" };
   return { mode: choice.allowed_tools.mode, names: choice.allowed_tools.tools.map(nameOf) };

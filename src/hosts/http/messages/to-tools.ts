@@ -1,7 +1,7 @@
 import type { Tool } from "../../../contract/step.ts";
 import type { HostedTool } from "../fields.ts";
 import type { ClientTool, ToolChoice } from "../protocol.ts";
-import type { ClientMessage, DeclaredTool, MessagesBody } from "./schema.ts";
+import type { ClientMessage, MessagesTool, MessagesBody } from "./schema.ts";
 
 const MODES = { auto: "auto", any: "required", none: "none" } as const;
 
@@ -20,15 +20,15 @@ export function toTools(body: MessagesBody, messages: ClientMessage[]): { tools:
   return { tools, hosted };
 }
 
-function keyOf(tool: DeclaredTool): string {
+function keyOf(tool: MessagesTool): string {
   return tool.type === "hosted" ? tool.kind : tool.name;
 }
 
 function readChanges(messages: ClientMessage[]): {
-  added: Map<string, DeclaredTool>;
+  added: Map<string, MessagesTool>;
   isLoaded: Map<string, boolean>;
 } {
-  const added = new Map<string, DeclaredTool>();
+  const added = new Map<string, MessagesTool>();
   const isLoaded = new Map<string, boolean>();
   for (const { content } of messages) {
     for (const block of content) {

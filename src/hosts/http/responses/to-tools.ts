@@ -2,7 +2,7 @@
 import { NO_PARAMETERS } from "../fields.ts";
 import { freeformTool } from "../openai.ts";
 import type { ClientTool, ToolChoice } from "../protocol.ts";
-import type { DeclaredTool, MemberTool, NamedTool, ResponsesBody } from "./schema.ts";
+import type { ResponsesTool, MemberTool, ResponsesNamedTool, ResponsesBody } from "./schema.ts";
 
 /** A tool as Cursor gets it, and how the client knows it. */
 export interface CarriedTool {
@@ -17,7 +17,7 @@ export function flatName({ name, namespace }: { name: string; namespace?: string
   return !namespace || namespace === DEFAULT_NAMESPACE ? name : `${namespace.replace(/__$/, "")}__${name}`;
 }
 
-export function toTools(declared: DeclaredTool[]): CarriedTool[] {
+export function toTools(declared: ResponsesTool[]): CarriedTool[] {
   // A namespace's description goes with its first tool alone. That stays the same tool when a search loads more of them.
   const firstMembers = new Map<string, string>();
   return declared.flatMap((tool): CarriedTool[] => {
@@ -44,7 +44,7 @@ function carry(tool: MemberTool, namespace?: string, aboutNamespace?: string | n
 }
 
 export function toToolChoice({ tool_choice: choice }: ResponsesBody): ToolChoice {
-  const among = (mode: ToolChoice["mode"], tools: NamedTool[]): ToolChoice => ({
+  const among = (mode: ToolChoice["mode"], tools: ResponsesNamedTool[]): ToolChoice => ({
     mode,
     names: tools.flatMap((tool) => ("name" in tool ? flatName(tool) : [])),
     webSearch: tools.some((tool) => !("name" in tool)),
