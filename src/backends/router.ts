@@ -61,6 +61,10 @@ export class BackendRouter implements Backend {
     return this.of(apiKey).readStoppedTurn?.(agent, checkpoint, apiKey);
   }
 
+  async keepCheckpoint(agent: AgentAddress, checkpoint: string, apiKey?: string): Promise<boolean> {
+    return (await this.of(apiKey).keepCheckpoint?.(agent, checkpoint, apiKey)) ?? false;
+  }
+
   start(request: RunRequest, listener: (event: RunEvent) => void): Run {
     return this.of(request.apiKey).start(request, listener);
   }

@@ -170,6 +170,8 @@ export interface Backend {
     checkpoint: string | undefined,
     apiKey?: string,
   ): Promise<StoppedTurn | undefined>;
+  /** Keeps the latest state of an agent with no run as a checkpoint. It resolves with whether that worked. */
+  keepCheckpoint?(agent: AgentAddress, checkpoint: string, apiKey?: string): Promise<boolean>;
   /**
    * To be called before anything that leads to another model call. It throws a `BridgeError` if that call must not be
    * made, and otherwise returns any warnings that the user is owed.

@@ -74,10 +74,16 @@ export class ChatStep {
     const { history, request, constraints } = this.#step;
     // This comes before the turn is touched, so that a refusal leaves a parked run parked.
     yield* admit(this.#context, request);
-    await conversations.settled(history.ownKeys);
+    await conversations.settled([...history.ownKeys, ...history.parentKeys]);
+    let search = conversations.search(this.#step);
+    const { action = "rebuild" } = search.candidates[0]?.plan ?? {};
+    if (search.stopped && constraints.canRewind && (action === "fork" || action === "rebuild")) {
+      await conversations.keepStop(this.#step, search.stopped);
+      search = conversations.search(this.#step);
+    }
     // Nothing is awaited from here until the listener is set, so no claim can slip past an abort.
     if (this.#hostSignal.aborted) return this.#reply.end("aborted");
-    const { plan, turn, habits } = conversations.find(this.#step);
+    const { plan, turn } = conversations.claimBest(this.#step, search);
     if (turn && plan.action === "repeat") {
       this.#logPlan(plan, turn);
       conversations.park(turn);
@@ -85,7 +91,7 @@ export class ChatStep {
       return { type: "end", reason: "tool-calls" };
     }
     this.#turn = turn;
-    this.#habits = habits;
+    this.#habits = search.habits;
     if (turn && plan.action !== "rewind") this.#sentBefore = turn.record.seen;
     // A host that aborts may never read on, so `finally` may never run. The listener does all of the cleaning up.
     const interrupt = (): void => {

@@ -1,11 +1,12 @@
 import type { Constraints, Log } from "../contract/ports.ts";
-import type { AgentAddress, Claim, ConversationRecord, RecordStore, Traits } from "../contract/records.ts";
+import type { AgentAddress, Claim, ConversationRecord, RecordStore } from "../contract/records.ts";
 import { type Aligned, Alignment } from "./align.ts";
 import type { ReadText } from "./briefing.ts";
 import { type History, sideKey } from "./history.ts";
 import { NO_AGENT, type Plan } from "./plan.ts";
+import { startAtStop } from "./run-start.ts";
 import { type Candidate, Search } from "./search.ts";
-import { type StepInput, Turn } from "./turn.ts";
+import { newCheckpointId, type StepInput, Turn } from "./turn.ts";
 
 const PARKED_FOR_MS = 60 * 60 * 1000;
 const MAX_PARKED = 256;
@@ -35,10 +36,25 @@ export class Conversations {
     await Promise.all(this.#under(keys, "closing").map((turn) => turn.close()));
   }
 
+  search(step: StepInput): Search {
+    return new Search(this.#store, step, [...this.#turns]);
+  }
+
+  /** Keeps the state in which another agent's run was stopped as a checkpoint, so that this step can fork from there. */
+  async keepStop(step: StepInput, { agent, aligned }: NonNullable<Search["stopped"]>): Promise<void> {
+    const { context, request, history } = step;
+    const turn = this.#claimUnchanged(agent);
+    if (!turn) return;
+    const { before } = (await startAtStop(step, turn.agent, aligned, aligned.record.seen)) ?? {};
+    const id = newCheckpointId();
+    if (before && turn.state === "active" && (await context.backend.keepCheckpoint?.(turn.agent, id, request.apiKey))) {
+      turn.addCheckpoint({ ...before, id, project: history.project });
+    }
+    await this.close(turn);
+  }
+
   /** Claims the agent that needs the least to serve this history. A `fork` or a `rebuild` needs a new one instead. */
-  find(step: StepInput): { plan: Plan; turn?: Turn; habits?: Traits["habits"] } {
-    const { history } = step;
-    const { candidates, habits } = new Search(this.#store, step, [...this.#turns]);
+  claimBest({ history }: StepInput, { candidates }: Search): { plan: Plan; turn?: Turn } {
     let found: { plan: Plan; turn?: Turn } = { plan: NO_AGENT };
     for (const candidate of candidates) {
       const { plan } = candidate;
@@ -52,7 +68,7 @@ export class Conversations {
     for (const turn of this.#under(history.ownKeys, "parked")) {
       if (history.supersedes(turn.key, turn.record.thread)) this.#releaseTurn(turn, "the history moved on without it");
     }
-    return { ...found, habits };
+    return found;
   }
 
   /** Lays the history over all that a turn's agent was sent. The search has already shown that they belong together. */

@@ -1,5 +1,4 @@
 // Says which state of an agent a new run starts from, and which messages it has to be sent for that reason.
-import type { StoppedTurn } from "../contract/ports.ts";
 import type {
   AgentAddress,
   AgentStart,
@@ -84,19 +83,18 @@ export function startAtCheckpoint(history: History, plan: Extract<Plan, { action
 
 /** Brings an agent with no run up to date, or says that it has to be rebuilt. `sentBefore` counts earlier steps' messages. */
 export async function startCatchUp(
-  { context, request, history, briefing, constraints }: StepInput,
+  step: StepInput,
   agent: AgentAddress,
   aligned: Aligned | undefined,
   plan: Extract<Plan, { action: "catch-up" }> & { sentBefore: number },
 ): Promise<RunStart | Plan> {
   if (!aligned) return { action: "rebuild", reason: `${plan.reason}, and the agent's checkpoints are lost` };
+  const { request, history, briefing, constraints } = step;
   const { record, additions } = aligned;
   if (record.state === "idle") return startAfter(history, record, { from: plan.from, additions });
-  const { checkpoint, kept, start, wasAccepted } = record.turn;
+  const { checkpoint, kept, start } = record.turn;
   const hasStart = checkpoint !== undefined || kept === 0;
-  const mayGoOn = wasAccepted && hasStart && !plan.mustGoBack;
-  const stopped = mayGoOn ? await context.backend.readStoppedTurn?.(agent, checkpoint, request.apiKey) : undefined;
-  const atStop = stopped && startAtStop(history, { ...aligned, record }, stopped, plan.sentBefore);
+  const atStop = plan.mustGoBack ? undefined : await startAtStop(step, agent, aligned, plan.sentBefore);
   if (atStop) return atStop;
   if (start === "transcript") return rebuildAgain(plan);
   // What Cursor did with its own tools is in no history, so there the agent keeps what it has.
@@ -108,13 +106,18 @@ export async function startCatchUp(
   return { ...again, turn: { ...again.turn, known }, traits: { ...again.traits, rule: briefing.id }, known };
 }
 
-/** From where a stopped run had got to. */
-function startAtStop(
-  history: History,
-  { record, additions, turnAdditions }: Aligned & { record: OpenRecord },
-  stopped: StoppedTurn,
+/** From where a stopped run had got to. Undefined if that is not known, or cannot be used. */
+export async function startAtStop(
+  { context, request, history }: StepInput,
+  agent: AgentAddress,
+  { record, additions, turnAdditions }: Aligned,
   sentBefore: number,
-): RunStart | undefined {
+): Promise<RunStart | undefined> {
+  if (record.state === "idle") return undefined;
+  const { checkpoint, kept, wasAccepted } = record.turn;
+  if (!wasAccepted || (checkpoint === undefined && kept > 0)) return undefined;
+  const stopped = await context.backend.readStoppedTurn?.(agent, checkpoint, request.apiKey);
+  if (!stopped) return undefined;
   const marks = extendMarks(history, record);
   const remainder = findRemainder(history, record.turn, marks, stopped);
   if (!remainder) return undefined;

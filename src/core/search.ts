@@ -40,6 +40,8 @@ export class Search {
   readonly candidates: Candidate[] = [];
   /** The host's habits, if the history shows that it has dropped a note once more. */
   habits?: Traits["habits"];
+  /** An agent that this request may only fork, and whose stopped turn the history goes through. */
+  stopped?: { agent: StoredAgent; aligned: Aligned };
   readonly #store: RecordStore;
   readonly #step: StepInput;
   readonly #looked: Set<string>;
@@ -116,8 +118,11 @@ export class Search {
       isUnique: (reply: ReplyMark) => this.#holders.get(longTextOf(reply) ?? "")?.size === 1,
       briefing: briefing.id,
     });
-    const latest = this.#planFromLatest(agent, agent.record && alignment.alignRecord(agent.record));
+    const aligned = agent.record && alignment.alignRecord(agent.record);
+    const latest = this.#planFromLatest(agent, aligned);
     const isOwn = history.ownKeys.includes(agent.key);
+    const isStopped = !isOwn && aligned && aligned.record.state !== "idle" && !alignment.deepest?.checkpoint.isStop;
+    if (isStopped && planStep(history, aligned).action === "catch-up") this.stopped ??= { agent, aligned };
     this.candidates.push(...latest, ...(isOwn && agent.record ? [{ agent, plan: EDITED }] : []));
     for (const [shape, times] of Object.entries(alignment.habits ?? {})) {
       this.habits = { ...this.habits, [shape]: Math.max(times, this.habits?.[shape] ?? 0) };

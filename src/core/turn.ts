@@ -39,7 +39,7 @@ interface Sending {
   told: Told;
 }
 
-const newCheckpointId = (): string => randomBytes(8).toString("hex");
+export const newCheckpointId = (): string => randomBytes(8).toString("hex");
 
 /**
  * The steps from a user's message to the answer, on one agent. A turn holds the claim on that agent from its first step
@@ -102,6 +102,11 @@ export class Turn {
     return this.record;
   }
 
+  addCheckpoint(checkpoint: Checkpoint): void {
+    const { thread, binding, rule, habits } = this.record;
+    this.#claim.addCheckpoints([{ ...checkpoint, thread, binding, rule, habits }]);
+  }
+
   /** Makes this new agent a fork, with the checkpoints that lead to its start and the briefings that they name. */
   inherit(path: Checkpoint[], read: ReadText): void {
     this.#claim.addCheckpoints(path);
@@ -120,9 +125,7 @@ export class Turn {
     const needsFirst = record.state === "idle" && turn.checkpoint === undefined;
     if (needsFirst) before = { marks: history.marks(0, record.seen), reply: record.reply, known: record.known };
     const id = before && newCheckpointId();
-    const { thread, binding, rule, habits } = record;
-    if (before && id)
-      this.#claim.addCheckpoints([{ ...before, id, project: history.project, thread, binding, rule, habits }]);
+    if (before && id) this.addCheckpoint({ ...before, id, project: history.project });
     if (needsFirst) turn = { ...turn, checkpoint: id, marks: history.marks(turn.kept) };
     const agent = {
       from: start.from,
@@ -177,11 +180,10 @@ export class Turn {
 
   /** Records the answer, and with it a checkpoint. */
   noteAnswer({ history }: StepInput, answer: Reply): void {
-    const { turn, project, thread, binding, rule, habits } = this.#open();
+    const { turn, project } = this.#open();
     const { checkpoint: parent, marks = [], deliveries } = turn;
     const [id, reply, known] = [this.#nextCheckpoint, answer.mark(), deliveries.at(-1)?.known ?? turn.known];
-    const traits = { project, thread, binding, rule, habits };
-    this.#claim.addCheckpoints([{ id, parent, marks, reply, known, ...traits, ...extrasOf(deliveries) }]);
+    this.addCheckpoint({ id, parent, marks, reply, known, project, ...extrasOf(deliveries) });
     if (!history.isSideRequest) this.#claim.index(history.searchTerms(reply));
     this.#save(history, { state: "idle", reply, checkpoint: id, known });
   }

@@ -21,6 +21,7 @@ const BROKEN_OFF = new Set<ErrorCode>(["connection-lost", "engine-stopped", "cli
 export function withMeter(backend: Backend, meter: Meter, observe?: Listener): Backend {
   return {
     constraintsOn: (request) => backend.constraintsOn?.(request) ?? {},
+    keepCheckpoint: backend.keepCheckpoint?.bind(backend),
     readStoppedTurn: backend.readStoppedTurn?.bind(backend),
     admit: (request) => meter.admit(request),
     start: (request, listener) => new MeteredRun({ backend, meter, observe }, request, listener),

@@ -61,6 +61,17 @@ test.each([
   ]);
 });
 
+test("a fork after Esc starts from where the run was stopped", async () => {
+  const { talk, last, run, bridge } = await afterReads({});
+  await bridge.release("session");
+  talk.request.sessionId = "fork";
+  await talk.step(last, user("By the way"));
+  expect([timesIn(run().prompt), timesIn(run().view.text)]).toEqual([
+    [0, 0, 1],
+    [1, 1, 1],
+  ]);
+});
+
 test("after a lost connection nothing is sent again", async () => {
   // The round trip shows that the checkpoint before it has arrived.
   const afterwards = (each) => each.native("context").then(() => each.drop());

@@ -33,6 +33,7 @@ export type AccountTask =
   | { kind: "browser-login"; remember: boolean }
   | { kind: "key-login"; apiKey: string }
   | { kind: "logout" }
+  | { kind: "keep-checkpoint"; agent: AgentAddress; checkpoint: string }
   | { kind: "stopped-turn"; agent: AgentAddress; checkpoint?: string };
 
 /** Which of the commands in a real project, and of the user's MCP servers, a run may start. */

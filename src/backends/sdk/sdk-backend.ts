@@ -53,6 +53,10 @@ export class SdkBackend implements Backend, Accounts {
     });
   }
 
+  keepCheckpoint(agent: AgentAddress, checkpoint: string): Promise<boolean> {
+    return this.#ask<boolean>({ kind: "keep-checkpoint", agent, checkpoint }).catch(() => false);
+  }
+
   start(request: RunRequest, listener: (event: RunEvent) => void): Run {
     try {
       const { settings, warning } = readProjectSettings(request, this.#options.env);

@@ -122,6 +122,8 @@ export class Chat {
     const ids = this.messages.slice(0, Math.max(0, lastReply)).flatMap(({ callId }) => callId ?? []);
     for (const id of ids) this.prunedIds.add(id);
     this.messages = this.messages.map((message) => (this.prunedIds.has(message.callId) ? pruned(message) : message));
+    // Another provider's call proves nothing.
+    this.hasVaried ||= ids.some(isForeignId);
     if (!this.traits.isCodingTool && ids.some(isForeignId)) this.disturb();
   }
 

@@ -285,6 +285,11 @@ export class SimulatedCursor {
         if (this.#world.cancelMs) await new Promise((resolve) => setTimeout(resolve, this.#world.cancelMs));
         return this.#world.canRewind ? this.agent(id).readSince(checkpoint) : undefined;
       },
+      keepCheckpoint: async ({ id }, checkpoint) => {
+        this.#world.count("kept a stop for a fork");
+        this.agent(id).keepAs(checkpoint);
+        return true;
+      },
       start: (request, listener) => {
         if (closed || process.crashed) {
           listener({ type: "failed", error: new BridgeError("closed") });

@@ -3,6 +3,7 @@ import { BridgeError, messageOf } from "../../../contract/errors.ts";
 import type { Identity } from "../../../contract/ports.ts";
 import type { AccountTask } from "../protocol.ts";
 import { readStoredLogin } from "../stored-login.ts";
+import { AgentFiles } from "./agent-files.ts";
 import { callCloud } from "./cloud-agents.ts";
 import { BACKEND_URL } from "./network.ts";
 import { readStoppedTurn } from "./read-stopped-turn.ts";
@@ -41,6 +42,8 @@ export async function runAccountTask(task: AccountTask, context: TaskContext): P
       return loginByKey(task.apiKey, context);
     case "stopped-turn":
       return readStoppedTurn(task.agent, task.checkpoint);
+    case "keep-checkpoint":
+      return new AgentFiles({ ...task.agent, hasHistory: true, checkpointBefore: task.checkpoint }, () => {}).isWhole;
     case "logout": {
       const hadLogin = readStoredLogin(process.env) !== undefined;
       await Cursor.auth.logout();
