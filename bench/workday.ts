@@ -2,7 +2,7 @@
 import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { HostBridge } from "../src/bridge.ts";
-import type { StepOptions } from "../src/contract/ports.ts";
+import type { Purpose } from "../src/contract/purpose.ts";
 import type { AssistantMessage, Message, Tool, ToolCall, UserMessage } from "../src/contract/step.ts";
 import { type Run, startStandIn } from "../test/stand-in/index.ts";
 import type { Summarizer } from "../test/stand-in/view.ts";
@@ -28,7 +28,7 @@ interface Twist {
   /** What a plugin adds: a part to the newest message, a closing note to each request, or text after the reply. */
   plugin?: "part" | "note" | "footer";
   asksDuringTool?: boolean;
-  options?: StepOptions;
+  purpose?: Purpose;
 }
 
 const WORDS = "Please change the parser so that it keeps comments, and run the tests again. ".repeat(3);
@@ -130,7 +130,7 @@ class Workday {
     return [
       after(() => this.#undo(1)),
       after(() => this.#aside({})),
-      after(() => this.#aside({ options: { kind: "side" } })),
+      after(() => this.#aside({ purpose: "side-request" })),
       after(() => this.#turn({ mishap: "abort-early" }).then(() => this.#undo(1))),
       after(() => this.#session++),
       () => this.#turn({ plugin: "part" }),
@@ -246,7 +246,7 @@ class Workday {
   async #askDuring({ id }: ToolCall): Promise<void> {
     const [messages, next, run] = [this.#messages, this.#next, this.#run];
     this.#messages = [...messages, { role: "tool", callId: id, content: [text("[No result yet]")] }];
-    await this.#aside({ options: { kind: "side" } });
+    await this.#aside({ purpose: "side-request" });
     [this.#messages, this.#next, this.#run] = [messages, next, run];
   }
 
@@ -256,11 +256,10 @@ class Workday {
     if (twist.plugin === "note") messages.push(user(NOTE));
     if (twist.plugin === "note") this.day.newBytes += NOTE.length;
     const [model, instructions, tools] = [this.#model, this.#instructions, this.#tools];
-    const request = { sessionId: `day-${this.#session}`, model, instructions, tools, messages };
+    const request = { sessionId: `day-${this.#session}`, model, instructions, tools, messages, purpose: twist.purpose };
     const calls: ToolCall[] = [];
     let said = "";
-    for await (const event of this.#bridge?.step(request, abort.signal, { isCodingTool: true, ...twist.options }) ??
-      []) {
+    for await (const event of this.#bridge?.step(request, abort.signal, { isCodingTool: true }) ?? []) {
       if (event.type === "failed") throw event.error;
       if (event.type === "tool-call") calls.push(event);
       if (event.type === "text") said += event.delta;

@@ -3,7 +3,7 @@ import { isAbsolute } from "node:path";
 import type { EarlyEngine } from "./backends/early-engine.ts";
 import { type BackendName, chooseKey } from "./backends/registry.ts";
 import { BackendRouter } from "./backends/router.ts";
-import { checkRequest } from "./contract/check-request.ts";
+import { checkRequest, hostRequest, stepRequest } from "./contract/check-request.ts";
 import type { Cloud } from "./contract/cloud.ts";
 import { BridgeError, toBridgeError } from "./contract/errors.ts";
 import { fold } from "./contract/fold.ts";
@@ -17,7 +17,8 @@ import type {
   RunEvent,
   StepOptions,
 } from "./contract/ports.ts";
-import type { StepEvent, StepRequest } from "./contract/step.ts";
+import { isSideCall } from "./contract/purpose.ts";
+import type { StepEvent, HostRequest } from "./contract/step.ts";
 import { Core } from "./core/core.ts";
 import { DEFAULT_MODEL } from "./models/catalog.ts";
 import { CatalogCache, type KnownCatalog } from "./models/catalog-cache.ts";
@@ -53,7 +54,7 @@ export interface HostStepOptions extends StepOptions {
 
 /** What this package's own hosts and commands have beyond the public bridge. */
 export interface HostBridge extends Bridge {
-  step(request: StepRequest, signal?: AbortSignal, options?: HostStepOptions): AsyncIterable<StepEvent>;
+  step(request: HostRequest, signal?: AbortSignal, options?: HostStepOptions): AsyncIterable<StepEvent>;
   /** The backend that the bridge's own sign-in leads to just now. Look up its label and traits in `BACKENDS`. */
   backend: () => BackendName;
   account: Account;
@@ -75,6 +76,8 @@ interface OpenOptions {
   apiKey?: string;
   /** Who is asking, for the ledger, unless a step names someone else. */
   client?: string;
+  /** The caller is a program that uses the library, so its requests can have only the library's purposes. */
+  isLibrary?: boolean;
   /** What overrode the settings file. The budget is read again while the bridge is open, and must keep these. */
   layers?: SettingsLayer[];
   /** Further values to keep out of the log, such as the server's token. */
@@ -117,8 +120,11 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
   const closing = new AbortController();
   let pruning: Promise<void> | undefined;
 
-  async function resolve(unchecked: StepRequest, signal?: AbortSignal, project?: string): Promise<ResolvedRequest> {
-    const { model = settings.model ?? DEFAULT_MODEL, thinking, ...request } = checkRequest(unchecked);
+  async function resolve(unchecked: HostRequest, signal?: AbortSignal, project?: string): Promise<ResolvedRequest> {
+    const checked = checkRequest(unchecked, options.isLibrary ? stepRequest : hostRequest);
+    const { model = settings.model ?? DEFAULT_MODEL, thinking: askedFor, ...request } = checked;
+    // A title needs no thinking, so it gets the model's cheapest level.
+    const thinking = request.purpose === "title" ? "off" : askedFor;
     const cursorTools = cursorToolsFor(request, settings, project);
     const apiKey = request.apiKey?.trim() || ownKey;
     redactor.add(apiKey);
@@ -127,10 +133,10 @@ export function openBridge(settings: Settings, env: Environment, options: OpenOp
     return { ...request, apiKey, cursorTools, model: selection };
   }
 
-  async function* step(request: StepRequest, signal?: AbortSignal, extra?: HostStepOptions): AsyncGenerator<StepEvent> {
+  async function* step(request: HostRequest, signal?: AbortSignal, extra?: HostStepOptions): AsyncGenerator<StepEvent> {
     let resolved: ResolvedRequest;
     try {
-      resolved = await resolve(extra?.kind === "title" ? asTitle(request) : request, signal, extra?.project);
+      resolved = await resolve(request, signal, extra?.project);
     } catch (error) {
       return yield signal?.aborted
         ? { type: "end", reason: "aborted" }
@@ -195,14 +201,9 @@ function forgetMethods({ conversations }: Paths, core: Core): Pick<HostBridge, "
   };
 }
 
-/** A title needs no tools, no memory and no thinking, so it gets the cheapest level of a throw-away agent. */
-function asTitle(request: StepRequest): StepRequest {
-  return { ...request, purpose: "aside", thinking: "off" };
-}
-
-function cursorToolsFor(request: StepRequest, { sandbox }: Settings, project?: string): CursorTools | undefined {
-  const { cursorTools: mode, workspace = "", purpose = "chat" } = request;
-  if (!mode || purpose !== "chat") return undefined;
+function cursorToolsFor(request: HostRequest, { sandbox }: Settings, project?: string): CursorTools | undefined {
+  const { cursorTools: mode, workspace = "", purpose } = request;
+  if (!mode || isSideCall(purpose)) return undefined;
   if (isAbsolute(workspace) && isFolder(workspace)) return { mode, sandbox, project };
   throw new BridgeError("invalid-request", "Cursor's own tools need the absolute path of a folder as `workspace`");
 }

@@ -19,7 +19,7 @@ export interface BridgeOptions {
 /** Starts nothing until the first step. Throws a `BridgeError` if the settings are not valid. */
 export function createBridge({ apiKey, settings = {}, env = process.env }: BridgeOptions = {}): Bridge {
   const layers = [{ source: "createBridge", values: settings }];
-  const bridge = openBridge(loadSettings(env, layers), env, { apiKey, layers, client: "library" });
+  const bridge = openBridge(loadSettings(env, layers), env, { apiKey, layers, client: "library", isLibrary: true });
   // Listed one by one, so that nothing which our own hosts use becomes public by accident.
   return {
     step: (request, signal) => bridge.step(request, signal),

@@ -32,12 +32,11 @@ export function sessionDoor(bridge: HostBridge, sessionId: string): Door {
   return {
     async step({ instructions, messages, isSummary, isSide, abortAtFirstText }) {
       const abort = new AbortController();
-      const purpose = isSummary ? "summary" : "chat";
+      const purpose = isSummary ? "summary" : isSide ? "side-request" : "chat";
       const reply: Reply = { text: "", calls: [] };
       for await (const event of bridge.step(
         { sessionId, instructions, messages, purpose, tools: TOOLS },
         abort.signal,
-        isSide ? { kind: "side" } : {},
       )) {
         if (event.type === "text") reply.text += event.delta;
         if (event.type === "text" && abortAtFirstText) abort.abort();

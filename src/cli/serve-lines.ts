@@ -7,13 +7,13 @@ import { withoutControlCodes } from "../system/redact.ts";
 const LONGEST_FIELD = 60;
 
 export function describeRequest(request: RequestSummary): string {
-  const { method, path, status, ms, client, model, kind, usage, error, aborted } = request;
+  const { method, path, status, ms, client, model, purpose, usage, error, aborted } = request;
   const failed = error !== undefined || status >= 400;
   const fields = [
     `${method} ${path}`,
     client,
     model,
-    kind,
+    purpose,
     usage && `${formatTokens(usage.input)} in, ${formatTokens(usage.output)} out`,
     usage?.cost !== undefined && formatDollars(usage.cost),
     `${(ms / 1000).toFixed(1)} s`,

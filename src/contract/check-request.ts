@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { type StepRequest, THINKING_LEVELS } from "./step.ts";
+import { LIBRARY_PURPOSES, PURPOSES } from "./purpose.ts";
+import { type HostRequest, THINKING_LEVELS } from "./step.ts";
 import { BridgeError } from "./errors.ts";
 
 const text = z.object({
@@ -36,13 +37,15 @@ export const stepRequest = z.strictObject({
   workspace: z.string().optional(),
   cursorTools: z.enum(["agent", "plan"]).optional(),
   sessionId: z.string().min(1).optional(),
-  purpose: z.enum(["chat", "aside", "summary"]).optional(),
+  purpose: z.enum(LIBRARY_PURPOSES).optional(),
   apiKey: z.string().optional(),
 });
 
+export const hostRequest = stepRequest.extend({ purpose: z.enum(PURPOSES).optional() });
+
 /** Callers in plain JavaScript get an error that names the field, not a fault from deep inside. */
-export function checkRequest(request: unknown): StepRequest {
-  const result = stepRequest.safeParse(request);
+export function checkRequest(request: unknown, schema: z.ZodType<HostRequest> = stepRequest): HostRequest {
+  const result = schema.safeParse(request);
   if (result.success) return result.data;
   const problems = result.error.issues.map(({ path, message }) => `${path.join(".") || "request"}: ${message}`);
   throw new BridgeError("invalid-request", problems.slice(0, 3).join("; "));

@@ -61,7 +61,7 @@ export interface Cloud {
   selectModel(id: string | undefined): Promise<ModelSelection>;
   meter: {
     /** Throws `budget-spent`, or returns the warnings that the user is owed. */
-    admit(request: { model: CloudModel; client?: string; kind: "task" }): string[];
+    admit(request: { model: CloudModel; client?: string; purpose: "task" }): string[];
     /** Adds a line to the ledger, and returns the usage with its price. */
     record(call: {
       model: CloudModel;

@@ -1,5 +1,6 @@
 // What a backend offers, and what it is given.
-import type { Card, ContentPart, ImagePart, StepRequest, Tool, Usage } from "./step.ts";
+import type { Purpose } from "./purpose.ts";
+import type { Card, ContentPart, ImagePart, HostRequest, Tool, Usage } from "./step.ts";
 import type { CloudAgents } from "./cloud.ts";
 import type { BridgeError } from "./errors.ts";
 import type { AgentAddress, AgentStart } from "./records.ts";
@@ -33,11 +34,6 @@ export interface StepOptions {
   project?: string;
   /** Identifies the history in place of `workspace`, for a session that has moved to another folder since it began. */
   openingWorkspace?: string;
-  /**
-   * What the host says that the step is for. A `title` is a side call at the cheapest level. A `side` request sees the
-   * conversation but must not become part of it. A `task` is delegated work.
-   */
-  kind?: "title" | "side" | "task";
   /** A session as an HTTP client names it. Unlike `sessionId` it does not promise one history, since subagents share it. */
   sessionLabel?: string;
   /** Names one history within that session, for a client that tells its subagents apart. */
@@ -58,7 +54,7 @@ export interface Origin {
   /** The project's folder. */
   project?: string;
   session?: string;
-  purpose: "turn" | "title" | "summary" | "side request" | "task";
+  purpose: Purpose;
   /** The same for all runs of one turn. */
   turn: string;
   /** The log's `action` for the step that started the run, and the reason for it in plain words. */
@@ -69,7 +65,7 @@ export interface Origin {
 }
 
 /** A request whose model has been looked up, and whose settings have been applied. */
-export interface ResolvedRequest extends Omit<StepRequest, "model" | "thinking" | "cursorTools">, StepOptions {
+export interface ResolvedRequest extends Omit<HostRequest, "model" | "thinking" | "cursorTools">, StepOptions {
   model: ModelSelection;
   cursorTools?: CursorTools;
 }
@@ -176,7 +172,7 @@ export interface Backend {
    * To be called before anything that leads to another model call. It throws a `BridgeError` if that call must not be
    * made, and otherwise returns any warnings that the user is owed.
    */
-  admit?(request: Pick<ResolvedRequest, "model" | "client" | "kind" | "purpose">): string[];
+  admit?(request: Pick<ResolvedRequest, "model" | "client" | "purpose">): string[];
   start(request: RunRequest, listener: (event: RunEvent) => void): Run;
   /** Gets ready for a first run, where that takes time. */
   warmUp?(apiKey: string | undefined): void;

@@ -1,4 +1,5 @@
 import type { BridgeError } from "./errors.ts";
+import type { LibraryPurpose, Purpose } from "./purpose.ts";
 
 interface TextPart {
   type: "text";
@@ -86,9 +87,14 @@ export interface StepRequest {
    * An `aside` (a title, a one-off question) and a `summary` go to a throw-away agent that has no tools.
    * A summary's text may be larger than the model's window.
    */
-  purpose?: "chat" | "aside" | "summary";
+  purpose?: LibraryPurpose;
   /** Overrides the bridge's own sign-in. */
   apiKey?: string;
+}
+
+/** A request from one of this package's own hosts, which can give it any purpose. */
+export interface HostRequest extends Omit<StepRequest, "purpose"> {
+  purpose?: Purpose;
 }
 
 /** Token counts. `input` includes cache reads and writes; `output` includes reasoning. */

@@ -139,7 +139,7 @@ export class ChatStep {
       }
     }
     // A task's caller looks at the files next, so Cursor must have stopped changing them.
-    if (request.kind === "task") await this.#context.conversations.settled(history.ownKeys);
+    if (request.purpose === "task") await this.#context.conversations.settled(history.ownKeys);
     if (this.#hostSignal.aborted) return this.#reply.end("aborted");
     if (this.#reply.hasCalls) return this.#reply.end("tool-calls");
     throw new BridgeError("closed");

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { toBridgeError } from "../contract/errors.ts";
 import type { Backend, Log, ResolvedRequest } from "../contract/ports.ts";
+import { isSideCall } from "../contract/purpose.ts";
 import type { RecordStore } from "../contract/records.ts";
 import type { EndEvent, OutputEvent, StepEvent } from "../contract/step.ts";
 import { roomForHistory } from "../contract/tokens.ts";
@@ -87,12 +88,12 @@ export class Core {
     retries: Retries,
   ): AsyncGenerator<OutputEvent, EndEvent> {
     const context = this.#context;
-    const { purpose = "chat", model } = request;
-    if (purpose === "chat") return new ChatStep(context, request, signal, reply, retries).play();
+    const { purpose, model } = request;
+    if (!isSideCall(purpose)) return new ChatStep(context, request, signal, reply, retries).play();
 
     const room = purpose === "summary" ? Infinity : roomForHistory(request);
     const prompt = composePrompt(request.messages, { kind: "rebuild", firstUnsent: 0, room });
-    const why = { action: "side-call", reason: `the host asked for: ${request.kind === "title" ? "title" : purpose}` };
+    const why = { action: "side-call", reason: `the host asked for: ${purpose}` };
     context.log("info", "step", { ...why, session: request.sessionId ?? request.sessionLabel, model: model.id });
     context.log("debug", "prompt", { text: prompt.text, images: prompt.images.length });
     const origin = originOf(request, { ...why, turn: randomBytes(8).toString("hex") });

@@ -18,7 +18,7 @@ const INDEXED_PARTS = 3;
 
 type Request = Pick<
   ResolvedRequest,
-  "messages" | "sessionId" | "sessionLabel" | "thread" | "isCodingTool" | "kind" | "workspace" | "openingWorkspace"
+  "messages" | "sessionId" | "sessionLabel" | "thread" | "isCodingTool" | "purpose" | "workspace" | "openingWorkspace"
 >;
 
 export const sessionKey = (sessionId: string): string => `session-${digestOf(sessionId)}`;
@@ -59,7 +59,7 @@ export class History {
     sessionLabel,
     thread,
     isCodingTool = false,
-    kind,
+    purpose,
     workspace,
     openingWorkspace,
   }: Request) {
@@ -67,7 +67,7 @@ export class History {
     this.hasSession = sessionId !== undefined;
     const name = sessionId ?? thread;
     this.thread = name === undefined ? undefined : shortDigestOf(name);
-    this.isSideRequest = kind === "side";
+    this.isSideRequest = purpose === "side-request";
     this.isCodingTool = isCodingTool;
     this.#asSent = messages;
     this.messages = messages.filter(counts);

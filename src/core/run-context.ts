@@ -17,9 +17,7 @@ export function admit({ backend }: RunContext, request: ResolvedRequest): Output
 }
 
 export function originOf(request: ResolvedRequest, why: Pick<Origin, "action" | "reason" | "turn" | "resent">): Origin {
-  const { client, kind, purpose, sessionLabel, sessionId } = request;
-  const labelled = kind === "side" ? "side request" : kind;
+  const { client, purpose = "chat", sessionLabel, sessionId } = request;
   const project = request.project ?? request.workspace;
-  const origin = { client, project, session: request.parentSession ?? sessionLabel ?? sessionId, ...why };
-  return { ...origin, purpose: purpose === "summary" ? "summary" : (labelled ?? "turn") };
+  return { client, project, session: request.parentSession ?? sessionLabel ?? sessionId, purpose, ...why };
 }

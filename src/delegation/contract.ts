@@ -1,7 +1,7 @@
 import type { Cloud } from "../contract/cloud.ts";
 import type { ErrorCode } from "../contract/errors.ts";
 import type { StepOptions } from "../contract/ports.ts";
-import type { StepEvent, StepRequest, Usage } from "../contract/step.ts";
+import type { StepEvent, HostRequest, Usage } from "../contract/step.ts";
 import type { Environment } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
 
@@ -45,7 +45,7 @@ export interface Caller {
   /** The process of a background task opens a bridge of its own, with these settings and this key. */
   settings: Settings;
   apiKey?: string;
-  step(request: StepRequest, signal: AbortSignal, options: StepOptions): AsyncIterable<StepEvent>;
+  step(request: HostRequest, signal: AbortSignal, options: StepOptions): AsyncIterable<StepEvent>;
   cloud(): Cloud | Promise<Cloud>;
   /** Refuses by rejecting. It is asked before each start and follow-up. */
   approve?(job: TaskJob): Promise<void>;

@@ -1,7 +1,7 @@
 // What every host does when Cursor works with its own tools.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { StepEvent, StepRequest } from "../contract/step.ts";
+import type { StepEvent, HostRequest } from "../contract/step.ts";
 import { attempt, writeInPrivateFolder } from "../system/files.ts";
 import type { Paths } from "../system/paths.ts";
 
@@ -16,9 +16,9 @@ export interface ToolOffer {
 
 /** Runs a step with the host's other tools under prefixed names, and gives their calls the host's names back. */
 export async function* offeringTools(
-  request: StepRequest,
+  request: HostRequest,
   { prefix, hidden, preferred = [] }: ToolOffer,
-  step: (request: StepRequest) => AsyncIterable<StepEvent>,
+  step: (request: HostRequest) => AsyncIterable<StepEvent>,
 ): AsyncGenerator<StepEvent> {
   const offered = (request.tools ?? []).filter(({ name }) => !hidden.includes(name));
   const favourites = offered.flatMap(({ name }) => (preferred.includes(name) ? prefix + name : []));

@@ -1,6 +1,6 @@
 import type { HostBridge, HostStepOptions } from "../bridge.ts";
 import type { Cloud } from "../contract/cloud.ts";
-import type { StepEvent, StepRequest } from "../contract/step.ts";
+import type { StepEvent, HostRequest } from "../contract/step.ts";
 import { BridgeError, toBridgeError } from "../contract/errors.ts";
 import { CatalogCache, type KnownCatalog } from "../models/catalog-cache.ts";
 import { type Environment, findPaths, type Paths } from "../system/paths.ts";
@@ -63,7 +63,7 @@ export abstract class LazyBridge {
       .catch(() => {});
   }
 
-  async *step(request: StepRequest, signal?: AbortSignal, options?: HostStepOptions): AsyncGenerator<StepEvent> {
+  async *step(request: HostRequest, signal?: AbortSignal, options?: HostStepOptions): AsyncGenerator<StepEvent> {
     const error = this.closing.signal.aborted ? new BridgeError("closed") : this.problem;
     if (error) return yield { type: "failed", error };
     let bridge: HostBridge;

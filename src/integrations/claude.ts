@@ -65,7 +65,8 @@ export const claude: HttpIntegration = {
     recognise: (header) => header("x-claude-code-session-id"),
     session: (header) => header("x-claude-code-session-id"),
     thread: threadOf,
-    kind: (header) => (SIDE_CLASSES.includes(header("x-claude-code-request-class") ?? "") ? "side" : undefined),
+    purpose: (header) =>
+      SIDE_CLASSES.includes(header("x-claude-code-request-class") ?? "") ? "side-request" : undefined,
     subagent: (header) => header("x-claude-code-agent-id"),
     statesShellFolder: true,
   },

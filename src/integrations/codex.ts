@@ -53,7 +53,7 @@ export const codex: HttpIntegration = {
     session: (header) => header("session-id"),
     // Without the metadata, a compaction could not be told from a turn.
     thread: (header) => header("x-codex-turn-metadata") && header("thread-id"),
-    kind: (header) => kindIn(parseJson(header("x-codex-turn-metadata") ?? "")),
+    purpose: (header) => purposeIn(parseJson(header("x-codex-turn-metadata") ?? "")),
     subagent: (header) => header("x-openai-subagent"),
     showsRawErrors: true,
     retriesByStatus: true,
@@ -61,10 +61,10 @@ export const codex: HttpIntegration = {
   },
 };
 
-function kindIn(metadata: unknown): Client["kind"] {
+function purposeIn(metadata: unknown): Client["purpose"] {
   if (!isObject(metadata)) return undefined;
   if (metadata.thread_source === "thread_title") return "title";
-  return metadata.request_kind === "compaction" ? "side" : undefined;
+  return metadata.request_kind === "compaction" ? "side-request" : undefined;
 }
 
 async function prepare(context: LaunchContext, server: PrivateServer): Promise<LaunchCommand> {

@@ -35,7 +35,7 @@ export const copilot: HttpIntegration = {
   requests: {
     // Only the first request of a turn has the first header.
     recognise: (header) => header("x-interaction-type") ?? header("x-initiator"),
-    kind: (header) => (header("x-interaction-type") === "conversation-compaction" ? "side" : undefined),
+    purpose: (header) => (header("x-interaction-type") === "conversation-compaction" ? "side-request" : undefined),
   },
 };
 

@@ -1,6 +1,7 @@
 // Prices and records every model call, and decides whether the next one may be made.
 import { BridgeError, messageOf } from "../contract/errors.ts";
 import type { Log, ModelSelection, Origin, ResolvedRequest } from "../contract/ports.ts";
+import { isOutOfSight, type Purpose } from "../contract/purpose.ts";
 import type { Usage } from "../contract/step.ts";
 import { NO_USAGE, sumOf } from "../contract/usage.ts";
 import { billedAs, costOf, costOfTotal } from "../models/facts.ts";
@@ -39,11 +40,11 @@ export class Meter {
   }
 
   /** Throws if no further model call may be made. Otherwise it returns the warnings to show the user. */
-  admit(request: Pick<ResolvedRequest, "client" | "kind" | "purpose"> & { model: PricedModel }): string[] {
+  admit(request: Pick<ResolvedRequest, "client" | "purpose"> & { model: PricedModel }): string[] {
     const refusal = this.refusal(request.model);
     if (refusal) throw refusal;
-    // A host makes these calls out of the user's sight, where the one warning of the day would be wasted.
-    if (request.kind === "title" || request.kind === "side" || request.purpose === "summary") return [];
+    // The one warning of the day would be wasted where the user cannot see it.
+    if (isOutOfSight(request.purpose)) return [];
     return this.takeWarnings(request.model, request.client);
   }
 
@@ -84,11 +85,22 @@ export class Meter {
   }
 }
 
+/** The words that the ledger stores, and that `anycursor usage` shows. */
+const STORED_PURPOSES: Record<Purpose, string> = {
+  chat: "turn",
+  aside: "turn",
+  summary: "summary",
+  title: "title",
+  "side-request": "side request",
+  task: "task",
+};
+
 function toLine({ model, usage, covers, origin, agentId, askedFor, time }: MeteredCall): LedgerLine {
   const name = billedAs(model);
   return {
     time: time ?? new Date().toISOString(),
     ...origin,
+    purpose: origin && STORED_PURPOSES[origin.purpose],
     agent: agentId,
     model: name,
     askedFor,

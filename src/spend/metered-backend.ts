@@ -1,6 +1,7 @@
 // A backend with the meter around it. A call is counted from the moment it begins, whether or not a host reads that step.
 import type { BridgeError, ErrorCode } from "../contract/errors.ts";
 import type { Backend, Run, RunEvent, RunRequest, ToolResult } from "../contract/ports.ts";
+import { isOutOfSight } from "../contract/purpose.ts";
 import type { Usage } from "../contract/step.ts";
 import { billedAs } from "../models/facts.ts";
 import { type EstimatedCall, RunEstimate } from "./estimate.ts";
@@ -192,8 +193,7 @@ class MeteredRun implements Run {
   /** The warning comes with the call that earns it, rather than at the user's next message. */
   #warn(): void {
     const { model, origin } = this.#request;
-    const isInView = origin?.purpose === "turn" || origin?.purpose === "task";
-    if (!isInView || this.#state !== "running" || origin.action === "side-call") return;
+    if (!origin || isOutOfSight(origin.purpose) || this.#state !== "running" || origin.action === "side-call") return;
     for (const text of this.#meter.takeWarnings(model, origin.client)) this.#listener({ type: "warning", text });
   }
 

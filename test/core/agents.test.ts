@@ -164,8 +164,8 @@ test("a step of a tool loop neither reads nor clears the store", async () => {
 test.each([
   ["a chat's ends at once", undefined, "aborted"],
   ["a task's waits until its run has stopped", "task", undefined],
-])("of aborted steps, %s", async (_name, kind, outcome) => {
-  const rig = new Rig({ kind });
+])("of aborted steps, %s", async (_name, purpose, outcome) => {
+  const rig = new Rig({ purpose });
   const step = await rig.begin(user("Go"));
   rig.run.cancel = () => new Promise((resolve) => setTimeout(resolve, 500));
   step.controller.abort();

@@ -87,7 +87,7 @@ test("what the backend says about the project and the mode is told in the same w
 
 test.each([
   ["most of the instructions are replaced", { instructions: "Explore, and change nothing" }, "rebuild"],
-  ["a side request brings its own", { instructions: "Summarise", kind: "side" }, "fork"],
+  ["a side request brings its own", { instructions: "Summarise", purpose: "side-request" }, "fork"],
   ["every number has changed", { instructions: TABS.replace(/\d/g, "7") }, "follow-up"],
 ])("when %s", async (_name, change, action) => {
   expect((await afterChange(change)).actions[1]).toBe(action);

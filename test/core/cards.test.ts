@@ -1,6 +1,6 @@
 // Cursor's own tools: how they are shown, and that their work is never done twice.
 import { expect, test } from "vitest";
-import { CARD_ID_PREFIX, didNotComplete, NOTE_START, noteOn, noticeCard } from "../../src/contract/cards.ts";
+import { CARD_ID_PREFIX, NOTE_START, noteOn, noticeCard } from "../../src/contract/cards.ts";
 import { answers, calls, card, ends, fails, finishes, image, CURSOR_TOOLS, says } from "./support/parts.ts";
 import { starts, thinks, user } from "./support/parts.ts";
 import { Rig } from "./support/rig.ts";
@@ -37,7 +37,7 @@ test.each([
   const step = await play([starts("a"), ending]);
   expect(pairing(step.cards)).toEqual(["running 0", "failed 0"]);
   expect(step.cards[1].output).toBe(`Cursor read did not complete: ${reason}`);
-  expect(step.cards[1].output.startsWith(didNotComplete("read"))).toBe(true);
+  expect(step.cards[1].interruption).toBe(reason);
 });
 
 test("an abort closes the running tools", async () => {

@@ -86,12 +86,12 @@ test.for([{}, NO_SESSION])("a side request's made-up result never reaches the pa
   const rig = await afterThreeTurns(request);
   const { results } = await rig.send([user("Four")], [calls("a")]);
   const [parked, messages] = [rig.run, rig.messages];
-  rig.request.kind = "side";
+  rig.request.purpose = "side-request";
   const side = await rig.send([result(results[0].callId, "[No result yet]"), user("By the way")], [calls("b")]);
   expect([rig.run.agent.from, readPrompt(rig.run.prompt).entries[0]]).toEqual([from(rig, 3), ["user", "Four"]]);
   await rig.send(side.results, answers());
 
-  Object.assign(rig, { messages, request: { ...rig.request, kind: undefined } });
+  Object.assign(rig, { messages, request: { ...rig.request, purpose: undefined } });
   await rig.begin(...results);
   expect(rig.actions.slice(4)).toEqual(["fork", "continue", "continue"]);
   expect(parked.told).toMatchObject([{ content: [{ text: "output of a" }] }]);
@@ -100,9 +100,9 @@ test.for([{}, NO_SESSION])("a side request's made-up result never reaches the pa
 test("only the latest side request's agent is kept, for a follow-up, and it is forgotten with its session", async () => {
   const rig = await afterThreeTurns();
   for (const words of ["Four", "Five"]) {
-    rig.request.kind = undefined;
+    rig.request.purpose = undefined;
     await rig.send([user(words)], answers());
-    rig.request.kind = "side";
+    rig.request.purpose = "side-request";
     await rig.send([user("By the way")], answers());
     await rig.send([user("And?")], answers());
     rig.messages = rig.messages.slice(0, -4);
@@ -215,20 +215,16 @@ test("every run says who asked for it and why, and a turn's runs share an id", a
   const { results } = await rig.send([user("Four")], [calls("a")]);
   await rig.core.release("session");
   await rig.send(results, answers());
-  for (const request of [
-    { kind: "side" },
-    { kind: "title", purpose: "aside" },
-    { kind: undefined, purpose: "summary" },
-  ]) {
+  for (const request of [{ purpose: "side-request" }, { purpose: "title" }, { purpose: "summary" }]) {
     Object.assign(rig.request, request);
     await rig.send([user("More")], answers());
   }
   const origins = rig.runs.slice(2).map(({ origin }) => origin);
   expect(origins.map(({ purpose, action, resent }) => [purpose, action, Boolean(resent)])).toEqual([
-    ["turn", "follow-up", false],
-    ["turn", "follow-up", false],
-    ["turn", "catch-up", true],
-    ["side request", "fork", false],
+    ["chat", "follow-up", false],
+    ["chat", "follow-up", false],
+    ["chat", "catch-up", true],
+    ["side-request", "fork", false],
     ["title", "side-call", false],
     ["summary", "side-call", false],
   ]);

@@ -123,7 +123,7 @@ test("each client is warned once, also after a restart, and again when the budge
   expect(admit({ client: "pi" })).toEqual([]);
   expect([admit(auto), admit(auto)]).toEqual([[expect.stringContaining("Auto has no known price")], []]);
   recordCall(home.paths.usage, call({ cost: 0.01 }));
-  const unseen = [{ kind: "title" }, { kind: "side" }, { purpose: "summary" }];
+  const unseen = [{ purpose: "title" }, { purpose: "side-request" }, { purpose: "summary" }];
   expect(unseen.flatMap((request) => admit({ client: "pi", ...request }))).toEqual([]);
   expect(["pi", "pi", "claude", "claude"].map((client) => admit({ client }).length)).toEqual([1, 0, 1, 0]);
   setBudget(home, 0.9);

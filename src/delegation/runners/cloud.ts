@@ -166,7 +166,8 @@ export class CloudRunner implements Runner {
   #checkBudget({ meter }: OpenCloud): BridgeError | undefined {
     const { pricedAs: model, client } = this.#task.turn;
     try {
-      for (const warning of model ? meter.admit({ model, client, kind: "task" }) : []) this.#caller.progress(warning);
+      for (const warning of model ? meter.admit({ model, client, purpose: "task" }) : [])
+        this.#caller.progress(warning);
       return undefined;
     } catch (error) {
       if (error instanceof BridgeError) return error;

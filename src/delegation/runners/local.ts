@@ -153,14 +153,14 @@ async function readStep(task: HeldTask, caller: Caller, place: Workplace): Promi
     cursorTools: record.mode,
     workspace: place.folder,
     sessionId: task.handle,
+    purpose: "task" as const,
     instructions: [INSTRUCTIONS, place.advice].filter(Boolean).join("\n\n"),
   };
   const options = {
-    kind: "task",
     client: caller.client,
     parentSession: caller.session,
     project: record.folder,
-  } as const;
+  };
   const shown = new Set(turn.warnings);
   try {
     turn.wasSent = true;

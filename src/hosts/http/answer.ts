@@ -1,9 +1,9 @@
 // Carries out a job: runs its step, and delivers the reply whole or as a stream.
 import type { ServerResponse } from "node:http";
 import type { HostBridge, HostStepOptions } from "../../bridge.ts";
-import type { Log, StepOptions } from "../../contract/ports.ts";
+import type { Log } from "../../contract/ports.ts";
 import { digestOf } from "../../contract/records.ts";
-import type { StepEvent, StepRequest, Usage } from "../../contract/step.ts";
+import type { StepEvent, HostRequest, Usage } from "../../contract/step.ts";
 import type { CatalogModel } from "../../models/catalog.ts";
 import { findModel } from "../../models/select.ts";
 import { readPdfs } from "../pdf.ts";
@@ -25,7 +25,7 @@ export interface AnswerOptions {
 /** What becomes known about a request while it is answered. */
 export interface Progress {
   model?: string;
-  kind?: StepOptions["kind"];
+  purpose?: Client["purpose"];
   usage?: Usage;
   /** The code of a failure, also of one in a stream that opened with the status 200. */
   error?: string;
@@ -79,12 +79,12 @@ export class Answerer {
     const { bridge, log } = this.#options;
     const { client, outgoing, progress } = exchange;
     const model = chooseModel(bridge.catalog.read().models, job);
+    const purpose = purposeOf(client, job);
     const options: HostStepOptions = {
       client: client.name,
       isCodingTool: client.isCodingTool,
       sessionLabel: client.session,
       thread: client.thread,
-      kind: kindOf(client, job),
       webSearch: maySearch(job.rules),
       // Where no call is allowed, any that the model makes are refused together.
       oneCallAtATime: job.rules.oneCallAtATime && job.rules.toolChoice?.mode !== "none",
@@ -93,7 +93,7 @@ export class Answerer {
       project: this.#projectOf(client, job.request.workspace),
     };
     progress.model = model;
-    progress.kind = options.kind;
+    progress.purpose = purpose;
 
     const disconnected = new AbortController();
     if (outgoing.destroyed) disconnected.abort();
@@ -103,10 +103,10 @@ export class Answerer {
     const rejection = this.#rejections.size > 0 && this.#rejections.get(digestOfJob(job));
     if (rejection) throw rejection;
 
-    const step = (request: StepRequest): AsyncIterable<StepEvent> =>
-      watch(bridge.step({ ...request, model }, disconnected.signal, options), exchange);
+    const step = (request: HostRequest): AsyncIterable<StepEvent> =>
+      watch(bridge.step({ purpose, ...request, model }, disconnected.signal, options), exchange);
     try {
-      const summarise = (request: StepRequest): AsyncIterable<StepEvent> => compact(request, step);
+      const summarise = (request: HostRequest): AsyncIterable<StepEvent> => compact(request, step);
       yield* enforce(job, { step: job.isCompaction ? summarise : step, originals: this.#originals, log });
     } catch (error) {
       if (error instanceof HttpError && error.code === "reply-rejected") this.#remember(digestOfJob(job), error);
@@ -165,8 +165,8 @@ async function* watch(events: AsyncIterable<StepEvent>, { outgoing, progress }: 
 
 /** A summary is cheapest from an agent that has the history. One that no longer fits the window is summarised in parts. */
 async function* compact(
-  request: StepRequest,
-  step: (request: StepRequest) => AsyncIterable<StepEvent>,
+  request: HostRequest,
+  step: (request: HostRequest) => AsyncIterable<StepEvent>,
 ): AsyncGenerator<StepEvent> {
   for await (const event of step(request)) {
     const overflowed = event.type === "failed" && event.error.code === "context-overflow";
@@ -219,13 +219,13 @@ function drainedOrClosed(outgoing: ServerResponse): Promise<void> {
 }
 
 /** What a request is for. Claude Code and OpenCode have no header for a title, so theirs are known by what they ask. */
-function kindOf(client: Client, { request, rules, isCompaction }: HttpJob): Client["kind"] {
-  if (isCompaction) return "side";
-  if (request.tools?.length) return client.kind;
+function purposeOf(client: Client, { request, rules, isCompaction }: HttpJob): Client["purpose"] {
+  if (isCompaction) return "side-request";
+  if (request.tools?.length) return client.purpose;
   const properties = rules.json?.schema?.properties;
   const fields = isObject(properties) ? Object.keys(properties) : [];
   const isTitle =
-    (client.kind === "side" && (fields.includes("title") || fields.join() === "name")) ||
+    (client.purpose === "side-request" && (fields.includes("title") || fields.join() === "name")) ||
     (client.titlePrompt && request.instructions?.startsWith(client.titlePrompt));
-  return isTitle ? "title" : client.kind;
+  return isTitle ? "title" : client.purpose;
 }

@@ -1,6 +1,6 @@
 // Tells from a request's headers which program sent it, from which session, and what for.
 import type { IncomingHttpHeaders } from "node:http";
-import type { StepOptions } from "../../contract/ports.ts";
+import type { Purpose } from "../../contract/purpose.ts";
 import { HttpError } from "./errors.ts";
 
 /** The ways in which a coding tool differs from an ordinary client. */
@@ -27,7 +27,7 @@ export interface Client extends Quirks {
   /** Names one history within the session, which may have several: its own, and one for each subagent. */
   thread?: string;
   /** Set if the request is no part of the conversation. */
-  kind?: StepOptions["kind"];
+  purpose?: Purpose;
   /** The request is a subagent's or a reviewer's, whose model the user did not pick for this session. */
   isSubagent: boolean;
 }
@@ -42,7 +42,7 @@ export interface KnownClient {
     recognise: (header: Header) => unknown;
     session?: (header: Header) => string | undefined;
     thread?: (header: Header) => string | undefined;
-    kind?: (header: Header) => Client["kind"];
+    purpose?: (header: Header) => Client["purpose"];
     subagent?: (header: Header) => string | undefined;
   };
 }
@@ -57,7 +57,7 @@ const KEPT_STATUSES = new Set<HttpError["code"]>(["token-rejected", "no-websocke
 export function identifyClient(headers: IncomingHttpHeaders, knownClients: KnownClient[], onlyClient?: string): Client {
   const header: Header = (name) => headers[name]?.toString();
   const known = knownClients.find(({ id, requests }) => (onlyClient ? id === onlyClient : requests?.recognise(header)));
-  const { recognise: _, session, thread, kind, subagent, ...quirks } = known?.requests ?? {};
+  const { recognise: _, session, thread, purpose, subagent, ...quirks } = known?.requests ?? {};
   const ifPlain = (id: string | undefined): string | undefined => (id && SESSION_NAME.test(id) ? id : undefined);
   return {
     ...quirks,
@@ -65,7 +65,7 @@ export function identifyClient(headers: IncomingHttpHeaders, knownClients: Known
     isCodingTool: known !== undefined,
     session: ifPlain(session?.(header)),
     thread: ifPlain(thread?.(header)),
-    kind: kind?.(header),
+    purpose: purpose?.(header),
     isSubagent: subagent?.(header) !== undefined,
   };
 }

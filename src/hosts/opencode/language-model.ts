@@ -23,7 +23,7 @@ export function createLanguageModel(project: Project, dialect: Dialect, modelId:
     const signal = AbortSignal.any(call.abortSignal ? [call.abortSignal, ...signals] : signals);
     const request = toRequest(call, labels);
     const messages = await readPdfs(request.messages, signal);
-    yield* project.answer({ ...request, messages, model: modelId }, signal, labels);
+    yield* project.answer({ ...request, messages, model: modelId }, signal, labels.agent);
   }
 
   return {

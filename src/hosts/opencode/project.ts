@@ -1,7 +1,7 @@
 import type { HostBridge } from "../../bridge.ts";
 import { noticeCard } from "../../contract/cards.ts";
 import type { Identity, StepOptions } from "../../contract/ports.ts";
-import type { StepEvent, StepRequest } from "../../contract/step.ts";
+import type { StepEvent, HostRequest } from "../../contract/step.ts";
 import { isStale } from "../../models/catalog-cache.ts";
 import type { CatalogChange } from "../../models/live-catalog.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../../system/settings.ts";
@@ -9,7 +9,6 @@ import { firstUseNotice, offeringTools } from "../cursor-tools.ts";
 import { LazyBridge } from "../lazy-bridge.ts";
 import { PROVIDER_ID } from "../provider.ts";
 import { environmentFor } from "./environment.ts";
-import type { RequestLabels } from "./labels.ts";
 
 /** The program that loaded the plugin. */
 export interface OpenCodeHost {
@@ -72,12 +71,12 @@ export class Project extends LazyBridge {
   }
 
   /** A step of one of OpenCode's own sessions, in the tool mode that the user chose. */
-  async *answer(request: StepRequest, signal: AbortSignal, { agent, kind }: RequestLabels): AsyncGenerator<StepEvent> {
+  async *answer(request: HostRequest, signal: AbortSignal, agent?: string): AsyncGenerator<StepEvent> {
     const { tools, exposeBuiltinTools } = this.settings;
-    const { sessionId } = request;
+    const { sessionId, purpose } = request;
     const parentSession = sessionId && (await this.rootOf(sessionId));
-    const options = { isCodingTool: true, parentSession, ...((kind === "title" || kind === "side") && { kind }) };
-    if (tools === "host" || kind !== "chat" || !sessionId) return yield* this.step(request, signal, options);
+    const options = { isCodingTool: true, parentSession };
+    if (tools === "host" || purpose !== "chat" || !sessionId) return yield* this.step(request, signal, options);
     const notice = firstUseNotice(this.host.name, this.paths);
     // It goes in a card, since a toast is seen only in the terminal UI and is soon gone.
     if (notice) yield noticeCard(notice);
@@ -104,9 +103,9 @@ export class Project extends LazyBridge {
   }
 
   /** The key is never the one that OpenCode hands to a provider, because a project's config can set that one. */
-  override step(request: StepRequest, signal?: AbortSignal, options?: StepOptions): AsyncGenerator<StepEvent> {
+  override step(request: HostRequest, signal?: AbortSignal, options?: StepOptions): AsyncGenerator<StepEvent> {
     // A task is no session of OpenCode's.
-    const labels = options?.kind === "task" ? {} : { sessionStore: this.host.sessionStore };
+    const labels = request.purpose === "task" ? {} : { sessionStore: this.host.sessionStore };
     return super.step({ ...request, apiKey: this.apiKey }, signal, { ...options, labels });
   }
 

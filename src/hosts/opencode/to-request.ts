@@ -9,7 +9,7 @@ import {
   type AssistantMessage,
   type ContentPart,
   type Message,
-  type StepRequest,
+  type HostRequest,
   THINKING_LEVELS,
   type Tool,
   type ToolMessage,
@@ -20,7 +20,6 @@ import type { RequestLabels } from "./labels.ts";
 
 type PartsOf<Role> = Extract<LanguageModelV3Message, { role: Role }>["content"];
 
-const PURPOSES = { chat: "chat", title: "aside", summary: "summary", side: "chat" } as const;
 const REMINDER = "<system-reminder>";
 /** A message that OpenCode 2 wrote itself, about plan mode, the date, or changed instructions or tools. */
 const HOST_MESSAGE = /^<(system-reminder|system-update)>\n.*\n<\/\1>$/s;
@@ -28,7 +27,7 @@ const TOOL_MEDIA = "Attached media from tool result:";
 const STEP_LIMIT = "CRITICAL - MAXIMUM STEPS REACHED";
 const MEDIA_READ = ["Image read successfully", "PDF read successfully"];
 
-export function toRequest(call: LanguageModelV3CallOptions, { sessionId, kind }: RequestLabels): StepRequest {
+export function toRequest(call: LanguageModelV3CallOptions, { sessionId, purpose }: RequestLabels): HostRequest {
   const { level, failedCalls } = call.providerOptions?.[PROVIDER_ID] ?? {};
   const system = call.prompt.flatMap((message) => (message.role === "system" ? [message.content] : []));
   if (call.responseFormat?.type === "json") {
@@ -39,10 +38,10 @@ export function toRequest(call: LanguageModelV3CallOptions, { sessionId, kind }:
   return {
     sessionId,
     thinking: THINKING_LEVELS.find((known) => known === level),
-    purpose: PURPOSES[kind],
+    purpose,
     instructions: system.join("\n\n"),
     // OpenCode offers its tools with a side request, but would not run them.
-    tools: kind === "side" || call.toolChoice?.type === "none" ? [] : toTools(call.tools),
+    tools: purpose === "side-request" || call.toolChoice?.type === "none" ? [] : toTools(call.tools),
     messages: toMessages(call.prompt, new Set(Array.isArray(failedCalls) ? failedCalls : [])),
   };
 }

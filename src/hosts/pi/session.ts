@@ -1,6 +1,6 @@
 import type { HostBridge } from "../../bridge.ts";
 import type { Identity } from "../../contract/ports.ts";
-import type { StepEvent, StepRequest } from "../../contract/step.ts";
+import type { StepEvent, HostRequest } from "../../contract/step.ts";
 import { DEFAULT_MODEL } from "../../models/catalog.ts";
 import type { CatalogChange } from "../../models/live-catalog.ts";
 import { listModels, type ModelInfo } from "../../models/select.ts";
@@ -96,7 +96,7 @@ export class Session extends PiBridge {
   }
 
   /** Answers a model call of pi's. Only the session's own conversation can get Cursor's own tools. */
-  answer(request: StepRequest, signal?: AbortSignal, variables?: Variables): AsyncIterable<StepEvent> {
+  answer(request: HostRequest, signal?: AbortSignal, variables?: Variables): AsyncIterable<StepEvent> {
     const bridge = this.bridgeFor(variables);
     const isOwn = request.purpose === "chat" && request.sessionId === this.id;
     // pi gives a summary a random session id, but its cost belongs to this session.

@@ -211,7 +211,7 @@ export class Chat {
     const { mint } = this.#world;
     const madeUp = this.pending.map(({ id }) => ({ role: "tool", callId: id, content: [text(mint("r"))] }));
     const messages = [...this.messages, ...madeUp, user(text(mint("q")))];
-    const step = new Step(this.#world, this, { ...this.#request(messages), kind: "side" }, move);
+    const step = new Step(this.#world, this, { ...this.#request(messages), purpose: "side-request" }, move);
     step.start();
     return step;
   }

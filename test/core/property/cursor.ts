@@ -77,7 +77,7 @@ class SimulatedRun {
     Object.assign(this, { process, request, agent });
     this.#world = world;
     this.#listener = listener;
-    this.isProbe = !request.agent && world.currentStep.getStore().request.purpose === undefined;
+    this.isProbe = !request.agent && !["aside", "summary"].includes(world.currentStep.getStore().request.purpose);
     this.#serve();
     if (this.isProbe) this.step.probe = this;
     world.oracle.runStarted(this);

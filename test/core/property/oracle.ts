@@ -7,7 +7,7 @@ import { briefingOf, firstMessage, tokensOfView } from "./view.ts";
 const TRANSIENT_FAULTS = ["connection-lost", "service-failed", "engine-stopped", "key-rejected"];
 
 const isTerminal = ({ type }) => type === "end" || type === "failed";
-const isSideCall = (step) => step.request.purpose !== undefined;
+const isSideCall = (step) => ["aside", "summary"].includes(step.request.purpose);
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 const tokensOfEvent = (event) => tokensIn(event.delta ?? event.input?.token ?? "");
 
@@ -70,7 +70,7 @@ export class Oracle {
     if (isSideCall(step)) return this.expect(!request.agent && request.tools.length === 0, "a side call has an agent");
     this.expect(store.holder(store.entries.get(agent.id)) === process, `${agent.id} runs without a claim`);
     this.expect(!agent.hasState || agent.session === step.request.sessionId, `${agent.id} changed sessions`);
-    const isSide = step.request.kind === "side";
+    const isSide = step.request.purpose === "side-request";
     this.expect((agent.isSide ?? isSide) === isSide, `${agent.id} serves both a conversation and its side request`);
     agent.isSide = isSide;
     this.expect(same(request.tools.slice(0, -1), step.request.tools), "a run started with other tools than the host's");
@@ -85,7 +85,7 @@ export class Oracle {
   }
 
   answered({ step }, previous, call, result) {
-    const { messages, sessionId, kind } = step.request;
+    const { messages, sessionId, purpose } = step.request;
     const own = messages.find(({ callId }) => call && this.#callTokens.get(callId) === call);
     // What the user's side added after the results may ride in the last one.
     const isRider = (part) => part.transient || part.data?.startsWith("<i");
@@ -93,7 +93,7 @@ export class Oracle {
     this.expect(same(own?.content, output), `${call} got ${tokensOfParts(result.content).join()}`);
     this.expect(Boolean(own?.isError) === result.isError, `the result of ${call} lost its error flag`);
     this.expect(previous.request.sessionId === sessionId, `${call} was answered by another session`);
-    this.expect(previous.request.kind === kind, `${call} was answered by a side request`);
+    this.expect(previous.request.purpose === purpose, `${call} was answered by a side request`);
   }
 
   /** The model is about to write, so its view must be this conversation, all of it, and nothing else. */
@@ -261,8 +261,7 @@ export class Oracle {
       const run = step.runs.at(-1);
       this.expect(run?.state === "finished", "a step stopped though its run had not finished");
       this.#expectNothingLost(step);
-      if (step.request.sessionId && !isSideCall(step) && !step.request.kind)
-        this.expectNoIdleAgents(step.request.sessionId, run?.agent);
+      if (step.request.sessionId && !step.request.purpose) this.expectNoIdleAgents(step.request.sessionId, run?.agent);
       // A steer may wait while Cursor generates, but not beyond the end of the turn.
       this.#expectCovered(step, tokensOfView(run?.view ?? []));
     }

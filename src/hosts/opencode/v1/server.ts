@@ -11,7 +11,7 @@ import { DelegateTool } from "./delegate-tool.ts";
 import { asNote, spellOutInterruption } from "./stored-cards.ts";
 
 /** OpenCode 1 makes its side calls through hidden agents of these names. */
-const KIND_OF_AGENT: Record<string, RequestLabels["kind"]> = {
+const PURPOSE_OF_AGENT: Record<string, RequestLabels["purpose"]> = {
   title: "title",
   summary: "title",
   compaction: "summary",
@@ -37,7 +37,7 @@ export function startInOpenCode1({ client, directory }: PluginInput, options: Pl
     },
     "chat.headers": async ({ model, sessionID, agent }, { headers }) => {
       if (model.providerID !== PROVIDER_ID) return;
-      Object.assign(headers, toHeaders({ sessionId: sessionID, agent, kind: KIND_OF_AGENT[agent] ?? "chat" }));
+      Object.assign(headers, toHeaders({ sessionId: sessionID, agent, purpose: PURPOSE_OF_AGENT[agent] ?? "chat" }));
     },
     "shell.env": async (_input, { env }) => {
       // This hook cannot remove a variable, so it empties it.

@@ -18,7 +18,11 @@ import { addSignIn, readSignIn } from "./sign-in.ts";
 export type Context = Plugin.Context;
 
 const OURS = { providerID: PROVIDER_ID };
-const KINDS: Record<string, RequestLabels["kind"]> = { primary: "chat", title: "title", compaction: "summary" };
+const PURPOSE_OF_KIND: Record<string, RequestLabels["purpose"]> = {
+  primary: "chat",
+  title: "title",
+  compaction: "summary",
+};
 /** OpenCode 2 would try 11 times, and each try may be a run that is paid for. This is OpenCode 1's limit. */
 const MAX_ATTEMPTS = 6;
 
@@ -55,7 +59,10 @@ async function addRequestHooks({ aisdk, session, ...context }: Context, project:
   await session.hook(
     "model.request",
     async ({ sessionID, agent, kind, headers }) => {
-      Object.assign(headers, toHeaders({ sessionId: sessionID, agent, kind: KINDS[kind] ?? "side" }));
+      Object.assign(
+        headers,
+        toHeaders({ sessionId: sessionID, agent, purpose: PURPOSE_OF_KIND[kind] ?? "side-request" }),
+      );
       // The event that reports a new sign-in may come after the first request that needs it.
       await readSignIn(context, project);
     },
