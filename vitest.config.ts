@@ -3,7 +3,7 @@ import { defineConfig } from "vitest/config";
 /** What `npm test` runs, in about two minutes on two cores. Every other test file is slow, and `npm run test:all` adds it. */
 const QUICK = [
   "test/{core,system,contract,stored,smoke}/**/*.test.ts",
-  "test/{bench,docs,host-start,library,models,stand-in}.test.ts",
+  "test/{bench,docs,host-start,layers,library,models,stand-in}.test.ts",
   "test/sdk/{backend,classify,plan-mode,refusals}.test.ts",
   "test/cursor-agent/{chats,reading}.test.ts",
   "test/http/{behaviour,guards,protocols,responses,sessions,web-search}.test.ts",

@@ -5,35 +5,37 @@ import { dirname, join, relative, sep } from "node:path";
 const SOURCE = join(import.meta.dirname, "..", "src");
 
 const BASE = ["node:*", "zod", "contract", "system", "state"];
-/** Other layers ask the registry about a backend, and reach the backend itself only through the bridge. */
-const REGISTRY = "backends/registry.ts";
 const EARLY_ENGINE = "backends/early-engine.ts";
-const HOST = [...BASE, REGISTRY, "models", "spend", "trust", "delegation", "bridge.ts", "hosts"];
-const COMMAND = [...HOST, EARLY_ENGINE, "terminal", "integrations", "integrations/shared"];
+/** A host asks the registry about a backend, and reaches the backend itself only through the bridge. */
+const HOST = [...BASE, "registry", "models", "spend", "trust", "bridge.ts", "delegation", "hosts"];
+const COMMAND = [...HOST, EARLY_ENGINE, "terminal", "integrations/shared", "integrations"];
 
-/** A file belongs to the longest path here that leads to it. It may import its own layer, and those in the list. */
+/**
+ * A file belongs to the longest path here that leads to it. It may import its own layer, and those in the list.
+ * A list names only earlier rows, and the rows of one folder stand together, so no two folders can import each other.
+ */
 const LAYERS = {
   contract: ["node:crypto", "zod"],
   core: ["node:crypto", "node:timers/promises", "contract", "diff/lib/diff/array.js"],
   system: ["node:*", "contract", "jsonc-parser", "fastest-levenshtein", "@exodus/bytes/encoding.js"],
-  state: BASE,
-  models: [...BASE, REGISTRY, "fastest-levenshtein"],
-  spend: [...BASE, REGISTRY, "models"],
-  trust: [...BASE, "jsonc-parser"],
-  delegation: [...BASE, REGISTRY, "models", "spend", "trust", "bridge.ts", "terminal", "diff"],
   terminal: ["node:*", "system", "@clack/prompts"],
+  state: BASE,
+  registry: BASE,
+  models: [...BASE, "registry", "fastest-levenshtein"],
+  spend: [...BASE, "registry", "models"],
+  trust: [...BASE, "jsonc-parser"],
 
-  [REGISTRY]: [...BASE, "backends/sdk", "backends/cursor-agent"],
-  [EARLY_ENGINE]: [...BASE, REGISTRY, "backends/sdk"],
-  "backends/router.ts": [...BASE, REGISTRY, EARLY_ENGINE, "backends/sdk", "backends/cursor-agent"],
   "backends/shared": [...BASE, "trust", "diff"],
-  "backends/sdk": [...BASE, "trust", "backends/shared"],
-  "backends/sdk/engine": [...BASE, "trust", "backends/shared", "backends/sdk", "@cursor/sdk", "undici*"],
-  "backends/cursor-agent": [...BASE, "trust", "backends/shared", "models", "@modelcontextprotocol/server*"],
+  "backends/sdk": [...BASE, "registry", "trust", "backends/shared"],
+  "backends/sdk/engine": [...BASE, "registry", "trust", "backends/shared", "backends/sdk", "@cursor/sdk", "undici*"],
+  "backends/cursor-agent": [...BASE, "registry", "models", "trust", "backends/shared", "@modelcontextprotocol/server*"],
+  [EARLY_ENGINE]: [...BASE, "registry", "backends/sdk"],
+  "backends/router.ts": [...BASE, "registry", EARLY_ENGINE, "backends/sdk", "backends/cursor-agent"],
 
   "public-bridge.ts": ["contract", "models"],
-  "bridge.ts": [...BASE, REGISTRY, EARLY_ENGINE, "backends/router.ts", "core", "models", "spend", "public-bridge.ts"],
+  "bridge.ts": [...BASE, "registry", EARLY_ENGINE, "backends/router.ts", "core", "models", "spend", "public-bridge.ts"],
   "index.ts": ["contract", "system", "bridge.ts", "public-bridge.ts"],
+  delegation: [...BASE, "terminal", "registry", "models", "spend", "trust", "bridge.ts", "diff"],
 
   hosts: [...HOST, "unpdf"],
   "hosts/opencode": [...HOST, "@opencode-ai/*", "@opencode/*", "@ai-sdk/provider"],
@@ -41,14 +43,29 @@ const LAYERS = {
   "hosts/http": [...HOST, "hono*", "@hono/node-server*", "ajv*", "re2js"],
   "hosts/mcp": [...HOST, "@modelcontextprotocol/server*"],
 
-  integrations: [...HOST, "hosts/opencode", "hosts/pi", "hosts/http", "integrations/shared"],
   "integrations/shared": [...HOST, "hosts/http", "smol-toml", "jsonc-parser"],
+  integrations: [...HOST, "hosts/opencode", "hosts/pi", "hosts/http", "integrations/shared"],
 
   setup: [...COMMAND, "diff", "jsonc-parser"],
   launch: [...COMMAND, "hosts/http", "setup"],
   doctor: [...COMMAND, "setup", "re2js"],
   cli: [...COMMAND, "hosts/http", "hosts/mcp", "setup", "launch", "doctor", "commander", "@clack/prompts", "diff"],
 };
+
+/** Throws if these rows would let two layers, or two folders of layers, import each other. */
+export function checkOrder(rows) {
+  const names = Object.keys(rows);
+  const folders = names.map((name) => name.split("/")[0]);
+  for (const [index, name] of names.entries()) {
+    const later = rows[name].find((entry) => names.indexOf(entry) > index);
+    if (later) throw new Error(`${name} may not list ${later}, which is a later layer.`);
+    if (folders.indexOf(folders[index]) < index && folders[index - 1] !== folders[index]) {
+      throw new Error(`${name} must stand with the other layers of ${folders[index]}/.`);
+    }
+  }
+}
+
+checkOrder(LAYERS);
 
 function layerOf(file) {
   const path = relative(SOURCE, file).replaceAll(sep, "/");

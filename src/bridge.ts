@@ -1,22 +1,14 @@
 // The composition root: the one place where the core, the backends and the stored state meet.
 import { isAbsolute } from "node:path";
 import type { EarlyEngine } from "./backends/early-engine.ts";
-import { type BackendName, chooseKey } from "./backends/registry.ts";
+import { type BackendName, chooseKey } from "./registry/backends.ts";
 import { BackendRouter } from "./backends/router.ts";
 import { checkRequest, hostRequest, stepRequest } from "./contract/check-request.ts";
 import type { Cloud } from "./contract/cloud.ts";
 import { BridgeError, toBridgeError } from "./contract/errors.ts";
 import { fold } from "./contract/fold.ts";
-import type {
-  Accounts,
-  Billed,
-  Identity,
-  Log,
-  CursorTools,
-  ResolvedRequest,
-  RunEvent,
-  StepOptions,
-} from "./contract/ports.ts";
+import type { Accounts, Billed, Identity } from "./contract/accounts.ts";
+import type { Log, CursorTools, ResolvedRequest, RunEvent, StepOptions } from "./contract/ports.ts";
 import { isSideCall } from "./contract/purpose.ts";
 import type { StepEvent, HostRequest } from "./contract/step.ts";
 import { Core } from "./core/core.ts";

@@ -2,7 +2,7 @@
 import { BridgeError } from "../contract/errors.ts";
 import { type Environment, findPaths } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
-import { chooseBackend, chooseKey } from "./registry.ts";
+import { chooseBackend, chooseKey } from "../registry/backends.ts";
 import { type SpawnedEngine, spawnEngine } from "./sdk/engine-process.ts";
 
 export type EarlyEngine = SpawnedEngine;

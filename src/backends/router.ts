@@ -1,21 +1,12 @@
-import type {
-  Accounts,
-  Backend,
-  Constraints,
-  Identity,
-  Log,
-  Run,
-  RunEvent,
-  RunRequest,
-  StoppedTurn,
-} from "../contract/ports.ts";
+import type { Accounts, Identity } from "../contract/accounts.ts";
+import type { Backend, Constraints, Log, Run, RunEvent, RunRequest, StoppedTurn } from "../contract/ports.ts";
 import type { AgentAddress } from "../contract/records.ts";
 import type { Environment, Paths } from "../system/paths.ts";
 import type { Redactor } from "../system/redact.ts";
 import type { Settings } from "../system/settings.ts";
 import { CliBackend } from "./cursor-agent/cli-backend.ts";
 import type { EarlyEngine } from "./early-engine.ts";
-import { type BackendChoice, backendForLogin, type BackendName, chooseBackend } from "./registry.ts";
+import { type BackendChoice, backendForLogin, type BackendName, chooseBackend } from "../registry/backends.ts";
 import { SdkBackend } from "./sdk/sdk-backend.ts";
 
 interface RouterOptions {

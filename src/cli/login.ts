@@ -1,6 +1,6 @@
 import { isCancel, password } from "@clack/prompts";
 import type { HostBridge } from "../bridge.ts";
-import { BACKENDS, backendForLogin } from "../backends/registry.ts";
+import { BACKENDS, backendForLogin } from "../registry/backends.ts";
 import { BridgeError } from "../contract/errors.ts";
 import { loadSettings } from "../system/settings.ts";
 import { INTERRUPTED, print } from "../terminal/output.ts";

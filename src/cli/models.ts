@@ -1,4 +1,4 @@
-import { BACKENDS } from "../backends/registry.ts";
+import { BACKENDS } from "../registry/backends.ts";
 import { RETENTION_LABEL } from "../models/catalog.ts";
 import { describeChange } from "../models/changes.ts";
 import { PRICES_DATE } from "../models/facts.ts";

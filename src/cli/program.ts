@@ -33,7 +33,7 @@ function addCommand(program: Command, described: CommandDescription): void {
 /** With no command, a newcomer is told what to do first. The help follows. */
 async function greet(program: Command): Promise<void> {
   const [{ describeSignIn }, { loadSettings }] = await Promise.all([
-    import("../backends/registry.ts"),
+    import("../registry/backends.ts"),
     import("../system/settings.ts"),
   ]);
   const advice = describeSignIn(loadSettings(process.env), process.env).source

@@ -1,5 +1,5 @@
 // What a server keeps from its start, so that `serve --detach` can tell whether the running one is what was asked for.
-import { chooseKey } from "../backends/registry.ts";
+import { chooseKey } from "../registry/backends.ts";
 import { digestOf } from "../contract/records.ts";
 import type { ServerSettings } from "../state/servers.ts";
 import type { Environment } from "../system/paths.ts";

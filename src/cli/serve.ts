@@ -1,4 +1,4 @@
-import { chooseBackend, chooseKey, describeSignIn } from "../backends/registry.ts";
+import { chooseBackend, chooseKey, describeSignIn } from "../registry/backends.ts";
 import { type HostBridge, openBridge } from "../bridge.ts";
 import { BridgeError, messageOf, toBridgeError } from "../contract/errors.ts";
 import type { RequestSummary } from "../hosts/http/app.ts";

@@ -1,6 +1,6 @@
 // `anycursor status --line`. A status bar runs it again and again, so it loads no bridge and asks Cursor nothing.
 import { text as readAll } from "node:stream/consumers";
-import { chooseBackend, chooseKey } from "../backends/registry.ts";
+import { chooseBackend, chooseKey } from "../registry/backends.ts";
 import { DEFAULT_MODEL } from "../models/catalog.ts";
 import { CatalogCache } from "../models/catalog-cache.ts";
 import { findModel } from "../models/select.ts";

@@ -1,5 +1,5 @@
 // `anycursor status`: the account, the backend, the server and today's spend, at a glance.
-import { describeSignIn } from "../backends/registry.ts";
+import { describeSignIn } from "../registry/backends.ts";
 import type { HostBridge } from "../bridge.ts";
 import { toBridgeError } from "../contract/errors.ts";
 import { expiryWarning } from "../launch/account.ts";

@@ -1,7 +1,6 @@
 // What a backend offers, and what it is given.
 import type { Purpose } from "./purpose.ts";
 import type { Card, ContentPart, ImagePart, HostRequest, Tool, Usage } from "./step.ts";
-import type { CloudAgents } from "./cloud.ts";
 import type { BridgeError } from "./errors.ts";
 import type { AgentAddress, AgentStart } from "./records.ts";
 
@@ -178,36 +177,6 @@ export interface Backend {
   warmUp?(apiKey: string | undefined): void;
   /** Fails every run, present and future, as `closed`. */
   close(): Promise<void>;
-}
-
-export interface Identity {
-  email?: string;
-  /** When the stored login runs out, in milliseconds since 1970, where that is known. */
-  expiresAt?: number;
-}
-
-export interface Billed {
-  chargedCents: number;
-}
-
-/**
- * A backend's sign-in and list of models. No key means its own stored login.
- * Failures are `BridgeError`s, and an abort rejects with the signal's reason.
- */
-export interface Accounts {
-  identify(apiKey: string | undefined, signal?: AbortSignal): Promise<Identity>;
-  /** In the background, the request keeps no process alive. */
-  listModels(apiKey: string | undefined, options: { background: boolean; signal?: AbortSignal }): Promise<unknown>;
-  /** What Cursor really charged for an agent. Undefined if Cursor has no figure. */
-  billedFor?(agentId: string, apiKey: string | undefined, signal?: AbortSignal): Promise<Billed | undefined>;
-  /** Absent if the backend has no cloud agents. */
-  cloudAgents?(apiKey: string | undefined): CloudAgents;
-  /** Signs in with the browser, and stores the login. */
-  login(onUrl: (url: string) => void, signal?: AbortSignal): Promise<Identity>;
-  /** Stores the key only if Cursor accepts it. */
-  loginByKey(apiKey: string, signal?: AbortSignal): Promise<Identity>;
-  /** Resolves with whether there was a login. */
-  logout(): Promise<boolean>;
 }
 
 export type LogLevel = "debug" | "info" | "warn" | "error";

@@ -1,6 +1,6 @@
 // The one entry for hosts and commands. They load it on first use.
 import { realpathSync } from "node:fs";
-import { BACKENDS, chooseBackend, chooseKey } from "../backends/registry.ts";
+import { BACKENDS, chooseBackend, chooseKey } from "../registry/backends.ts";
 import { isFolder } from "../system/files.ts";
 import { withoutControlCodes } from "../system/redact.ts";
 import { refusalOf, reviewProject, warningOn } from "../trust/trust.ts";

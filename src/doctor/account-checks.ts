@@ -4,7 +4,7 @@ import { type BridgeError, ERRORS, type ErrorCode, toBridgeError } from "../cont
 import type { ModelSelection } from "../contract/ports.ts";
 import { DEFAULT_MODEL } from "../models/catalog.ts";
 import { selectModel } from "../models/select.ts";
-import { type BackendInfo, BACKENDS, chooseKey, describeSignIn } from "../backends/registry.ts";
+import { type BackendInfo, BACKENDS, chooseKey, describeSignIn } from "../registry/backends.ts";
 import type { Environment } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
 import type { Finding } from "../integrations/shared/finding.ts";

@@ -1,5 +1,5 @@
 // What only Cursor's real service can show. A finding never quotes the model, so the report is safe to share.
-import type { BackendTraits } from "../backends/registry.ts";
+import type { BackendTraits } from "../registry/backends.ts";
 import { codingTask } from "./coding-check.ts";
 import { planMode, sandbox, toolsOff, webSearch } from "./cursor-tool-checks.ts";
 import { compaction, fork, resume, rewind, stoppedRun } from "./history-checks.ts";

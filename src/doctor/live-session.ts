@@ -5,7 +5,7 @@ import type { Message, StepRequest, ToolCall } from "../contract/step.ts";
 import { ERRORS, type ErrorCode, toBridgeError } from "../contract/errors.ts";
 import { fold } from "../contract/fold.ts";
 import type { RunEvent, StepOptions } from "../contract/ports.ts";
-import { BACKENDS, type BackendTraits } from "../backends/registry.ts";
+import { BACKENDS, type BackendTraits } from "../registry/backends.ts";
 import { formatCount } from "../spend/format.ts";
 import type { Environment } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";

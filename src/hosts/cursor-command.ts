@@ -1,7 +1,7 @@
 // What the `/cursor` command does and says, in any host that has slash commands.
 // A host's start waits for this file, so each action loads what it needs when it runs.
 import { messageOf } from "../contract/errors.ts";
-import type { Identity } from "../contract/ports.ts";
+import type { Identity } from "../contract/accounts.ts";
 import type { CatalogChange } from "../models/live-catalog.ts";
 import { listModels } from "../models/select.ts";
 import { withoutControlCodes } from "../system/redact.ts";

@@ -5,7 +5,7 @@ import { BridgeError, toBridgeError } from "../contract/errors.ts";
 import { CatalogCache, type KnownCatalog } from "../models/catalog-cache.ts";
 import { type Environment, findPaths, type Paths } from "../system/paths.ts";
 import { DEFAULT_SETTINGS, loadSettings, type SettingsLayer } from "../system/settings.ts";
-import { type BackendName, chooseBackend, chooseKey } from "../backends/registry.ts";
+import { type BackendName, chooseBackend, chooseKey } from "../registry/backends.ts";
 
 /** A plugin's bridge. It is loaded once Cursor is chosen or used, so that the host's start does not pay for it. */
 export abstract class LazyBridge {

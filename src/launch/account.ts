@@ -1,5 +1,5 @@
 // What must be settled before a client starts: a sign-in, the account's models, and the one to start on.
-import { chooseBackend, chooseKey, describeSignIn } from "../backends/registry.ts";
+import { chooseBackend, chooseKey, describeSignIn } from "../registry/backends.ts";
 import type { HostBridge } from "../bridge.ts";
 import { toBridgeError } from "../contract/errors.ts";
 import type { CatalogModel } from "../models/catalog.ts";

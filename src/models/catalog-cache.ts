@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { BACKENDS, type BackendChoice } from "../backends/registry.ts";
+import { BACKENDS, type BackendChoice } from "../registry/backends.ts";
 import { shortDigestOf } from "../contract/records.ts";
 import { readStored, type StoredFormat, writeStored } from "../state/files.ts";
 import { attempt, namesIn, removeIfPossible } from "../system/files.ts";

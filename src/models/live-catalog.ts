@@ -1,7 +1,8 @@
 // Fetches an account's list of models. It loads zod, so a host's start uses only the cache.
 import { z } from "zod";
 import { BridgeError } from "../contract/errors.ts";
-import type { Accounts, ModelSelection } from "../contract/ports.ts";
+import type { Accounts } from "../contract/accounts.ts";
+import type { ModelSelection } from "../contract/ports.ts";
 import { type CatalogModel, type Variant, withRetentionLabel } from "./catalog.ts";
 import { type CatalogCache, isStale } from "./catalog-cache.ts";
 import { type Preferences, selectModel } from "./select.ts";

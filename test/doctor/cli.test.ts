@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { BACKENDS } from "../../dist/backends/registry.js";
+import { BACKENDS } from "../../dist/registry/backends.js";
 import { sandbox } from "../../dist/doctor/cursor-tool-checks.js";
 import { liveChecks } from "../../dist/doctor/live-checks.js";
 import { runLiveChecks } from "../../dist/doctor/live-session.js";

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { BACKENDS } from "../../dist/backends/registry.js";
+import { BACKENDS } from "../../dist/registry/backends.js";
 import { liveChecks } from "../../dist/doctor/live-checks.js";
 import { LiveSession, runLiveChecks } from "../../dist/doctor/live-session.js";
 import { slowTool } from "../../dist/doctor/tool-checks.js";

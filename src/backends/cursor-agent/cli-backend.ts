@@ -1,16 +1,8 @@
 import { z } from "zod";
 import { BridgeError } from "../../contract/errors.ts";
 import { digestOf } from "../../contract/records.ts";
-import type {
-  Accounts,
-  Backend,
-  Constraints,
-  Identity,
-  ResolvedRequest,
-  Run,
-  RunEvent,
-  RunRequest,
-} from "../../contract/ports.ts";
+import type { Accounts, Identity } from "../../contract/accounts.ts";
+import type { Backend, Constraints, ResolvedRequest, Run, RunEvent, RunRequest } from "../../contract/ports.ts";
 import type { Child } from "../../system/child.ts";
 import { parseJson } from "../../system/files.ts";
 import { withoutControlCodes } from "../../system/redact.ts";

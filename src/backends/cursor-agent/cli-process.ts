@@ -7,7 +7,7 @@ import type { Redactor } from "../../system/redact.ts";
 import { classifyFailure, type FailureContext, toDetail } from "../shared/classify.ts";
 import { admitKey, remedyForRejectedKey } from "../shared/key.ts";
 import { onLines } from "../shared/lines.ts";
-import { findCli } from "./find-cli.ts";
+import { findCli } from "../../registry/find-cli.ts";
 
 export interface CliOptions {
   env: Environment;

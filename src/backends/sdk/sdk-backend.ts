@@ -1,17 +1,7 @@
 import type { CloudAgents } from "../../contract/cloud.ts";
 import { BridgeError, toBridgeError } from "../../contract/errors.ts";
-import type {
-  Accounts,
-  Backend,
-  Billed,
-  Constraints,
-  Identity,
-  RuleSource,
-  Run,
-  RunEvent,
-  RunRequest,
-  StoppedTurn,
-} from "../../contract/ports.ts";
+import type { Accounts, Billed, Identity } from "../../contract/accounts.ts";
+import type { Backend, Constraints, RuleSource, Run, RunEvent, RunRequest, StoppedTurn } from "../../contract/ports.ts";
 import type { AgentAddress } from "../../contract/records.ts";
 import type { Redactor } from "../../system/redact.ts";
 import { admitKey } from "../shared/key.ts";

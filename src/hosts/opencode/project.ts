@@ -1,6 +1,7 @@
 import type { HostBridge } from "../../bridge.ts";
 import { noticeCard } from "../../contract/cards.ts";
-import type { Identity, StepOptions } from "../../contract/ports.ts";
+import type { Identity } from "../../contract/accounts.ts";
+import type { StepOptions } from "../../contract/ports.ts";
 import type { StepEvent, HostRequest } from "../../contract/step.ts";
 import { isStale } from "../../models/catalog-cache.ts";
 import type { CatalogChange } from "../../models/live-catalog.ts";

@@ -1,6 +1,6 @@
 import type { ApiKeyAuth, Credential, OAuthAuth, ProviderAuth } from "@earendil-works/pi-ai";
 import { BridgeError } from "../../contract/errors.ts";
-import { BACKENDS, chooseKey } from "../../backends/registry.ts";
+import { BACKENDS, chooseKey } from "../../registry/backends.ts";
 import { SIGN_IN } from "../provider.ts";
 import type { Session } from "./session.ts";
 

@@ -1,5 +1,5 @@
 import type { HostBridge } from "../../bridge.ts";
-import type { Identity } from "../../contract/ports.ts";
+import type { Identity } from "../../contract/accounts.ts";
 import type { StepEvent, HostRequest } from "../../contract/step.ts";
 import { DEFAULT_MODEL } from "../../models/catalog.ts";
 import type { CatalogChange } from "../../models/live-catalog.ts";

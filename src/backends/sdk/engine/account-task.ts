@@ -1,8 +1,8 @@
 import { Agent, Cursor, CursorSdkError, FileCredentialStore } from "@cursor/sdk";
 import { BridgeError, messageOf } from "../../../contract/errors.ts";
-import type { Identity } from "../../../contract/ports.ts";
+import type { Identity } from "../../../contract/accounts.ts";
 import type { AccountTask } from "../protocol.ts";
-import { readStoredLogin } from "../stored-login.ts";
+import { readStoredLogin } from "../../../registry/stored-login.ts";
 import { AgentFiles } from "./agent-files.ts";
 import { callCloud } from "./cloud-agents.ts";
 import { BACKEND_URL } from "./network.ts";

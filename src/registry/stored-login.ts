@@ -1,8 +1,8 @@
 // The SDK's stored login, read without the SDK, so that a command can describe it at once.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { readJson } from "../../system/files.ts";
-import { type Environment, homeOf } from "../../system/paths.ts";
+import { readJson } from "../system/files.ts";
+import { type Environment, homeOf } from "../system/paths.ts";
 
 export interface StoredLogin {
   email?: string;

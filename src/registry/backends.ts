@@ -1,9 +1,9 @@
-// What each backend is called and can do, and which one a request uses. Code outside this folder reads a backend's
-// traits and never tests its name. Only the existence of files is looked at, so this costs a host's start nothing.
+// What each backend is called and can do, and which one a request uses. Code outside backends/ reads a backend's
+// traits here and never tests its name. Only the existence of files is looked at, so this costs a host's start nothing.
 import type { Environment } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
-import { findCli } from "./cursor-agent/find-cli.ts";
-import { hasStoredLogin, readStoredLogin, type StoredLogin } from "./sdk/stored-login.ts";
+import { findCli } from "./find-cli.ts";
+import { hasStoredLogin, readStoredLogin, type StoredLogin } from "./stored-login.ts";
 
 export type BackendName = "sdk" | "cli";
 export type BackendChoice = (apiKey: string | undefined) => BackendName;

@@ -1,9 +1,9 @@
 // Finds Cursor's CLI without a shell, and without running anything.
 import { statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { attempt, namesIn } from "../../system/files.ts";
-import { type Environment, homeOf } from "../../system/paths.ts";
-import { executable, foldersOnPath, type Program } from "../../system/programs.ts";
+import { attempt, namesIn } from "../system/files.ts";
+import { type Environment, homeOf } from "../system/paths.ts";
+import { executable, foldersOnPath, type Program } from "../system/programs.ts";
 
 /** Its other name, `agent`, is too common to be trusted. */
 const NAME = "cursor-agent";
