@@ -13,10 +13,10 @@ import { type FailedAttempt, recover } from "./recovery.ts";
 import type { Reply } from "./reply.ts";
 import type { ResendWatch } from "./resend-watch.ts";
 import type { Retries } from "./retries.ts";
-import { admit, originOf, type RunContext, warning } from "./run-context.ts";
+import { admit, originOf, type RunContext, warning, type StepInput } from "./run-context.ts";
 import { type RunStart, startAfter, startAnew, startAtCheckpoint, startCatchUp } from "./run-start.ts";
 import { probe } from "./side-call.ts";
-import type { StepInput, Turn } from "./turn.ts";
+import type { Turn } from "./turn.ts";
 
 export interface StepContext extends RunContext {
   conversations: Conversations;

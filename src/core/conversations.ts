@@ -4,9 +4,10 @@ import { type Aligned, Alignment } from "./align.ts";
 import type { ReadText } from "./briefing.ts";
 import { type History, sideKey } from "./history.ts";
 import { NO_AGENT, type Plan } from "./plan.ts";
+import type { StepInput } from "./run-context.ts";
 import { startAtStop } from "./run-start.ts";
 import { type Candidate, Search } from "./search.ts";
-import { newCheckpointId, type StepInput, Turn } from "./turn.ts";
+import { newCheckpointId, Turn } from "./turn.ts";
 
 const PARKED_FOR_MS = 60 * 60 * 1000;
 const MAX_PARKED = 256;

@@ -10,8 +10,9 @@ import { remindersIn } from "./marks.ts";
 import { canBePaged } from "./pages.ts";
 import { appendToLast, type Plan } from "./plan.ts";
 import { asNote, composePrompt, withoutImages } from "./prompt.ts";
+import type { StepInput } from "./run-context.ts";
 import type { RunStart } from "./run-start.ts";
-import type { StepInput, Told, Turn } from "./turn.ts";
+import type { Told, Turn } from "./turn.ts";
 
 const EARLIER = "What follows belongs to an earlier part of this conversation, where you have not seen it.";
 

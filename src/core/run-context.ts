@@ -1,6 +1,8 @@
 // What every run needs, whether it serves a conversation or a side call.
-import type { Backend, Log, Origin, ResolvedRequest } from "../contract/ports.ts";
+import type { Backend, Constraints, Log, Origin, ResolvedRequest } from "../contract/ports.ts";
 import type { OutputEvent } from "../contract/step.ts";
+import type { Briefing } from "./briefing.ts";
+import type { History } from "./history.ts";
 
 export interface RunContext {
   backend: Backend;
@@ -20,4 +22,15 @@ export function originOf(request: ResolvedRequest, why: Pick<Origin, "action" | 
   const { client, purpose = "chat", sessionLabel, sessionId } = request;
   const project = request.project ?? request.workspace;
   return { client, project, session: request.parentSession ?? sessionLabel ?? sessionId, purpose, ...why };
+}
+
+/** What a step brings to the turn. The turn keeps none of it, so a parked turn does not keep the history in memory. */
+export interface StepInput {
+  context: RunContext;
+  request: ResolvedRequest;
+  history: History;
+  briefing: Briefing;
+  constraints: Constraints;
+  /** True if the backend keeps checkpoints. It goes on doing so when this process has stopped using them, for the next one. */
+  keepsCheckpoints: boolean;
 }

@@ -16,8 +16,8 @@ import type { History } from "./history.ts";
 import { callsOf, isEmptyReply } from "./marks.ts";
 import { type Plan, rebuildAgain } from "./plan.ts";
 import type { PromptKind } from "./prompt.ts";
+import type { StepInput } from "./run-context.ts";
 import { excerptOf, findRemainder } from "./stopped-turn.ts";
-import type { StepInput } from "./turn.ts";
 
 export type OpenRecord = Extract<ConversationRecord, { turn: OpenTurn }>;
 

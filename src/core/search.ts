@@ -13,7 +13,8 @@ import { knownBy } from "./briefing.ts";
 import { type History, longTextOf } from "./history.ts";
 import { isEmptyReply } from "./marks.ts";
 import { constrain, type Plan, planStep } from "./plan.ts";
-import type { StepInput, Turn } from "./turn.ts";
+import type { StepInput } from "./run-context.ts";
+import type { Turn } from "./turn.ts";
 
 /** Among plans that send the same messages. */
 const PREFERENCE: Plan["action"][] = ["continue", "repeat", "follow-up", "catch-up", "rewind", "fork", "rebuild"];

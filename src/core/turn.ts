@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { Constraints, Origin, Prompt, ResolvedRequest } from "../contract/ports.ts";
+import type { Origin, Prompt } from "../contract/ports.ts";
 import type {
   AgentAddress,
   AgentStart,
@@ -11,24 +11,13 @@ import type {
 import type { Delivery, OpenTurn } from "../contract/records.ts";
 import type { OutputEvent, ToolMessage } from "../contract/step.ts";
 import { extrasOf } from "./align.ts";
-import { type Briefing, type ReadText, readBriefing, textsOf } from "./briefing.ts";
+import { type ReadText, readBriefing, textsOf } from "./briefing.ts";
 import type { History } from "./history.ts";
 import { LiveRun } from "./live-run.ts";
 import type { Reply } from "./reply.ts";
-import type { RunContext } from "./run-context.ts";
+import type { StepInput } from "./run-context.ts";
 import { afterCompaction, extendMarks, type OpenRecord, type RunStart } from "./run-start.ts";
 import { digestOfMessage } from "./stopped-turn.ts";
-
-/** What a step brings to the turn. The turn keeps none of it, so a parked turn does not keep the history in memory. */
-export interface StepInput {
-  context: RunContext;
-  request: ResolvedRequest;
-  history: History;
-  briefing: Briefing;
-  constraints: Constraints;
-  /** True if the backend keeps checkpoints. It goes on doing so when this process has stopped using them, for the next one. */
-  keepsCheckpoints: boolean;
-}
 
 /** What a delivery tells the model beside the history's messages. */
 export type Told = Pick<Delivery, "reminders" | "amendments" | "known">;
