@@ -150,7 +150,7 @@ test.for(Object.keys(CLIENTS))(
     const files = client.files?.(world, project) ?? {};
     if (client.isByHand) {
       // This stores the account's list, which a server would otherwise still be fetching when Codex asks for it.
-      expect((await runCommand(world, ["models"])).stdout).toContain("gpt-5.6-luna");
+      expect((await runCommand(world, ["models"])).stdout).toContain("gpt-6-luna");
       files[".codex/config.toml"] += await byHand("codex", "toml", world, env);
     }
     write(files);

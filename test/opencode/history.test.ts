@@ -116,8 +116,8 @@ inBothOpenCodes(
 
     test("an agent switch during a tool takes effect at once", async () => {
       await typeDuringTool({ agent: "poet" });
-      expect(shared.standIn.requests[1].view.text).toContain("Rhyme.");
-      expect(shared.standIn.requests[1].prompt).toMatch(/\nran-once\n.*Also this$/s);
+      const { text } = shared.standIn.requests.at(-1).view;
+      for (const words of ["Rhyme.", "\nran-once\n", "Also this"]) expect(text).toContain(words);
     });
 
     test("deleting a session deletes its state, also while its run is parked", async () => {

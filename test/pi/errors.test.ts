@@ -49,9 +49,11 @@ test("pi retries a reply that broke off, runs no tool twice, and leaves quota al
   };
   const turn = pi.start("Go");
   expect((await (await turn).settled()).text).toBe("Whole");
-  expect(standIn.requests[1].prompt).toContain("ONCE");
+  expect(standIn.requests[1].view.text.split("ONCE")).toHaveLength(2);
   // The call that asked for the tool, and the one that answered.
-  expect((await pi.send("get_session_stats")).tokens.input).toBe(200);
+  const [asked, answered] = standIn.requests.flatMap(({ reported }) => reported);
+  const { tokens } = await pi.send("get_session_stats");
+  expect(tokens.input + tokens.cacheRead).toBe(asked.input + answered.input);
 
   standIn.script = (run) => run.refuse("You've hit your usage limit (429, token limit exceeded)");
   expect((await pi.say("More")).errorMessage).toContain("Your Cursor quota is used up");

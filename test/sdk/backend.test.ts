@@ -152,5 +152,5 @@ test("a model that Cursor has just added works in an engine that has listed the 
 test("a model with no project is told that Cursor's path for it is made up", async () => {
   const { wire } = await play("Hi");
   expect(wire.workspacePaths).toEqual(["/workspace"]);
-  expect(ruleOf(wire)).toMatch(/folder is unknown.*\/workspace is a placeholder/);
+  expect(ruleOf(wire)).toMatch(/folder is unknown.*\/workspace is a placeholder/s);
 });

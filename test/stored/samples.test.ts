@@ -25,7 +25,7 @@ test.each(sampleNames())("the state in sample %s opens", async (name) => {
     unreadable: 0,
     rows: [
       { labels: { model: "composer-2.5" }, tally: { totals: { calls: 1 } } },
-      { labels: { model: "grok-4.7" }, tally: { totals: { calls: 2, input: 200 } } },
+      { labels: { model: "grok-4.7" }, tally: { totals: { calls: 2, output: 20 } } },
     ],
   });
   const cliChat = find(/chat\.json$/);
@@ -44,6 +44,9 @@ test.each(sampleNames())("the state in sample %s opens", async (name) => {
     history: turn("Remembered."),
     model: { id: "grok-4.7" },
   });
+
+  // The first two releases kept no copy of what the model had been told, so there it is told again.
+  expect(standIn.requests[0].prompt.includes("## read")).toBe(["v1", "v2"].includes(name));
 
   // The project is somewhere else now, so the task's own record is all that can bring its past back.
   const handle = /task-\w+/.exec(find(/task\.json$/))[0];
