@@ -4,6 +4,7 @@ import { stepRequest } from "../src/contract/check-request.ts";
 import { ERRORS } from "../dist/contract/errors.js";
 import { SETTING_TYPES } from "../src/system/settings.ts";
 import { setUp, user } from "./support/bridge.ts";
+import { createBridge } from "../dist/index.js";
 import { captures, read } from "./support/manual.ts";
 import { runNode } from "./support/command.ts";
 import { PACKAGE_ROOT } from "./support/opencode-home.ts";
@@ -104,4 +105,11 @@ test("replies, events, models and errors have the fields that the manual names",
   await bridge.release("s");
   await bridge.forget("s");
   expect(world.agentFolders()).toEqual([]);
+});
+
+test("a purpose that only our own hosts can give is refused", async () => {
+  const bridge = createBridge({ env: (await worldForTest()).env });
+  const reply = bridge.complete({ purpose: "task", messages: [user("Hi")] });
+  await expect(reply).rejects.toMatchObject({ code: "invalid-request", message: expect.stringContaining("purpose") });
+  await bridge.close();
 });
