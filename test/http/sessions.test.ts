@@ -55,11 +55,12 @@ describe("labelled requests", () => {
     ["Claude Code", claude("auxiliary"), "Name it.", titleFormat],
     ["Codex", codex({ request_kind: "turn", thread_source: "thread_title" }), "Name it.", titleFormat],
     ["OpenCode", { "x-opencode-session-id": "ses_1" }, "You are a title generator. Name it.", undefined],
-  ])("a title for %s is a side call at the cheapest level", async (_, headers, system, response_format) => {
+  ])("a title for %s is a side call at the cheapest level", async (name, headers, system, response_format) => {
     const messages = [{ role: "system", content: system }, user('TEXT {"title":"A"}')];
     await ask(messages, { headers, response_format, tools: [], model: "gpt-5.5", reasoning_effort: "high" });
     expect(server.actions()).toEqual(["side-call"]);
     expect(server.runs()[0].model.params).toContainEqual({ id: "reasoning", value: "none" });
+    expect(server.runs()[0].view.text.includes("Name it.")).toBe(name !== "Codex");
   });
 
   test("a session's name that is not plain is ignored, as is damaged metadata", async () => {

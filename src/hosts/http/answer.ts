@@ -100,6 +100,8 @@ export class Answerer {
     outgoing.once("close", () => disconnected.abort("closed"));
     // The job itself is changed, since the reply's writer estimates the input's size from it.
     job.request.messages = await readPdfs(job.request.messages, disconnected.signal);
+    // Codex asks for a title in its message, and sends along all its instructions for coding, which a title does not need.
+    if (client.purpose === "title") job.request.instructions = undefined;
     const rejection = this.#rejections.size > 0 && this.#rejections.get(digestOfJob(job));
     if (rejection) throw rejection;
 
