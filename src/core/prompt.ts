@@ -14,7 +14,8 @@ const LABELS = {
   "catch-up":
     "Below is the record of the latest part of this conversation. You may already have some of it; " +
     `where your memory differs, the record is right. ${PAST_ONLY}`,
-  remainder: "Your last run was interrupted. Here is what you lack of it. Calls with a result did run.",
+  remainder:
+    "Your last run was interrupted. Here is what you lack of it. Calls with a result have run: do not run them again.",
 };
 export type PromptKind = keyof typeof LABELS;
 const OWN_TOOLS =
