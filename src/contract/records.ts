@@ -139,6 +139,8 @@ export type AgentState =
 /** What an agent was last sent. `seen` and `digest` are the length and digest of the host's history at the latest step. */
 export type ConversationRecord = Traits & { seen: number; digest: string } & AgentState;
 
+export type OpenRecord = Extract<ConversationRecord, { turn: OpenTurn }>;
+
 /** The sole right, among all processes, to use an agent. No method throws: a lost record only costs a rebuild. */
 export interface Claim {
   agent: AgentAddress;

@@ -4,7 +4,7 @@
 // records which briefing its model knows, and a step sends the difference as a note with its message.
 import { diffArrays } from "diff/lib/diff/array.js";
 import type { Constraints, ResolvedRequest, RuleSource } from "../contract/ports.ts";
-import { type ConversationRecord, shortDigestOf } from "../contract/records.ts";
+import { type ConversationRecord, shortDigestOf, type Traits, UNKNOWN_BRIEFING } from "../contract/records.ts";
 import type { Tool } from "../contract/step.ts";
 
 /** Beyond this many changed lines, finding the difference takes long and saves little. */
@@ -138,4 +138,14 @@ function describeText(what: string, before = "", now = ""): string {
   });
   const note = changes.length > 0 ? [`There is a change in ${what}.`, ...changes].join("\n") : "";
   return note.length < whole.length ? note : whole;
+}
+
+/** A compaction keeps the rule, and may drop any note of ours. So the model may know any briefing of this turn. */
+export function afterCompaction(
+  { rule = UNKNOWN_BRIEFING }: Pick<Traits, "rule">,
+  told: { known: string[] }[],
+): string[] {
+  const known = [rule, ...told.flatMap((each) => each.known)];
+  // The latest stays last.
+  return known.filter((id, index) => known.lastIndexOf(id) === index);
 }

@@ -14,7 +14,7 @@ import type { Reply } from "./reply.ts";
 import type { ResendWatch } from "./resend-watch.ts";
 import type { Retries } from "./retries.ts";
 import { admit, originOf, type RunContext, warning, type StepInput } from "./run-context.ts";
-import { type RunStart, startAfter, startAnew, startAtCheckpoint, startCatchUp } from "./run-start.ts";
+import { readStop, type RunStart, startAfter, startAnew, startAtCheckpoint, startCatchUp } from "./run-start.ts";
 import { probe } from "./side-call.ts";
 import type { Turn } from "./turn.ts";
 
@@ -153,7 +153,12 @@ export class ChatStep {
     if (this.#reply.hasOutput || turn.hasChangedThings || !plan || record.state === "idle") throw error;
     const hasImage = history.messages.some(({ content }) => content.some(({ type }) => type === "image"));
     const attempt: FailedAttempt = {
-      ...{ plan, error, record, constraints, startedAtStop: this.#startedAtStop, droppedImages: this.#dropsImages },
+      plan,
+      error,
+      record,
+      constraints,
+      startedAtStop: this.#startedAtStop,
+      droppedImages: this.#dropsImages,
       mayHaveImage: hasImage || request.cursorTools !== undefined,
       mayRetry: retries.hasLeft(error.code),
       hasFailedBefore: retries.hasFailedBefore,
@@ -187,7 +192,11 @@ export class ChatStep {
     }
     if (this.#stop.signal.aborted || plan.action === "repeat") return undefined;
     if (plan.action === "rebuild") return this.#send(plan, startAnew(history, briefing.id));
-    if ("path" in plan) return this.#send(plan, startAtCheckpoint(history, plan));
+    if ("path" in plan) {
+      // The user may come back to a stopped turn that they now leave.
+      const before = this.#turn && (await readStop(this.#step, this.#turn.agent, this.#turn.update()));
+      return this.#stop.signal.aborted ? undefined : this.#send(plan, { ...startAtCheckpoint(history, plan), before });
+    }
     if (!held) return undefined;
     if (plan.action === "continue") return this.#resume(held, plan);
     const { record } = held;

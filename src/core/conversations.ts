@@ -1,11 +1,11 @@
 import type { Constraints, Log } from "../contract/ports.ts";
-import type { AgentAddress, Claim, ConversationRecord, RecordStore } from "../contract/records.ts";
+import type { AgentAddress, Claim, ConversationRecord, RecordStore, StoredAgent } from "../contract/records.ts";
 import { type Aligned, Alignment } from "./align.ts";
 import type { ReadText } from "./briefing.ts";
 import { type History, sideKey } from "./history.ts";
 import { NO_AGENT, type Plan } from "./plan.ts";
 import type { StepInput } from "./run-context.ts";
-import { startAtStop } from "./run-start.ts";
+import { readStop } from "./run-start.ts";
 import { type Candidate, Search } from "./search.ts";
 import { newCheckpointId, Turn } from "./turn.ts";
 
@@ -42,11 +42,11 @@ export class Conversations {
   }
 
   /** Keeps the state in which another agent's run was stopped as a checkpoint, so that this step can fork from there. */
-  async keepStop(step: StepInput, { agent, aligned }: NonNullable<Search["stopped"]>): Promise<void> {
+  async keepStop(step: StepInput, agent: StoredAgent): Promise<void> {
     const { context, request, history } = step;
     const turn = this.#claimUnchanged(agent);
     if (!turn) return;
-    const { before } = (await startAtStop(step, turn.agent, aligned, aligned.record.seen)) ?? {};
+    const before = await readStop(step, turn.agent, turn.record);
     const id = newCheckpointId();
     if (before && turn.state === "active" && (await context.backend.keepCheckpoint?.(turn.agent, id, request.apiKey))) {
       turn.addCheckpoint({ ...before, id, project: history.project });

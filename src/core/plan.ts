@@ -49,7 +49,7 @@ const OTHER_BINDING: Plan = {
   cause: "other binding",
   reason: "the backend, the model, the tool mode or the set of tools has changed",
 };
-const FROM_THE_USER = "[The message that follows came after this result, from the user's side of the conversation.]";
+const FROM_THE_USER = "[The user's side sent what follows, after this result.]";
 
 const isUser = (message: Message): message is UserMessage => message.role === "user";
 const rebuild = (reason: string): Plan => ({ action: "rebuild", reason });

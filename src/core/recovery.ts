@@ -1,7 +1,7 @@
 // Decides what follows a run that failed before any output.
 import type { BridgeError } from "../contract/errors.ts";
 import type { Constraints } from "../contract/ports.ts";
-import type { OpenRecord } from "./run-start.ts";
+import type { OpenRecord } from "../contract/records.ts";
 import { constrain, type Plan, planCatchUp } from "./plan.ts";
 
 /** All that the decision rests on. */

@@ -2,24 +2,23 @@
 import type {
   AgentAddress,
   AgentStart,
-  Checkpoint,
   ConversationRecord,
+  OpenRecord,
   MessageMark,
   OpenTurn,
   Traits,
 } from "../contract/records.ts";
-import { UNKNOWN_BRIEFING } from "../contract/records.ts";
+import type { StoppedTurn } from "../contract/ports.ts";
 import type { Message } from "../contract/step.ts";
 import { type Aligned, extrasOf, settledHabits, untold } from "./align.ts";
+import { afterCompaction } from "./briefing.ts";
 import type { Addition } from "./edits.ts";
 import type { History } from "./history.ts";
 import { callsOf, isEmptyReply } from "./marks.ts";
 import { type Plan, rebuildAgain } from "./plan.ts";
 import type { PromptKind } from "./prompt.ts";
 import type { StepInput } from "./run-context.ts";
-import { excerptOf, findRemainder } from "./stopped-turn.ts";
-
-export type OpenRecord = Extract<ConversationRecord, { turn: OpenTurn }>;
+import { describeStop, excerptOf, findRemainder, knownAfter, type Stop } from "./stopped-turn.ts";
 
 export interface RunStart {
   /** The open turn with all of the history marked, as it stands before this run's prompt is delivered. */
@@ -27,7 +26,7 @@ export interface RunStart {
   traits: Pick<Traits, "rule" | "habits">;
   from?: AgentStart["from"];
   /** Describes the state that the run starts from, if that is worth keeping so that the coming turn can be undone. */
-  before?: Pick<Checkpoint, "parent" | "marks" | "reply" | "known" | "isStop" | "reminders" | "amendments">;
+  before?: Stop;
   hasHistory: boolean;
   kind: PromptKind;
   /** Those that were sent in an earlier step, and then those that were not. */
@@ -94,7 +93,8 @@ export async function startCatchUp(
   if (record.state === "idle") return startAfter(history, record, { from: plan.from, additions });
   const { checkpoint, kept, start } = record.turn;
   const hasStart = checkpoint !== undefined || kept === 0;
-  const atStop = plan.mustGoBack ? undefined : await startAtStop(step, agent, aligned, plan.sentBefore);
+  const stopped = plan.mustGoBack ? undefined : await readStoppedTurn(step, agent, record);
+  const atStop = stopped && startAtStop(history, { ...aligned, record }, stopped, plan.sentBefore);
   if (atStop) return atStop;
   if (start === "transcript") return rebuildAgain(plan);
   // What Cursor did with its own tools is in no history, so there the agent keeps what it has.
@@ -106,41 +106,51 @@ export async function startCatchUp(
   return { ...again, turn: { ...again.turn, known }, traits: { ...again.traits, rule: briefing.id }, known };
 }
 
-/** From where a stopped run had got to. Undefined if that is not known, or cannot be used. */
-export async function startAtStop(
-  { context, request, history }: StepInput,
+async function readStoppedTurn(
+  step: StepInput,
   agent: AgentAddress,
-  { record, additions, turnAdditions }: Aligned,
+  { turn }: OpenRecord,
+): Promise<StoppedTurn | undefined> {
+  const isReadable = turn.wasAccepted && (turn.checkpoint !== undefined || turn.kept === 0);
+  return isReadable ? step.context.backend.readStoppedTurn?.(agent, turn.checkpoint, step.request.apiKey) : undefined;
+}
+
+/** The state in which an agent's run was stopped after tool work, if that can be kept as a checkpoint. */
+export async function readStop(
+  step: StepInput,
+  agent: AgentAddress,
+  record: ConversationRecord,
+): Promise<Stop | undefined> {
+  // Without the history, a result that Cursor has cannot be told from its note that the run failed.
+  if (record.state === "idle" || record.state === "running") return undefined;
+  const hasWork = record.state === "called" || record.turn.deliveries.length > 1;
+  const stopped = hasWork ? await readStoppedTurn(step, agent, record) : undefined;
+  return stopped && describeStop(record, stopped);
+}
+
+/** From where a stopped run had got to. */
+function startAtStop(
+  history: History,
+  { record, additions, turnAdditions }: Aligned & { record: OpenRecord },
+  stopped: StoppedTurn,
   sentBefore: number,
-): Promise<RunStart | undefined> {
-  if (record.state === "idle") return undefined;
-  const { checkpoint, kept, wasAccepted } = record.turn;
-  if (!wasAccepted || (checkpoint === undefined && kept > 0)) return undefined;
-  const stopped = await context.backend.readStoppedTurn?.(agent, checkpoint, request.apiKey);
-  if (!stopped) return undefined;
+): RunStart | undefined {
   const marks = extendMarks(history, record);
   const remainder = findRemainder(history, record.turn, marks, stopped);
   if (!remainder) return undefined;
-  const { deliveries, from, reply } = remainder;
+  const { deliveries, from } = remainder;
   const split = Math.max(from, sentBefore);
-  const last = deliveries.at(-1) ?? { marks: 0, known: [] };
-  // Every step that ends takes note of a compaction, but one that was killed could not.
-  const mayHaveMissed = stopped.wasCompacted && record.state === "running";
-  const known = mayHaveMissed ? afterCompaction(record, [...record.turn.deliveries, last]) : last.known;
-  const held = marks.slice(0, last.marks);
-  const hasWork = held.at(-1)?.role === "tool" || (reply !== undefined && !isEmptyReply(reply));
   const isNewTurn = history.messages.slice(split, history.length).some(({ role }) => role === "user");
-  const stop = { parent: record.turn.checkpoint, marks: held, known, isStop: true, ...extrasOf(deliveries) };
   return {
     turn: { ...record.turn, marks, deliveries },
     traits: record,
-    before: reply && hasWork && isNewTurn ? { ...stop, reply } : undefined,
+    before: isNewTurn ? describeStop({ ...record, turn: { ...record.turn, deliveries } }, stopped) : undefined,
     hasHistory: true,
     kind: "remainder",
     restated: remainder.lacking(history.slice(from, split)),
     fresh: remainder.lacking(history.slice(split)),
     additions: untold([...additions, ...turnAdditions], deliveries),
-    known,
+    known: knownAfter(record, deliveries.at(-1) ?? record.turn, stopped),
   };
 }
 
@@ -181,14 +191,4 @@ export function extendMarks(history: History, record: OpenRecord): MessageMark[]
   const marks =
     isWhole && added[0]?.role === "assistant" ? added.with(0, { role: "assistant", ...record.reply }) : added;
   return [...(record.turn.marks ?? []), ...marks];
-}
-
-/** A compaction keeps the rule, and may drop any note of ours. So the model may know any briefing of this turn. */
-export function afterCompaction(
-  { rule = UNKNOWN_BRIEFING }: Pick<Traits, "rule">,
-  told: { known: string[] }[],
-): string[] {
-  const known = [rule, ...told.flatMap((each) => each.known)];
-  // The latest stays last.
-  return known.filter((id, index) => known.lastIndexOf(id) === index);
 }

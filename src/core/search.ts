@@ -42,7 +42,7 @@ export class Search {
   /** The host's habits, if the history shows that it has dropped a note once more. */
   habits?: Traits["habits"];
   /** An agent that this request may only fork, and whose stopped turn the history goes through. */
-  stopped?: { agent: StoredAgent; aligned: Aligned };
+  stopped?: StoredAgent;
   readonly #store: RecordStore;
   readonly #step: StepInput;
   readonly #looked: Set<string>;
@@ -123,7 +123,7 @@ export class Search {
     const latest = this.#planFromLatest(agent, aligned);
     const isOwn = history.ownKeys.includes(agent.key);
     const isStopped = !isOwn && aligned && aligned.record.state !== "idle" && !alignment.deepest?.checkpoint.isStop;
-    if (isStopped && planStep(history, aligned).action === "catch-up") this.stopped ??= { agent, aligned };
+    if (isStopped && planStep(history, aligned).action === "catch-up") this.stopped ??= agent;
     this.candidates.push(...latest, ...(isOwn && agent.record ? [{ agent, plan: EDITED }] : []));
     for (const [shape, times] of Object.entries(alignment.habits ?? {})) {
       this.habits = { ...this.habits, [shape]: Math.max(times, this.habits?.[shape] ?? 0) };

@@ -4,11 +4,20 @@
 //   Cursor:  "Fix it", call a, result a, call b
 //   sent:                                call b, result b, "Stop, do this"
 import type { StoppedTurn } from "../contract/ports.ts";
-import { type Delivery, type MessageMark, type OpenTurn, type ReplyMark, shortDigestOf } from "../contract/records.ts";
+import {
+  type Checkpoint,
+  type Delivery,
+  type OpenRecord,
+  type MessageMark,
+  type OpenTurn,
+  type ReplyMark,
+  shortDigestOf,
+} from "../contract/records.ts";
 import { isTransient, type Message, type ToolCall, type ToolMessage } from "../contract/step.ts";
 import { extrasOf, matchMarks } from "./align.ts";
+import { afterCompaction } from "./briefing.ts";
 import type { History } from "./history.ts";
-import { callIds, replyTexts, squeeze } from "./marks.ts";
+import { replyTexts, squeeze } from "./marks.ts";
 
 /** Cursor stores an error under a call's id if it gave up waiting, so a result is known by its start as well. */
 const RESULT_START_LENGTH = 100;
@@ -17,13 +26,13 @@ const CALL_EXCERPT_LENGTH = 200;
 
 const NO_REPLY: ReplyMark = { calls: [], abandoned: [], texts: [] };
 
+export type Stop = Omit<Checkpoint, "id" | "project">;
+
 export interface Remainder {
   /** Those of the turn's deliveries that Cursor kept. */
   deliveries: Delivery[];
   /** The index of the first message that those do not cover. */
   from: number;
-  /** The reply that Cursor has after those, or an empty one. Absent if it has any more than that. */
-  reply?: ReplyMark;
   /** Leaves out of later messages what Cursor has all the same. */
   lacking(messages: Message[]): Message[];
 }
@@ -40,21 +49,44 @@ export function findRemainder(
   marks: MessageMark[],
   stopped: StoppedTurn,
 ): Remainder | undefined {
-  const kept = new KeptMessages(history, turn, marks, stopped);
+  const kept = new KeptMessages(history.messages, turn, marks, stopped);
   const last = kept.deliveries.at(-1);
   if (!last || kept.hasDroppedText) return undefined;
   const start = turn.checkpoint === undefined ? 0 : turn.kept;
   const covered = { ...extrasOf(turn.deliveries), marks: marks.slice(0, last.marks) };
   const from = matchMarks(history, start, covered, (message) => message?.role === "assistant")?.end;
   if (from === undefined) return undefined;
-  const next = marks[last.marks];
-  const hasNext = next?.role === "assistant" && kept.hasCalls(next);
-  const hasMore =
-    turn.deliveries.slice(kept.deliveries.length).some(({ prompt, steer }) => prompt ?? steer) ||
-    history.messages.slice(from + Number(hasNext)).some((message) => kept.hasPartOf(message));
-  const reply = hasMore ? undefined : hasNext ? next : NO_REPLY;
-  const lacking = (messages: Message[]): Message[] => messages.flatMap((each) => kept.lacking(each));
-  return { deliveries: kept.deliveries, from, reply, lacking };
+  return { deliveries: kept.deliveries, from, lacking: (messages) => messages.flatMap((each) => kept.lacking(each)) };
+}
+
+/**
+ * Describes a stopped run's state as a checkpoint, so that a later history can come back to it. Undefined unless the
+ * state ends with the results of one step, or with the calls of the next.
+ */
+export function describeStop(record: OpenRecord, stopped: StoppedTurn): Stop | undefined {
+  const { turn } = record;
+  const marks = turn.marks ?? [];
+  const reply = record.state === "called" ? [{ role: "assistant" as const, ...record.reply }] : [];
+  const kept = new KeptMessages([], turn, [...marks, ...reply], stopped);
+  const [last, tail] = [kept.deliveries.at(-1), stopped.messages.at(-1)];
+  if (!last) return undefined;
+  const next = [...marks, ...reply][last.marks];
+  const endsInCalls = next?.role === "assistant" && tail?.role === "assistant" && kept.areAmong(next.calls, tail.calls);
+  const endsInResults = tail?.role === "tool" && last.results?.some((id) => kept.areAmong([id], [tail.callId]));
+  if (!endsInCalls && !endsInResults) return undefined;
+  const held = {
+    marks: marks.slice(0, last.marks),
+    reply: endsInCalls ? next : NO_REPLY,
+    ...extrasOf(kept.deliveries),
+  };
+  return { parent: turn.checkpoint, ...held, known: knownAfter(record, last, stopped), isStop: true };
+}
+
+/** The briefings that the model may know, if this was the last delivery that Cursor kept. */
+export function knownAfter(record: OpenRecord, last: Pick<Delivery, "known">, { wasCompacted }: StoppedTurn): string[] {
+  // Every step that ends takes note of a compaction, but one that was killed could not.
+  const mayHaveMissed = wasCompacted && record.state === "running";
+  return mayHaveMissed ? afterCompaction(record, [...record.turn.deliveries, last]) : last.known;
 }
 
 class KeptMessages {
@@ -69,11 +101,11 @@ class KeptMessages {
   /** What the model has said since the latest prompt that Cursor kept. */
   readonly #said: string;
 
-  constructor(history: History, turn: OpenTurn, marks: MessageMark[], { messages, wasCompacted }: StoppedTurn) {
+  constructor(history: Message[], turn: OpenTurn, marks: MessageMark[], { messages, wasCompacted }: StoppedTurn) {
     for (const mark of marks.filter((each) => each.role === "assistant")) {
       for (const [index, id] of mark.calls.entries()) this.#backendIds.set(id, mark.backendIds?.[index]);
     }
-    for (const message of history.messages) if (message.role === "tool") this.#results.set(message.callId, message);
+    for (const message of history) if (message.role === "tool") this.#results.set(message.callId, message);
     this.#answered = new Set(turn.deliveries.flatMap(({ results = [] }) => results));
     this.#storedCalls = new Set(messages.flatMap((message) => (message.role === "assistant" ? message.calls : [])));
     this.#storedResults = new Map(messages.flatMap((each) => (each.role === "tool" ? [[each.callId, each.text]] : [])));
@@ -90,23 +122,15 @@ class KeptMessages {
     this.deliveries = turn.deliveries.slice(0, count);
 
     const said = messages.slice(afterPrompt).flatMap(({ role, text }) => (role === "assistant" ? squeeze(text) : []));
-    const replies = history.messages.slice(wasCompacted ? 0 : turn.kept).filter((each) => each.role === "assistant");
+    const replies = history.slice(wasCompacted ? 0 : turn.kept).filter((each) => each.role === "assistant");
     const shown = squeeze(replies.flatMap(replyTexts).join(""));
     this.#said = said.join("");
     this.hasDroppedText = said.some((text) => !shown.includes(text));
   }
 
-  hasCalls({ calls }: ReplyMark): boolean {
-    return calls.length > 0 && calls.every((id) => this.#hasCall(id));
-  }
-
-  hasPartOf(message: Message): boolean {
-    if (message.role !== "assistant") return message.role === "tool" && this.#hasResult(message.callId);
-    const text = squeeze(replyTexts(message).join(""));
-    return (
-      callIds(message).some((id) => this.#hasCall(id)) ||
-      (text !== "" && this.#said.includes(text.slice(0, RESULT_START_LENGTH)))
-    );
+  /** Whether these calls, by the host's ids, are all among those with the backend's. */
+  areAmong(calls: string[], backendIds: (string | undefined)[]): boolean {
+    return calls.length > 0 && calls.every((id) => backendIds.includes(this.#backendIds.get(id)));
   }
 
   lacking(message: Message): Message[] {
@@ -115,14 +139,10 @@ class KeptMessages {
     const hasText = this.#said.includes(squeeze(replyTexts(message).join("")));
     const content = message.content.flatMap((part): (typeof part)[] => {
       if (part.type === "text") return hasText && !isTransient(part) ? [] : [part];
-      if (!this.#hasCall(part.id)) return [part];
+      if (!this.#storedCalls.has(this.#backendIds.get(part.id))) return [part];
       return this.#results.has(part.id) && !this.#hasResult(part.id) ? [excerptOf(part)] : [];
     });
     return content.length > 0 ? [{ role: "assistant", content }] : [];
-  }
-
-  #hasCall(callId: string): boolean {
-    return this.#storedCalls.has(this.#backendIds.get(callId));
   }
 
   #hasResult(callId: string): boolean {

@@ -8,15 +8,15 @@ import type {
   Claim,
   ConversationRecord,
 } from "../contract/records.ts";
-import type { Delivery, OpenTurn } from "../contract/records.ts";
+import type { Delivery, OpenRecord, OpenTurn } from "../contract/records.ts";
 import type { OutputEvent, ToolMessage } from "../contract/step.ts";
 import { extrasOf } from "./align.ts";
-import { type ReadText, readBriefing, textsOf } from "./briefing.ts";
+import { afterCompaction, type ReadText, readBriefing, textsOf } from "./briefing.ts";
 import type { History } from "./history.ts";
 import { LiveRun } from "./live-run.ts";
 import type { Reply } from "./reply.ts";
 import type { StepInput } from "./run-context.ts";
-import { afterCompaction, extendMarks, type OpenRecord, type RunStart } from "./run-start.ts";
+import { extendMarks, type RunStart } from "./run-start.ts";
 import { digestOfMessage } from "./stopped-turn.ts";
 
 /** What a delivery tells the model beside the history's messages. */

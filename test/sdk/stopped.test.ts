@@ -72,6 +72,20 @@ test("a fork after Esc starts from where the run was stopped", async () => {
   ]);
 });
 
+test("a stopped turn that is undone and then redone is not sent again", async () => {
+  const { talk, last, run } = await afterReads({});
+  const stoppedBranch = [...talk.messages, last];
+  talk.messages.length = 2;
+  await talk.step(user("Another branch"));
+  talk.messages = stoppedBranch;
+  await talk.step(user("Back again"));
+  expect([timesIn(run().prompt), timesIn(run().view.text)]).toEqual([
+    [0, 0, 1],
+    [1, 1, 1],
+  ]);
+  expect(run().view.text).not.toContain("Another branch");
+});
+
 test("after a lost connection nothing is sent again", async () => {
   // The round trip shows that the checkpoint before it has arrived.
   const afterwards = (each) => each.native("context").then(() => each.drop());
