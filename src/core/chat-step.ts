@@ -202,10 +202,12 @@ export class ChatStep {
     const { record } = held;
     if (plan.action === "follow-up")
       return record.state === "idle" ? this.#send(plan, startAfter(history, record, plan)) : undefined;
-    const start = await startCatchUp(this.#step, held.agent, this.#context.conversations.align(held, this.#step), {
-      ...plan,
-      sentBefore: this.#sentBefore,
-    });
+    const aligned = this.#context.conversations.align(held, this.#step);
+    if (!aligned) {
+      held.discard = true;
+      return this.#begin({ action: "rebuild", reason: `${plan.reason}, and the agent's checkpoints are lost` });
+    }
+    const start = await startCatchUp(this.#step, held.agent, aligned, { ...plan, sentBefore: this.#sentBefore });
     if (this.#stop.signal.aborted) return undefined;
     return "action" in start ? this.#begin(start) : this.#send(plan, start);
   }

@@ -7,7 +7,7 @@
 //   The agent replied "It is 1." The history now has in its place:
 //   "It is 1. Checked."  an addition, so the model is told of "Checked."
 //   "It is 2."           an edit
-import { type MessageMark, type ReplyMark, shortDigestOf } from "../contract/records.ts";
+import { LONG_REPLY, type MessageMark, type ReplyMark, shortDigestOf } from "../contract/records.ts";
 import { type AssistantMessage, type ContentPart, isTransient, type Message, textOf } from "../contract/step.ts";
 import {
   argumentsOf,
@@ -190,8 +190,12 @@ function findAddedText(message: AssistantMessage, mark: ReplyMark, isCodingTool:
     if (mark.calls.length === 0) return forms.join("") ? undefined : "";
     return isCodingTool ? "" : forms.join("");
   }
-  if (forms.some((form) => mark.texts.includes(digestOfReplyText(form)))) return "";
-  const rests = forms.flatMap((form) => mark.texts.map((digest, index) => after(form, digest, mark.lengths?.[index])));
+  // A coding tool may keep only a reply's last block of text. A short one could as well be another reply.
+  const isWanted = (index: number): boolean =>
+    index === 0 || (isCodingTool && (mark.lengths?.[index] ?? 0) >= LONG_REPLY);
+  const texts = [...mark.texts.entries()].filter(([index]) => isWanted(index));
+  if (forms.map(digestOfReplyText).some((form) => texts.some(([, digest]) => digest === form))) return "";
+  const rests = forms.flatMap((form) => texts.map(([index, digest]) => after(form, digest, mark.lengths?.[index])));
   return rests.find((rest) => rest !== undefined);
 }
 

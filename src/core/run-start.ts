@@ -84,10 +84,9 @@ export function startAtCheckpoint(history: History, plan: Extract<Plan, { action
 export async function startCatchUp(
   step: StepInput,
   agent: AgentAddress,
-  aligned: Aligned | undefined,
+  aligned: Aligned,
   plan: Extract<Plan, { action: "catch-up" }> & { sentBefore: number },
 ): Promise<RunStart | Plan> {
-  if (!aligned) return { action: "rebuild", reason: `${plan.reason}, and the agent's checkpoints are lost` };
   const { request, history, briefing, constraints } = step;
   const { record, additions } = aligned;
   if (record.state === "idle") return startAfter(history, record, { from: plan.from, additions });

@@ -48,8 +48,11 @@ test.each([
 });
 
 test("a reply is recognised when the host keeps only the text after the last thought", async () => {
-  const reply = [says("One"), thinks("Hm"), says("Two"), thinks("Hm"), says("Three"), thinks("Hm"), ...answers("\n")];
-  expect(await actionAfter((messages) => messages.with(5, assistant("Three")), {}, reply)).toBe("follow-up");
+  const last = "Three ".repeat(20);
+  const reply = [says("One"), thinks("Hm"), says("Two"), thinks("Hm"), says(last), thinks("Hm"), ...answers("\n")];
+  expect(await actionAfter((messages) => messages.with(5, assistant(last)), {}, reply)).toBe("follow-up");
+  const short = [says("One"), thinks("Hm"), ...answers("OK")];
+  expect(await actionAfter((messages) => messages.with(5, assistant("OK")), {}, short)).toBe("rebuild");
   expect(await actionAfter((messages) => messages.with(5, assistant("Two")), {}, reply)).toBe("rebuild");
 });
 

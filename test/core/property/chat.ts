@@ -11,7 +11,9 @@ const callsOf = (message) => message.content.filter((part) => part.type === "too
 const pruned = (message) => ({
   ...message,
   content: [text("[Old tool result content cleared]")],
-  pruned: message.pruned ?? tokensOfParts(message.content),
+  pruned: message.pruned ?? [...tokensOfParts(message.content), ...(message.takenOut ?? [])],
+  // A redaction that was pruned before anyone saw it has left no trace.
+  takenOut: undefined,
 });
 
 /** One conversation as a host keeps it. Messages are replaced, never changed, since requests share them. */
