@@ -8,7 +8,7 @@ require("node:diagnostics_channel").subscribe("http.server.request.start", ({ re
   request.push = (chunk) => {
     if (chunk) chunks.push(chunk);
     else if (/\/(messages|responses)(\?|$)/.test(request.url))
-      appendFileSync(process.env.BODIES_FILE, `${Buffer.concat(chunks)}\n`);
+      appendFileSync(process.env.BODIES_FILE, `${Buffer.concat(chunks).toString()}\n`);
     return push(chunk);
   };
 });

@@ -60,6 +60,8 @@ export interface Aligned {
   additions: Addition[];
   /** What the messages of its open turn have gained, whether or not that was told. */
   turnAdditions: Addition[];
+  /** How much the host has removed or changed. */
+  changes?: number;
   /** The last message that the agent was sent was a user message, and it is gone. So this host adds notes for one request. */
   droppedClosingNote?: boolean;
 }
@@ -99,7 +101,9 @@ export class Alignment {
     const at = (seen: number): ConversationRecord => ({ ...record, seen, digest: history.digest(seen) });
     const additions = latest ? untoldAt(latest) : [];
     if (record.state === "idle" && latest) {
-      return latest.identity === "doubtful" ? undefined : { record: at(latest.end), additions, turnAdditions: [] };
+      return latest.identity === "doubtful"
+        ? undefined
+        : { record: at(latest.end), additions, turnAdditions: [], changes: latest.changes };
     }
     if (record.state === "idle" || !record.turn.marks) {
       const { seen, digest } = record;
@@ -119,7 +123,8 @@ export class Alignment {
     // An agent that began before there were checkpoints has marks for the whole history, and keeps its own count.
     const kept = latest?.next ?? Math.min(turn.kept, fit.end);
     const aligned = { ...at(fit.end), turn: { ...turn, kept } } as ConversationRecord;
-    return { record: aligned, additions, turnAdditions: fit.additions, droppedClosingNote: fit.droppedClosingNote };
+    const { changes, droppedClosingNote } = fit;
+    return { record: aligned, additions, turnAdditions: fit.additions, changes, droppedClosingNote };
   }
 
   #follow(checkpoint: Checkpoint): void {

@@ -56,8 +56,8 @@ export function composeResults(
   const results = appendToLast(plan.results, notes);
   if (!results.every(({ content }) => canBePaged(content))) return undefined;
   if (results.length > 0 || notes.length === 0) return { results, steer: textOf(steered), told };
-  // A run that paused at a card waits for no result. A note alone is not worth a second answer, so it waits its turn.
-  if (steered.length === 0) return { results, steer: "", told: { known } };
+  // A run that paused at a card waits for no result. New instructions alone are not worth a second answer, so they wait.
+  if (steered.length + plan.additions.length === 0) return { results, steer: "", told: { known } };
   return notes.length > 1 ? undefined : { results, steer: textOf([...notes, ...steered]), told };
 }
 

@@ -68,8 +68,16 @@ export function planStep(history: History, aligned: Aligned, parked?: Compatibil
     if (nothingNew || isReplaced) return rebuild("the interrupted reply was undone");
     return planCatchUp(record, "the last step was aborted");
   }
+  const sent = record.state === "idle" ? [] : record.turn.deliveries;
+  const earlier = untold([...aligned.additions, ...aligned.turnAdditions], sent);
   // Without a session, an equal history may be another conversation, unless it holds our own call ids.
-  if (nothingNew && parked?.sameModel && parked.sameTools && (history.hasSession || parked.wasResumed)) {
+  if (
+    nothingNew &&
+    earlier.length === 0 &&
+    parked?.sameModel &&
+    parked.sameTools &&
+    (history.hasSession || parked.wasResumed)
+  ) {
     return { action: "repeat", reason: "the host sent the same step again" };
   }
 
@@ -84,14 +92,13 @@ export function planStep(history: History, aligned: Aligned, parked?: Compatibil
     return rebuild("Cursor's last reply was changed");
   }
   const afterReply = seen + Number(inReply !== undefined);
-  const gained = [...aligned.additions, ...aligned.turnAdditions, ...(inReply ?? [])];
+  const additions = [...earlier, ...(inReply ?? [])];
   if (record.state === "idle") {
     const from = skipAbandoned(history.messages, afterReply, reply);
     return history.messages.slice(from).every(isUser)
-      ? { action: "follow-up", from, additions: untold(gained, []), reason: "only user messages are new" }
+      ? { action: "follow-up", from, additions, reason: "only user messages are new" }
       : { action: "catch-up", from, reason: "the history has turns that Cursor did not see" };
   }
-  const additions = untold(gained, record.turn.deliveries);
   return planAfterCalls(history, afterReply, { ...aligned, reply, additions }, parked);
 }
 

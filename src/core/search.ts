@@ -101,12 +101,13 @@ export class Search {
   #planFromLatest(agent: Agent, aligned: Aligned | undefined): Candidate[] {
     const { history, request, constraints } = this.#step;
     if (!aligned || !history.ownKeys.includes(agent.key)) return [];
-    const { record } = aligned;
+    const { record, changes } = aligned;
     const plan = planStep(history, aligned, agent.turn?.run?.compatibilityWith(request));
     return [
       {
         agent,
         record,
+        changes,
         plan: this.#isReplaced(agent, knownBy(record)) ? REPLACED : constrain(plan, record, constraints),
       },
     ];
@@ -156,6 +157,7 @@ export class Search {
 
 /** No checkpoint covers new messages of the user's, or a turn that the conversation's own agent left unfinished. */
 function needsWiderSearch(best: Candidate | undefined, history: History): boolean {
+  if (history.isSideRequest && best?.changes) return true;
   const isUnfinishedTurn = best?.plan.action === "catch-up" && best.record?.state !== "idle";
   const rest = history.messages.slice(isUnfinishedTurn ? (best.record?.seen ?? 0) + 1 : coveredBy(best));
   return rest.some(({ role }) => role === "assistant") || history.hasAnswerFrom(coveredBy(best));
@@ -175,8 +177,9 @@ function coveredBy(candidate: Candidate | undefined): number {
 function byCost(a: Candidate, b: Candidate): number {
   return (
     coveredBy(b) - coveredBy(a) ||
-    PREFERENCE.indexOf(a.plan.action) - PREFERENCE.indexOf(b.plan.action) ||
+    // Two branches may have the same short reply, and then the one that fits as it stands is meant.
     (a.changes ?? 0) - (b.changes ?? 0) ||
+    PREFERENCE.indexOf(a.plan.action) - PREFERENCE.indexOf(b.plan.action) ||
     (b.record?.seen ?? 0) - (a.record?.seen ?? 0)
   );
 }

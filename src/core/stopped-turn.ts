@@ -19,7 +19,7 @@ import { afterCompaction } from "./briefing.ts";
 import type { History } from "./history.ts";
 import { replyTexts, squeeze } from "./marks.ts";
 
-/** Cursor stores an error under a call's id if it gave up waiting, so a result is known by its start as well. */
+/** Cursor stores an error under the id of a call that it gave up on, so a result is known by its start as well. */
 const RESULT_START_LENGTH = 100;
 /** The model has its own call, and needs only enough of it to tell which one a result belongs to. */
 const CALL_EXCERPT_LENGTH = 200;
@@ -73,7 +73,11 @@ export function describeStop(record: OpenRecord, stopped: StoppedTurn): Stop | u
   const next = [...marks, ...reply][last.marks];
   const endsInCalls = next?.role === "assistant" && tail?.role === "assistant" && kept.areAmong(next.calls, tail.calls);
   const endsInResults = tail?.role === "tool" && last.results?.some((id) => kept.areAmong([id], [tail.callId]));
-  if (!endsInCalls && !endsInResults) return undefined;
+  // The calls of one model message may have reached the host in several steps.
+  const later = [...marks, ...reply]
+    .slice(last.marks + 1)
+    .flatMap((mark) => (mark.role === "assistant" ? mark.calls : []));
+  if ((!endsInCalls && !endsInResults) || later.some((id) => kept.hasCall(id))) return undefined;
   const held = {
     marks: marks.slice(0, last.marks),
     reply: endsInCalls ? next : NO_REPLY,
@@ -133,23 +137,27 @@ class KeptMessages {
     return calls.length > 0 && calls.every((id) => backendIds.includes(this.#backendIds.get(id)));
   }
 
+  hasCall(callId: string): boolean {
+    return this.#storedCalls.has(this.#backendIds.get(callId));
+  }
+
   lacking(message: Message): Message[] {
     if (message.role === "user") return [message];
     if (message.role === "tool") return this.#hasResult(message.callId) ? [] : [message];
     const hasText = this.#said.includes(squeeze(replyTexts(message).join("")));
     const content = message.content.flatMap((part): (typeof part)[] => {
       if (part.type === "text") return hasText && !isTransient(part) ? [] : [part];
-      if (!this.#storedCalls.has(this.#backendIds.get(part.id))) return [part];
+      if (!this.hasCall(part.id)) return [part];
       return this.#results.has(part.id) && !this.#hasResult(part.id) ? [excerptOf(part)] : [];
     });
     return content.length > 0 ? [{ role: "assistant", content }] : [];
   }
 
   #hasResult(callId: string): boolean {
-    const stored = this.#answered.has(callId) ? this.#storedResults.get(this.#backendIds.get(callId)) : undefined;
+    const stored = this.#storedResults.get(this.#backendIds.get(callId));
     const output = this.#results.get(callId)?.content.find((part) => part.type === "text" && !part.transient);
     const start = output?.type === "text" ? squeeze(output.text.slice(0, RESULT_START_LENGTH)) : "";
-    return stored !== undefined && squeeze(stored).includes(start);
+    return stored !== undefined && (start ? squeeze(stored).includes(start) : this.#answered.has(callId));
   }
 }
 

@@ -287,7 +287,7 @@ export class SimulatedCursor {
       },
       keepCheckpoint: async ({ id }, checkpoint) => {
         this.#world.count("kept a stop for a fork");
-        this.agent(id).keepAs(checkpoint);
+        if (this.agent(id).hasState) this.agent(id).keepAs(checkpoint);
         return true;
       },
       start: (request, listener) => {

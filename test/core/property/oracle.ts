@@ -205,7 +205,10 @@ export class Oracle {
 
   /** For a token that the step's history lacks. Reminders, a plugin's notes and instructions may come and go. */
   #wasUndone(token, step) {
-    if (!this.#speakers.has(token)) return !/^<[mnpgd]/.test(token);
+    // What a coding tool drops before a reply was passing, and another branch's "OK" reads just like this one's.
+    const isOk = ({ role, content }) => role === "assistant" && content.some(({ text }) => text?.includes("OK"));
+    const isAmbiguous = step.chat.traits.isCodingTool && step.request.messages.some(isOk);
+    if (!this.#speakers.has(token)) return !isAmbiguous && !/^<[mnpgd]/.test(token);
     const from = this.#kept.get(token);
     // Some hosts drop an aborted reply by themselves, so with the next message in its place nobody can tell.
     return from !== undefined && !(from.outcome === "aborted" && /^<[uv]/.test(step.tokens[from.tokens.length]));
