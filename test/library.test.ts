@@ -20,7 +20,7 @@ test("the manual's example runs a tool loop as one run", async () => {
 
 /** Users rely on these names. Taking one away is a breaking change. */
 const PUBLIC = {
-  entries: [".", "./server", "./package.json"],
+  entries: [".", "./package.json", "./server"],
   values: { anycursor: ["createBridge"], "anycursor/server": ["createCursor", "default"] },
   types: "Bridge BridgeError BridgeOptions ErrorCode Message StepEvent StepRequest StepResult Tool Usage".split(" "),
   methods: ["close", "complete", "forget", "models", "release", "step", "warmUp"],
@@ -45,7 +45,7 @@ test("the entries' typings export just the public names", () => {
     captures(read(exports[entry].types), /^export (?:declare )?(?:type |interface |function )?(\{.*?\}|\*|\w+)/gms)
       .flatMap((names) => names.match(/[\w*]+/g) ?? [])
       .sort();
-  expect(Object.keys(exports)).toEqual(PUBLIC.entries);
+  expect(Object.keys(exports).sort()).toEqual(PUBLIC.entries);
   expect(namesIn(".")).toEqual([...PUBLIC.types, ...PUBLIC.values.anycursor]);
   expect(namesIn("./server")).toEqual(PUBLIC.values["anycursor/server"]);
 });

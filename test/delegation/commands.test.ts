@@ -1,6 +1,6 @@
 // `anycursor delegate`, and `anycursor mcp` with the official client.
 import { spawn } from "node:child_process";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
@@ -8,7 +8,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { setUpCli } from "../fake-cli/index.ts";
 import { CLI, finish, runCommand } from "../support/command.ts";
 import { isAlive, worldForTest } from "../support/world.ts";
-import { changesOf, handleIn, patchIn, stallingTask } from "./support.ts";
+import { changesOf, handleIn, leftoversIn, patchIn, stallingTask } from "./support.ts";
 
 /** In a process group of its own, as a terminal's job is. */
 function start(world, cwd, args) {
@@ -55,7 +55,7 @@ test("on the CLI backend, a failure exits with 1, and the next task saves the pa
     error: { code: "work-interrupted", message: expect.stringContaining("crashed") },
   });
   expect(readFileSync(patch, "utf8")).toContain("+half");
-  expect(readdirSync(dirname(patch))).toEqual(["changes.patch", "objects", "task.json"]);
+  expect(leftoversIn(dirname(patch))).toEqual([]);
 
   for (const [args, message] of [
     [[], "there is no task"],

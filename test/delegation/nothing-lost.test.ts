@@ -1,12 +1,12 @@
 // Neither the user's work nor Cursor's is lost, whatever git's settings say and whatever Cursor does with git.
-import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { describeOutcome } from "../../dist/delegation/describe.js";
 import { ProjectWatch } from "../../dist/delegation/files/watch.js";
 import { filesUnder, isAlive, writeFiles } from "../support/world.ts";
 import { useTasks } from "./rig.ts";
-import { changesOf, contentsOf, GIT, numbered, shell, treeOf } from "./support.ts";
+import { changesOf, contentsOf, GIT, leftoversIn, numbered, shell, treeOf } from "./support.ts";
 
 const rig = useTasks();
 const { run, isolate, apply } = rig;
@@ -264,7 +264,7 @@ test("a follow-up works after Cursor locked a folder, and after git has pruned o
     project.folder,
     "echo 2 | tee d/g >> d/f; chmod 000 d/g; chmod 500 d; git gc --prune=now",
   );
-  expect(readdirSync(rig.homeOf(first))).toEqual(["changes.patch", "objects", "task.json"]);
+  expect(leftoversIn(rig.homeOf(first))).toEqual([]);
   sh(project.folder, "git reset; git reflog expire --expire=now --all; git gc --prune=now");
   await apply(await isolate(project.folder, "echo 3 >> d/f; chmod 600 d/g", { handle: first.handle }));
   expect([project.read("d/f"), project.read("d/g")]).toEqual(["1\nstaged\n2\n3\n", "2\n"]);

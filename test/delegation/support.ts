@@ -22,6 +22,10 @@ export const contentsOf = (folder) =>
     filesUnder(folder).map((path) => [path, createHash("sha1").update(readFileSync(path)).digest("hex")]),
   );
 
+/** The folders that a task has left in its home, other than its saved changes. A copy of the project would be one. */
+export const leftoversIn = (home) =>
+  readdirSync(home).filter((name) => name !== "objects" && lstatSync(join(home, name)).isDirectory());
+
 export const changesOf = ({ files }) => files.map(({ status, path }) => `${status} ${path}`);
 export const handleIn = (text) => /task-[0-9a-f]+/.exec(text)[0];
 export const patchIn = (text) => /\/\S+\.patch/.exec(text)[0];

@@ -8,7 +8,17 @@ import { expect, onTestFinished, test } from "vitest";
 import { CLI, finish, runCommand, runNode } from "../support/command.ts";
 import { filesUnder, isAlive, KEY } from "../support/world.ts";
 import { useTasks } from "./rig.ts";
-import { changesOf, handleIn, ledgerOf, numbered, shell, stallingTask, textUnder, treeOf } from "./support.ts";
+import {
+  changesOf,
+  handleIn,
+  ledgerOf,
+  leftoversIn,
+  numbered,
+  shell,
+  stallingTask,
+  textUnder,
+  treeOf,
+} from "./support.ts";
 
 const rig = useTasks();
 const tasks = (folder, args, env) => runCommand(rig.world, ["tasks", ...args, "--cwd", folder], { env });
@@ -201,7 +211,7 @@ test("a background task outlives its terminal, and other processes wait for it a
   const cancelled = await tasks(folder, ["cancel", handle]);
   expect([cancelled.code, cancelled.stdout]).toEqual([0, expect.stringMatching(/was cancelled.*added half\.txt/s)]);
   expect([await waited, isAlive(command)]).toEqual([130, false]);
-  expect(readdirSync(rig.homeOf({ handle }))).toEqual(["changes.patch", "objects", "task.json"]);
+  expect(leftoversIn(rig.homeOf({ handle }))).toEqual([]);
 });
 
 test("a background task gets its caller's key and settings, and one that cannot start says so at once", async () => {

@@ -9,7 +9,7 @@ import { loadSettings } from "../../dist/system/settings.js";
 import { promptScript } from "../stand-in/index.ts";
 import { filesUnder, isAlive, ruleOf, writeFiles } from "../support/world.ts";
 import { useTasks } from "./rig.ts";
-import { changesOf, contentsOf, GIT, ledgerOf, shell, stallingTask } from "./support.ts";
+import { changesOf, contentsOf, GIT, ledgerOf, leftoversIn, shell, stallingTask } from "./support.ts";
 
 const rig = useTasks();
 const { run, homeOf } = rig;
@@ -50,7 +50,8 @@ test("in the project, the changed files are Cursor's alone, whichever tool chang
   expect(contentsOf(join(folder, ".git", "objects"))).toEqual(
     Object.fromEntries(Object.entries(git).filter(([path]) => path.includes("/objects/"))),
   );
-  expect(readdirSync(homeOf(outcome))).toEqual(["task.json"]);
+  // Nothing can be applied, so the snapshots are not kept.
+  expect([leftoversIn(homeOf(outcome)), filesUnder(join(homeOf(outcome), "objects"))]).toEqual([[], []]);
 });
 
 test("outside git, or in a folder that git ignores, changes are still found, and isolation is refused", async () => {
@@ -102,7 +103,7 @@ test("isolated tasks run at once from the current state, and leave every byte of
   expect(ruleOf(standIn.requests[0])).toContain(`a temporary copy of ${project.folder}`);
   expect(contentsOf(project.folder)).toEqual(before);
   expect(changesOf(first)).toEqual(["modified untracked"]);
-  expect(readdirSync(homeOf(second))).toEqual(["changes.patch", "objects", "task.json"]);
+  expect(leftoversIn(homeOf(second))).toEqual([]);
   await expect
     .poll(() => filesUnder(join(world.state, "scratch")).filter((path) => path.endsWith("/unstaged")))
     .toEqual([]);
@@ -168,7 +169,8 @@ test("an isolated follow-up goes on from the result, and its patch holds what th
   await apply(await run(project.folder, { task: "OWN shell echo 3 >> log", handle }));
   expect(project.read("log")).toBe("1\n2\n3\n");
   const last = await run(project.folder, { task: "TEXT Nothing.", handle });
-  expect([last.files, last.patch, readdirSync(homeOf(last))]).toEqual([[], undefined, ["objects", "task.json"]]);
+  expect([last.files, last.patch, leftoversIn(homeOf(last))]).toEqual([[], undefined, []]);
+  expect(filesUnder(homeOf(last)).filter((path) => path.endsWith(".patch"))).toEqual([]);
   expect(world.actions(handle)).toEqual(["start", "follow-up", "follow-up", "follow-up"]);
 });
 

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -7,7 +7,7 @@ import { openBridge } from "../../dist/bridge.js";
 import { startServer } from "../../dist/hosts/http/server.js";
 import { DEFAULT_SETTINGS } from "../../dist/system/settings.js";
 import { runCommand } from "../support/command.ts";
-import { isAlive, worldForTest } from "../support/world.ts";
+import { filesUnder, isAlive, worldForTest } from "../support/world.ts";
 import { CLIENTS } from "./clients.ts";
 import { eventsIn, launchForTest, never, poster, ROUTES, reading, TOKEN } from "./server.ts";
 
@@ -24,7 +24,9 @@ test("the token is generated once, even by a race, stored owner-only and taken b
   expect(token).toMatch(/^anycursor-[0-9a-f]{48}$/);
   expect(printed[1].stdout).toBe(`${token}\n`);
   expect(JSON.parse(readFileSync(file, "utf8"))).toEqual({ version: 1, token });
-  expect([statSync(file).mode & 0o777, readdirSync(world.state)]).toEqual([0o600, ["token.json"]]);
+  expect(statSync(file).mode & 0o777).toBe(0o600);
+  // The command that lost the race has left no token of its own.
+  expect(filesUnder(world.state).filter((path) => readFileSync(path, "utf8").includes("anycursor-"))).toEqual([file]);
 
   const server = await launchForTest(world, { ANYCURSOR_TOKEN: "" });
   expect((await fetch(`${server.url}/v1/models`, { headers: { "x-api-key": token } })).status).toBe(200);

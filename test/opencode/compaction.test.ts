@@ -1,5 +1,7 @@
 import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
+import { SHIPPED_CATALOG } from "../../src/models/catalog.ts";
+import { listModels } from "../../src/models/select.ts";
 import { promptScript } from "../stand-in/index.ts";
 import { configFile, isSummary, inBothOpenCodes } from "../support/opencode.ts";
 
@@ -8,7 +10,7 @@ const SUMMARY = "## Objective\nTHE SUMMARY";
 
 inBothOpenCodes((shared) => {
   async function open(config = {}) {
-    const project = shared.world.project(configFile(config));
+    const project = shared.project(configFile(config));
     const models = await shared.opencode.models(project.folder);
     return { project, models, session: await shared.opencode.session(project.folder) };
   }
@@ -26,9 +28,8 @@ inBothOpenCodes((shared) => {
 
   test("by default every model has its real window, and a full one does not make OpenCode compact", async () => {
     const { models, session } = await open();
-    expect(Object.values(models).filter(({ limit }) => limit.input === undefined || limit.context < 200_000)).toEqual(
-      [],
-    );
+    expect(Object.values(models).filter(({ limit }) => limit.input === undefined)).toEqual([]);
+    for (const { id, window } of listModels(SHIPPED_CATALOG)) expect(models[id].limit.context, id).toBe(window);
     expect(["composer-2.5", "gpt-5.5@1m", "grok-4.7@500k"].map((id) => models[id].limit.context)).toEqual([
       200_000, 1e6, 500_000,
     ]);
@@ -101,7 +102,7 @@ inBothOpenCodes((shared) => {
     expect(JSON.stringify([next.history, next.prompt])).toContain("THE SUMMARY");
   });
 
-  test("a rebuild that cannot fit makes OpenCode compact, in parts, and try again", async () => {
+  test("a rebuild that cannot fit makes OpenCode compact, in parts if need be, and try again", async () => {
     const { session } = await open();
     const WINDOW_BYTES = 800_000;
     const markers = ["alpha", "beta", "gamma"].map((word) => `${word}-marker`);
@@ -115,7 +116,8 @@ inBothOpenCodes((shared) => {
     expect(/THE SUMMARY.*Does it fit\?/s.test(shared.standIn.requests.at(-1).prompt)).toBe(true);
 
     const summaries = shared.standIn.requests.filter(isSummary);
-    expect(summaries.length).toBeGreaterThan(2);
+    // OpenCode 2 shortens its request for a summary by itself, so that it needs no parts.
+    expect(summaries).toHaveLength(shared.version === 1 ? 3 : 1);
     expect(shared.standIn.requests.filter(({ prompt }) => prompt.length > WINDOW_BYTES)).toHaveLength(0);
     // OpenCode 2 keeps the latest exchange out of the summary, word for word.
     const summarised = shared.version === 1 ? markers : markers.slice(0, 2);

@@ -6,7 +6,7 @@ const MCP_SERVER = join(import.meta.dirname, "../support/mcp-server.ts");
 
 inBothOpenCodes((shared) => {
   async function open(config) {
-    const project = shared.world.project(configFile(config));
+    const project = shared.project(configFile(config));
     return {
       project,
       session: await shared.opencode.session(project.folder),

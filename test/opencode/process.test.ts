@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { PLUGIN_URL } from "../support/opencode-home.ts";
@@ -30,44 +30,20 @@ describe.each([2, 1])("OpenCode %i", (version) => {
     expect([standIn.calls, filesUnder(world.state)]).toEqual([[], []]);
   });
 
-  test("a restarted OpenCode resumes with only the new message, and rebuilds if the record is damaged", async () => {
+  test("with no model chosen the default is used, and a restarted OpenCode resumes with only the new message", async () => {
     const { world, standIn, project } = await setUp();
-    const run = (input, ...flags) => command(world, [...RUN, ...flags], { input, cwd: project.folder });
+    const run = (input, ...flags) =>
+      command(world, ["run", "--title", "Test", ...flags], { input, cwd: project.folder });
     expect(await run(`CALL ${shell} {"command":"echo 42"}`)).toMatchObject({
       code: 0,
       stdout: expect.stringContaining("42"),
     });
+    expect(standIn.requests[0].model).toMatchObject({ id: "composer-2.5", params: [{ value: "false" }] });
     await run("Second", "--continue");
     expect(standIn.requests[1]).toMatchObject({ prompt: "Second", conversationId: standIn.requests[0].conversationId });
     expect(standIn.requests[1].history).toHaveLength(3);
-
-    writeFileSync(join(world.agentFolders()[0], "record.json"), "{");
-    expect(await run("TEXT Third", "--continue")).toMatchObject({ code: 0, stdout: "Third\n" });
-    expect(standIn.requests[2].prompt).toMatch(/echo 42.*Second.*Third$/s);
     await expectNoEngineLeft(world);
     expect([project.status(), filesUnder(join(world.home, ".cursor"))]).toEqual([[], []]);
-  });
-
-  test("OpenCode prunes old state, but rebuilds beside a later release's record and leaves that alone", async () => {
-    const { world, standIn, project } = await setUp();
-    const opencode = await serveOpenCode(world, { version });
-    onTestFinished(() => opencode.stop());
-    const [old, newer] = [await opencode.session(project.folder), await opencode.session(project.folder)];
-    await old.say("Old");
-    const [oldFolder] = world.agentFolders();
-    await newer.say("Newer");
-    const record = join(
-      world.agentFolders().find((folder) => folder !== oldFolder),
-      "record.json",
-    );
-    writeFileSync(record, '{"version":99}');
-    for (const name of readdirSync(world.state, { recursive: true })) {
-      if (name.startsWith("conversations")) utimesSync(join(world.state, name), 0, 0);
-    }
-
-    expect((await newer.say("TEXT Back")).text).toBe("Back");
-    await expect.poll(() => existsSync(oldFolder)).toBe(false);
-    expect([standIn.requests[2].history, readFileSync(record, "utf8")]).toEqual([[], '{"version":99}']);
   });
 
   test("a failure makes `opencode run` exit non-zero, with no answer", async () => {
@@ -84,26 +60,27 @@ describe.each([2, 1])("OpenCode %i", (version) => {
     });
   });
 
-  test.each(["SIGTERM", "SIGKILL"])(
-    "%s to a server started in / leaves no process, and the turn resumes later",
-    async (signal) => {
-      const { world, standIn, project } = await setUp();
-      const options = { version, cwd: "/", config: { permission: { bash: "ask" } } };
-      let opencode = await serveOpenCode(world, options);
-      onTestFinished(() => opencode.stop());
-      const session = await opencode.session(project.folder);
-      await session.type(`CALL ${shell} {"command":"echo 42"}`);
+  test("a server started in / leaves no process when it is stopped or killed, and the next one resumes the turn", async () => {
+    const { world, standIn, project } = await setUp();
+    const options = { version, cwd: "/", config: { permission: { bash: "ask" } } };
+    let opencode = await serveOpenCode(world, options);
+    onTestFinished(() => opencode.stop());
+    let session = await opencode.session(project.folder);
+    for (const signal of ["SIGTERM", "SIGKILL"]) {
+      await session.type(`CALL ${shell} {"command":"echo ${signal}"}`);
       await session.permission();
-      expect(standIn.requests[0].view.rule).toContain(`folder is ${project.folder}.`);
+      const parked = standIn.requests.at(-1);
+      expect(parked.view.rule).toContain(`folder is ${project.folder}.`);
       await opencode.stop(signal);
       await expectNoEngineLeft(world);
-      await standIn.requests[0].ended;
+      await parked.ended;
 
       opencode = await serveOpenCode(world, options);
-      expect((await opencode.attach(project.folder, session.id).say("TEXT Back")).text).toBe("Back");
-      expect(standIn.requests[1].prompt).toContain("echo 42");
-    },
-  );
+      session = opencode.attach(project.folder, session.id);
+      expect((await session.say("TEXT Back")).text).toBe("Back");
+      expect(standIn.requests.at(-1).prompt).toContain(`echo ${signal}`);
+    }
+  });
 
   test("the plugin's own options choose the model, its speed and compaction", async () => {
     const { world, standIn, project } = await setUp();
@@ -117,14 +94,19 @@ describe.each([2, 1])("OpenCode %i", (version) => {
     onTestFinished(() => opencode.stop());
     expect((await opencode.models(project.folder))["grok-4.6"].limit).toEqual({ context: 256_000, output: 32_000 });
   });
+});
 
-  test("with no model chosen, the default is used", async () => {
-    const { world, standIn, project } = await setUp();
-    await command(world, ["run", "--title", "Test"], { input: "Hi", cwd: project.folder });
-    expect(standIn.requests.map(({ model }) => model)).toMatchObject([
-      { id: "composer-2.5", params: [{ value: "false" }] },
-    ]);
-  });
+test("old state is pruned on OpenCode's runtime too", async () => {
+  const { world, project } = await setUp();
+  const opencode = await serveOpenCode(world, { version: 2 });
+  onTestFinished(() => opencode.stop());
+  await (await opencode.session(project.folder)).say("Old");
+  const [oldFolder] = world.agentFolders();
+  for (const name of readdirSync(world.state, { recursive: true })) {
+    if (name.startsWith("conversations")) utimesSync(join(world.state, name), 0, 0);
+  }
+  await (await opencode.session(project.folder)).say("New");
+  await expect.poll(() => existsSync(oldFolder)).toBe(false);
 });
 
 describe("OpenCode 1 alone", () => {

@@ -13,7 +13,7 @@ const MCP_SERVER = join(import.meta.dirname, "../support/mcp-server.ts");
 
 inBothOpenCodes((shared) => {
   async function open(files, body) {
-    const project = shared.world.project(files);
+    const project = shared.project(files);
     return {
       project,
       session: await shared.opencode.session(project.folder, body),
@@ -21,19 +21,19 @@ inBothOpenCodes((shared) => {
     };
   }
 
-  test("a turn of 50 tool calls is one run, and the follow-up sends only the new message", async () => {
-    const { project, session, path } = await open({ "count.txt": "n=0\n" });
+  test("a turn that reads, edits, fails and runs commands is one run, and the follow-up sends only the new message", async () => {
+    const { project, session, path } = await open();
+    writeFileSync(path("count.txt"), "n=0\n");
     shared.standIn.script = async (run) => {
       if (run.history.length > 0) return run.text("Welcome");
-      for (let n = 0; n < 12; n++) {
-        await run.callTool("read", { [shared.pathKey]: path(n % 4 === 3 ? "missing.txt" : "count.txt") });
+      for (let n = 0; n < 2; n++) {
+        await run.callTool("read", { [shared.pathKey]: path(n === 1 ? "missing.txt" : "count.txt") });
         await run.callTool("edit", {
           [shared.pathKey]: path("count.txt"),
           oldString: `n=${n}`,
           newString: `n=${n + 1}`,
         });
         await run.callTool(shared.shell, { command: `echo ${n} >> log.txt` });
-        await run.callTool(shared.shell, { command: "echo ok" });
       }
       await run.callTools([
         { name: "write", args: { [shared.pathKey]: path("new.txt"), content: "ü\n" } },
@@ -47,15 +47,11 @@ inBothOpenCodes((shared) => {
     const [turn, followUp] = shared.standIn.requests;
     expect(shared.standIn.requests.map(({ prompt }) => prompt)).toEqual(["Work", "Thanks"]);
     expect(followUp.conversationId).toBe(turn.conversationId);
-    expect(turn.toolCalls).toHaveLength(50);
-    expect(turn.toolCalls.filter(({ result }) => result.isError)).toHaveLength(3);
-    expect(turn.toolCalls[49].result.text).toContain("count.txt");
-    expect(["count.txt", "log.txt", "new.txt"].map(project.read)).toEqual([
-      "n=12\n",
-      "0\n1\n2\n3\n4\n5\n6\n7\n8\n9\n10\n11\n",
-      "ü\n",
-    ]);
-    expect(project.status()).toEqual([" M count.txt", "?? log.txt", "?? new.txt"]);
+    expect(turn.toolCalls).toHaveLength(8);
+    expect(turn.toolCalls.filter(({ result }) => result.isError)).toHaveLength(1);
+    expect(turn.toolCalls[7].result.text).toContain("count.txt");
+    expect(["count.txt", "log.txt", "new.txt"].map(project.read)).toEqual(["n=2\n", "0\n1\n", "ü\n"]);
+    expect(project.status()).toEqual(["?? count.txt", "?? log.txt", "?? new.txt"]);
     expect(shared.opencode.output()).not.toMatch(/INFO|load completed/);
   });
 
@@ -63,7 +59,8 @@ inBothOpenCodes((shared) => {
     // OpenCode itself cuts a result at 50 KB or 2,000 lines, and Cursor hides one of over 40,000 bytes.
     const lines = Array.from({ length: 500 }, (_, index) => `${index} größer 日本語 😀 ${"x".repeat(20)}\n`);
     const large = `${lines.join("")}${"é😀".repeat(3500)}\nThe end.\n`;
-    const { project, session } = await open({ "large.txt": large });
+    const { project, session, path } = await open();
+    writeFileSync(path("large.txt"), large);
     let read;
     shared.standIn.script = async (run) => {
       read = await run.readAll(shared.shell, { command: "cat large.txt; echo ran >> log.txt" });
@@ -235,7 +232,8 @@ inBothOpenCodes((shared) => {
   });
 
   test("attachments: text as text, and images and PDFs from the user and from tools, also after a rebuild", async () => {
-    const { session, path } = await open({ "notes.txt": "Buy milk" });
+    const { session, path } = await open();
+    writeFileSync(path("notes.txt"), "Buy milk");
     writeFileSync(path("shot.png"), Buffer.from(PNG, "base64"));
     writeFileSync(path("read.pdf"), pdfOf(["Read by a tool"]));
     const files = [

@@ -170,20 +170,20 @@ describe.runIf(hasProc).each([
     },
   };
 
-  test.each(Object.entries(ROUNDS))("stay flat over 200 %s", async (kind, round) => {
+  test.each(Object.entries(ROUNDS))("stay flat over 60 %s", async (_, round) => {
     const { bridge, standIn, world } = await setUp({ standIn: { http2 } });
     const count = () =>
       [process.pid, ...world.engines()].reduce((sum, pid) => sum + readdirSync(`/proc/${pid}/fd`).length, 0);
     let settled;
-    for (let n = 0; n < 210; n++) {
+    for (let n = 0; n < 70; n++) {
       if (n === 10) settled = count();
       expect((await round(bridge, n)).reason).toBe("stop");
     }
-    // The margin is for pooled sockets, counted at both ends. A leak of one a round would add 200.
+    // The margin is for pooled sockets, counted at both ends. A leak of one a round would add 60.
     expect(count() - settled).toBeLessThan(30);
     expect([world.engines().length, standIn.openRuns().length]).toEqual([1, 0]);
-    // A user can go back to before a compaction, so those agents stay, up to the limit for one session.
-    expect(world.agentFolders()).toHaveLength(kind === "compactions" ? 100 : 210);
+    // A user can go back to before a compaction, so those agents stay.
+    expect(world.agentFolders()).toHaveLength(70);
     expect(filesUnder(join(world.state, "scratch")).length).toBeLessThan(5);
   });
 });

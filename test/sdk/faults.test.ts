@@ -16,41 +16,6 @@ describe.each([
   ["HTTP/1.1", false],
   ["HTTP/2", true],
 ])("on %s", (_, http2) => {
-  test("each Connect error has its code and keeps its cause; only transient ones are retried, and only before output", async () => {
-    const expected = {
-      unauthenticated: ["key-rejected", 2],
-      permission_denied: ["access-denied", 1],
-      resource_exhausted: ["service-failed", 2],
-      invalid_argument: ["request-rejected", 1],
-      not_found: ["request-rejected", 1],
-      already_exists: ["request-rejected", 1],
-      failed_precondition: ["request-rejected", 1],
-      out_of_range: ["request-rejected", 1],
-      unimplemented: ["request-rejected", 1],
-      unavailable: ["service-failed", 2],
-      internal: ["service-failed", 2],
-      unknown: ["service-failed", 2],
-      data_loss: ["service-failed", 2],
-      deadline_exceeded: ["service-failed", 2],
-      aborted: ["connection-lost", 3],
-      canceled: ["connection-lost", 3],
-    };
-    const { bridge, standIn } = await setUp({ standIn: { http2 } });
-    const runsOf = (prompt) => standIn.requests.filter((run) => run.prompt === prompt).length;
-    for (const [connectCode, [code, attempts]] of Object.entries(expected)) {
-      const [early, late] = ["", "TEXT Half\n"].map((start) => `${start}FAIL ${connectCode} the stated reason`);
-      const error = { code, message: expect.stringContaining("the stated reason") };
-      expect(await chat(bridge, { sessionId: early }).step(user(early)), connectCode).toMatchObject({
-        text: "",
-        error,
-      });
-      const talk = chat(bridge, { sessionId: late });
-      expect(await talk.step(user(late)), connectCode).toMatchObject({ text: "Half", error });
-      expect([runsOf(early), runsOf(late)], connectCode).toEqual([attempts, 1]);
-      expect((await talk.step(user("TEXT Fine"))).text).toBe("Fine");
-    }
-  });
-
   test("a drop before output is retried unseen; after output the step fails, with its text once", async () => {
     const { bridge, standIn } = await setUp({ standIn: { http2, script: inTurn((run) => run.drop()) } });
     const talk = chat(bridge);
@@ -232,10 +197,10 @@ test("an engine killed as it starts, before output, after output or when idle co
   expect(new Set(standIn.requests.slice(-5).map((run) => run.conversationId)).size).toBe(1);
 });
 
-// The SDK takes 30 s to call a stream stalled and has no setting for it, so these wait side by side.
-describe.concurrent("silence", () => {
+// The SDK takes 30 s to call a stream stalled and has no setting for it, and retries pause for real, so these wait side by side.
+describe.concurrent("on a real clock", () => {
   test.for([false, true])(
-    "from Cursor is a stall, while a slow tool is not (HTTP/2: %s)",
+    "silence from Cursor is a stall, while a slow tool is not (HTTP/2: %s)",
     async (http2, { expect, onTestFinished }) => {
       const { bridge, standIn } = await setUp({ standIn: { http2 }, finished: onTestFinished });
       const [slow, parked, answered, before, after] = ["a", "b", "c", "d", "e"].map((sessionId) =>
@@ -265,7 +230,10 @@ describe.concurrent("silence", () => {
     },
   );
 
-  test("before the run opens is a stall too, and the next request works", async ({ expect, onTestFinished }) => {
+  test("silence before the run opens is a stall too, and the next request works", async ({
+    expect,
+    onTestFinished,
+  }) => {
     const { bridge, standIn } = await setUp({ standIn: { hang: () => true }, finished: onTestFinished });
     const talk = chat(bridge);
     expect((await talk.step(user("TEXT Hello"))).error.code).toBe("stalled");
@@ -273,7 +241,7 @@ describe.concurrent("silence", () => {
     expect((await talk.step()).text).toBe("Hello");
   });
 
-  test("from a frozen engine ends with a new engine", async ({ expect, onTestFinished }) => {
+  test("silence from a frozen engine ends with a new engine", async ({ expect, onTestFinished }) => {
     const { bridge, world } = await setUp({ finished: onTestFinished });
     const talk = chat(bridge);
     await talk.step(user("Hi"));
@@ -281,4 +249,42 @@ describe.concurrent("silence", () => {
     expect((await talk.step(user("TEXT Thawed"))).text).toBe("Thawed");
     expect(world.engines().map(isAlive)).toEqual([false, true]);
   });
+
+  test.for([false, true])(
+    "each Connect error has its code and keeps its cause; only transient ones are retried, and only before output (HTTP/2: %s)",
+    async (http2, { expect, onTestFinished }) => {
+      const expected = {
+        unauthenticated: ["key-rejected", 2],
+        permission_denied: ["access-denied", 1],
+        resource_exhausted: ["service-failed", 2],
+        invalid_argument: ["request-rejected", 1],
+        not_found: ["request-rejected", 1],
+        already_exists: ["request-rejected", 1],
+        failed_precondition: ["request-rejected", 1],
+        out_of_range: ["request-rejected", 1],
+        unimplemented: ["request-rejected", 1],
+        unavailable: ["service-failed", 2],
+        internal: ["service-failed", 2],
+        unknown: ["service-failed", 2],
+        data_loss: ["service-failed", 2],
+        deadline_exceeded: ["service-failed", 2],
+        aborted: ["connection-lost", 3],
+        canceled: ["connection-lost", 3],
+      };
+      const { bridge, standIn } = await setUp({ standIn: { http2 }, finished: onTestFinished });
+      const runsOf = (prompt) => standIn.requests.filter((run) => run.prompt === prompt).length;
+      for (const [connectCode, [code, attempts]] of Object.entries(expected)) {
+        const [early, late] = ["", "TEXT Half\n"].map((start) => `${start}FAIL ${connectCode} the stated reason`);
+        const error = { code, message: expect.stringContaining("the stated reason") };
+        expect(await chat(bridge, { sessionId: early }).step(user(early)), connectCode).toMatchObject({
+          text: "",
+          error,
+        });
+        const talk = chat(bridge, { sessionId: late });
+        expect(await talk.step(user(late)), connectCode).toMatchObject({ text: "Half", error });
+        expect([runsOf(early), runsOf(late)], connectCode).toEqual([attempts, 1]);
+        expect((await talk.step(user("TEXT Fine"))).text).toBe("Fine");
+      }
+    },
+  );
 });

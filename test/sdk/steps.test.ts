@@ -1,16 +1,18 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { assistant, chat, result, setUp, user } from "../support/bridge.ts";
+import { assistant, chat, result, setUp, useBridge, user } from "../support/bridge.ts";
 import { PNG, ruleOf } from "../support/world.ts";
 
 const IMAGE = { type: "image", mediaType: "image/png", data: PNG };
 const never = () => new Promise(() => {});
 
-describe.each([
-  ["http/1.1", false],
-  ["http/2.0", true],
-])("on %s", (transport, http2) => {
+const begin = useBridge();
+
+// test/contract has the same cases on HTTP/1.1.
+describe("on HTTP/2", () => {
+  const beginOnHttp2 = useBridge({ http2: true });
+
   test("a tool loop is one run, and a follow-up sends only the new message", async () => {
-    const { bridge, standIn, world } = await setUp({ standIn: { http2 } });
+    const { bridge, standIn, actions } = await beginOnHttp2();
     const talk = chat(bridge);
     const first = await talk.step(user('THINK 2\nTEXT Looking.\nCALL read {"path":"a"}\nCALL write {"path":"b"}'));
     expect(first.events.filter(({ type }) => type === "thinking").map(({ delta }) => delta)).toEqual([
@@ -27,26 +29,26 @@ describe.each([
     const [read, write] = first.calls;
     const second = await talk.step({ ...result(write, "no"), isError: true }, result(read, "A"));
     expect(second).toMatchObject({ reason: "stop", text: "[read returned: A][write failed: no]" });
-    expect(standIn.requests).toMatchObject([{ transport }]);
+    expect(standIn.requests).toMatchObject([{ transport: "http/2.0" }]);
 
     await talk.step(user("And now?"));
     const [opening, followUp] = standIn.requests;
     expect(followUp).toMatchObject({ prompt: "And now?", conversationId: opening.conversationId });
     expect(followUp.history.map(({ role }) => role)).toEqual(["user", "assistant", "tool", "tool", "assistant"]);
-    expect(world.actions("session")).toEqual(["start", "continue", "follow-up"]);
+    expect(actions()).toEqual(["start", "continue", "follow-up"]);
     // One for our list and one for the SDK's own check, not one for each run.
     expect(standIn.calls.filter(({ path }) => path === "/v1/models")).toHaveLength(2);
   });
 
   test("text arrives as it was sent: repeats, line separators and a megabyte of multi-byte characters", async () => {
     const deltas = ["ha", "ha", "\n", "\n", "\u2028", "日本語🙂".repeat(80_000)];
-    const { bridge } = await setUp({ standIn: { http2, script: (run) => deltas.forEach((delta) => run.text(delta)) } });
+    const { bridge } = await beginOnHttp2((run) => deltas.forEach((delta) => run.text(delta)));
     expect((await chat(bridge).step(user("Go\u2028on"))).text).toBe(deltas.join(""));
   });
 
   test("an abort closes the stream, and the next step restates the aborted turn", async () => {
     const script = (run) => (run.prompt === "Long" ? (run.text("Partial"), never()) : run.text("Done"));
-    const { bridge, standIn } = await setUp({ standIn: { http2, script } });
+    const { bridge, standIn } = await beginOnHttp2(script);
     const talk = chat(bridge);
     await talk.step(user("First"));
     talk.onEvent = (_, abort) => abort();
@@ -63,7 +65,7 @@ describe.each([
 });
 
 test("instructions are a rule, and the model also reads those of a later turn", async () => {
-  const { bridge, standIn } = await setUp();
+  const { bridge, standIn } = await begin();
   const talk = chat(bridge, { instructions: "Speak Dutch.", workspace: "/p" });
   await talk.step(user("One"));
   Object.assign(talk.request, { instructions: "Speak Greek.", tools: [], model: "gpt-5.5" });
@@ -85,7 +87,7 @@ test("instructions are a rule, and the model also reads those of a later turn", 
 });
 
 test("a look-up of one schema does not bring every tool's description with it", async () => {
-  const { bridge } = await setUp({ standIn: { script: (run) => run.text(run.lookUpSchema("tool0")) } });
+  const { bridge } = await begin((run) => run.text(run.lookUpSchema("tool0")));
   const description = "It does this and that. ".repeat(50);
   const tools = Array.from({ length: 30 }, (_, n) => ({ name: `tool${n}`, description, inputSchema: { title: "S" } }));
   const { text } = await chat(bridge, { tools }).step(user("Hi"));
@@ -96,14 +98,14 @@ test("a look-up of one schema does not bring every tool's description with it", 
 test.each(["/", "/tmp", "/tmp/a b", "C:\\Users\\Sam Lee\\app", "/srv/app/"])(
   "a project at %s is named to the model",
   async (workspace) => {
-    const { bridge, standIn } = await setUp();
+    const { bridge, standIn } = await begin();
     expect((await chat(bridge, { workspace }).step(user("Hi"))).reason).toBe("stop");
     expect(ruleOf(standIn.requests[0])).toContain(`folder is ${workspace}.`);
   },
 );
 
 test("images arrive in prompts and results, and again after a rebuild", async () => {
-  const { bridge, standIn } = await setUp();
+  const { bridge, standIn } = await begin();
   const talk = chat(bridge);
   const { calls } = await talk.step(user("CALL read {}", IMAGE));
   await talk.step(result(calls[0], "A screenshot", IMAGE));
@@ -127,7 +129,7 @@ test("usage is one model call's, and spend counts every call once", async () => 
     run.usage({ input: 60_000, output: 7, cacheRead: 50_000, reasoning: 2 });
     run.text("Done");
   }
-  const talk = chat((await setUp({ standIn: { script } })).bridge);
+  const talk = chat((await begin(script)).bridge);
   const steps = [await talk.step(user("Go"))];
   while (steps.at(-1).calls.length > 0) steps.push(await talk.step(result(steps.at(-1).calls[0], "ok")));
   expect(steps.map(({ usage }) => usage?.input)).toEqual([undefined, 500_000, 60_000]);
@@ -153,7 +155,7 @@ test.each([
         .map(({ text }) => text)
         .join(),
     );
-  const { bridge, standIn } = await setUp({ standIn: { script } });
+  const { bridge, standIn } = await begin(script);
   const talk = chat(bridge);
   const calls = [];
   let step = await talk.step(user("Go"));
@@ -182,14 +184,14 @@ test("a run stays parked for 59 minutes; after an hour it is released, and a lat
 });
 
 test("a run outlasts a new date in its instructions, but an added tool needs a new one", async () => {
-  const { bridge, standIn, world } = await setUp();
+  const { bridge, standIn, actions } = await begin();
   const talk = chat(bridge, { instructions: "It is day 1." });
   const first = await talk.step(user("CALL read {}\nTEXT More.\nCALL read {}"));
   talk.request.instructions = "It is day 2.";
   const second = await talk.step(result(first.calls[0], "One"));
   talk.request.tools = [...talk.request.tools, { name: "found", inputSchema: {} }];
   await talk.step(result(second.calls[0], "Two"));
-  expect(world.actions("session")).toEqual(["start", "continue", "catch-up"]);
+  expect(actions()).toEqual(["start", "continue", "catch-up"]);
   expect(standIn.requests[1].tools.map(({ name }) => name)).toEqual(["read", "write", "found", "anycursor_read_more"]);
   expect(second.text).toMatch(/One.*from now on:\nIt is day 2\./s);
 });
@@ -200,7 +202,7 @@ test("a message after the results steers the run", async () => {
     await run.waitForSteer();
     run.text(`Heard: ${run.takeSteers().join()}`);
   }
-  const { bridge, standIn } = await setUp({ standIn: { script } });
+  const { bridge, standIn } = await begin(script);
   const talk = chat(bridge);
   const { calls } = await talk.step(user("Go"));
   expect((await talk.step(result(calls[0], "ok"), user("Use tabs"))).text).toBe("Heard: Use tabs");
@@ -210,13 +212,13 @@ test("a message after the results steers the run", async () => {
 test("a steer that the run does not take is sent on within the step, as a new paragraph", async () => {
   const script = async (run) =>
     run.prompt === "Go" ? (await run.callTool("read"), run.text("Done.")) : run.text("Tabs it is.");
-  const { bridge, standIn, world } = await setUp({ standIn: { script } });
+  const { bridge, standIn, actions } = await begin(script);
   const talk = chat(bridge);
   const { calls } = await talk.step(user("Go"));
   expect((await talk.step(result(calls[0], "ok"), user("Use tabs"))).text).toBe("Done.\n\nTabs it is.");
   await talk.step(user("Thanks"));
   expect(standIn.requests.map(({ prompt }) => prompt)).toEqual(["Go", "Use tabs", "Thanks"]);
-  expect(world.actions("session")).toEqual(["start", "continue", "follow-up"]);
+  expect(actions()).toEqual(["start", "continue", "follow-up"]);
 });
 
 describe("a history larger than the window", () => {
@@ -226,7 +228,7 @@ describe("a history larger than the window", () => {
   ];
 
   test("has its oldest tool output shortened, visibly", async () => {
-    const { bridge, standIn } = await setUp();
+    const { bridge, standIn } = await begin();
     const [old, recent] = ["o".repeat(400_000), "r".repeat(300_000)];
     await chat(bridge).step(user("Go"), ...toolTurn("a", old), ...toolTurn("b", recent), user("Next"));
     const { prompt } = standIn.requests[0];
@@ -267,7 +269,7 @@ describe("a history larger than the window", () => {
 });
 
 test("an empty summary is a failure", async () => {
-  const { bridge } = await setUp({ standIn: { script: () => {} } });
+  const { bridge } = await begin(() => {});
   expect((await chat(bridge, { purpose: "summary" }).step(user("Sum up"))).error.message).toContain("came back empty");
 });
 

@@ -1,6 +1,7 @@
 // Drives the built package as a host would.
-import { onTestFinished } from "vitest";
+import { afterAll, beforeAll, onTestFinished } from "vitest";
 import { createBridge } from "../../dist/index.js";
+import { promptScript } from "../stand-in/index.ts";
 import { createWorld } from "./world.ts";
 
 const text = (value) => ({ type: "text", text: value });
@@ -26,6 +27,26 @@ export async function setUp({ standIn, env, settings, finished = onTestFinished 
     await world.close();
   });
   return { world, standIn: world.standIn, bridge: open(), open };
+}
+
+/**
+ * One world and one engine for the tests of a file that harm neither. Returns a function that starts a test with no
+ * conversation, no runs and the given script.
+ */
+export function useBridge(standInOptions) {
+  let context, close;
+  beforeAll(async () => {
+    context = await setUp({ standIn: standInOptions, finished: (closer) => (close = closer) });
+  });
+  afterAll(() => close());
+  return async (script = promptScript) => {
+    const { bridge, standIn, world } = context;
+    await bridge.forget("session");
+    standIn.requests.length = 0;
+    standIn.script = script;
+    const earlier = world.actions("session").length;
+    return { bridge, standIn, actions: () => world.actions("session").slice(earlier) };
+  };
 }
 
 /** A conversation. Each `step` appends the given messages, and then the reply unless the step failed. */

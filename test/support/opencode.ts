@@ -1,18 +1,15 @@
 // The real OpenCodes with the built plugin. Each is driven through its own HTTP API, behind one interface.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe } from "vitest";
 import { promptScript } from "../stand-in/index.ts";
 import { finish } from "./command.ts";
 import { openCode1Api } from "./opencode-1-api.ts";
 import { openCode2Api } from "./opencode-2-api.ts";
-import { OPENCODE_1, OPENCODE_2, PACKAGE_ROOT, prepareOpenCode } from "./opencode-home.ts";
+import { OPENCODE_1, OPENCODE_2, prepareOpenCode } from "./opencode-home.ts";
 import { createWorld } from "./world.ts";
 
 const PASSWORD = "test-password";
-/** Outside the scratch home, since a child that is just ending may still write to it while that home is removed. */
-const BUN_RUNTIME_TRANSPILER_CACHE_PATH = join(PACKAGE_ROOT, "node_modules", ".cache", "bun");
 
 /** What differs between the two for a test: the program, its API, and the names and inputs of its tools. */
 export const OPENCODES = {
@@ -57,7 +54,6 @@ function launch(
       ...world.env,
       ...prepareOpenCode(world.home, config),
       ...password,
-      BUN_RUNTIME_TRANSPILER_CACHE_PATH,
       PWD: cwd,
       ...env,
     },
@@ -125,7 +121,17 @@ function connect(url) {
 
 /** One world and one OpenCode server for a whole suite. Each test starts with no runs and the default script. */
 export function useOpenCode(options = async () => ({}), version = 1) {
-  const shared = { ...OPENCODES[version] };
+  const projects = new Map();
+  const shared = {
+    ...OPENCODES[version],
+    /** OpenCode takes seconds to open a new project, so tests that want the same files get the same one, restored. */
+    project(files = {}) {
+      const key = JSON.stringify(files);
+      if (projects.has(key)) projects.get(key).restore();
+      else projects.set(key, shared.world.project(files));
+      return projects.get(key);
+    },
+  };
   beforeAll(async () => {
     shared.world = await createWorld();
     shared.standIn = shared.world.standIn;

@@ -8,8 +8,11 @@ import { onTestFinished } from "vitest";
 import { startStandIn } from "../stand-in/index.ts";
 import { PACKAGE_ROOT, scratchEnvironment } from "./opencode-home.ts";
 
-/** Spares each of the many engines a part of the SDK's load time. */
-const NODE_COMPILE_CACHE = join(PACKAGE_ROOT, "node_modules", ".cache", "compiled");
+/** Every world has a new home. These caches are outside it, so that its hosts and engines need not compile the SDK again. */
+const CODE_CACHES = {
+  NODE_COMPILE_CACHE: join(PACKAGE_ROOT, "node_modules", ".cache", "compiled"),
+  BUN_RUNTIME_TRANSPILER_CACHE_PATH: join(PACKAGE_ROOT, "node_modules", ".cache", "bun"),
+};
 
 export const KEY = "made-up-key-0001";
 export const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
@@ -18,7 +21,7 @@ export async function createWorld(standInOptions = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "anycursor-")));
   const home = join(root, "home");
   const standIn = await startStandIn(standInOptions);
-  const env = { ...scratchEnvironment(home, standIn.url), CURSOR_API_KEY: KEY, NODE_COMPILE_CACHE };
+  const env = { ...scratchEnvironment(home, standIn.url), CURSOR_API_KEY: KEY, ...CODE_CACHES };
   const state = join(env.XDG_STATE_HOME, "anycursor");
   const logText = () =>
     existsSync(join(state, "anycursor.log")) ? readFileSync(join(state, "anycursor.log"), "utf8") : "";
@@ -66,6 +69,10 @@ export async function createWorld(standInOptions = {}) {
         folder,
         read: (name) => readFileSync(join(folder, name), "utf8"),
         status: () => git("status", "--porcelain", "--ignored", "-uall").split("\n").filter(Boolean),
+        restore() {
+          git("reset", "--hard");
+          git("clean", "-fdx");
+        },
       };
     },
     async close() {
