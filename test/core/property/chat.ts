@@ -11,9 +11,10 @@ const callsOf = (message) => message.content.filter((part) => part.type === "too
 const pruned = (message) => ({
   ...message,
   content: [text("[Old tool result content cleared]")],
-  pruned: message.pruned ?? [...tokensOfParts(message.content), ...(message.takenOut ?? [])],
+  pruned: message.pruned ?? tokensOfParts(message.content),
   // A redaction that was pruned before anyone saw it has left no trace.
   takenOut: undefined,
+  mayStay: [...(message.mayStay ?? []), ...(message.takenOut ?? [])],
 });
 
 /** One conversation as a host keeps it. Messages are replaced, never changed, since requests share them. */
@@ -223,7 +224,9 @@ export class Chat {
     if (traits.adds === "note") return [...messages, user(text(this.#world.mint("n")))];
     const newest = messages.findLast(({ role }) => role === "user");
     if (traits.adds !== "part" || !newest?.extra) return messages;
-    return messages.map((message) => (message === newest ? user(...message.content, text(message.extra)) : message));
+    return messages.map((message) =>
+      message === newest ? { ...message, content: [...message.content, text(message.extra)] } : message,
+    );
   }
 
   #request(messages) {
