@@ -48,7 +48,7 @@ function setUp(variables = {}) {
   return { project, claude };
 }
 
-test("edits files and runs commands in one run, and a follow-up sends only the new message", async () => {
+test("edits files and runs commands in one run, with its reminders, and a follow-up sends only the new message", async () => {
   const { project, claude } = setUp();
   const file = join(project.folder, "a.txt");
   async function task(run) {
@@ -61,6 +61,8 @@ test("edits files and runs commands in one run, and a follow-up sends only the n
     ]);
     await run.callTool("Edit", { file_path: file, old_string: "old", new_string: "new" });
     await run.callTool("Bash", { command: "echo once >> log.txt" });
+    // In a long turn it adds reminders to the results.
+    for (let step = 0; step < 12; step++) await run.callTool("Bash", { command: `echo ${step}` });
     run.text("All done.");
   }
   server.play(inTurn(task, (run) => run.text("Still here.")));
@@ -76,23 +78,10 @@ test("edits files and runs commands in one run, and a follow-up sends only the n
   expect(first.toolCalls[0].result.text).toContain("old");
   expect(first.toolCalls[1].result.images).toHaveLength(1);
   expect(first.toolCalls[2].result.text).toContain(PDF_TEXT);
+  const laterResults = first.toolCalls.slice(5).map(({ result }) => result.text);
+  expect(laterResults.join()).toContain("<system-reminder>");
   expect(followUp).toMatchObject({ prompt: "And now?", conversationId: first.conversationId });
-  expect(server.actions()).toEqual(["start", "continue", "continue", "continue", "follow-up"]);
-});
-
-test("the reminders that it adds in a long turn reach the model, and cost no new run", async () => {
-  const { claude } = setUp();
-  async function task(run) {
-    for (let step = 0; step < 12; step++) await run.callTool("Bash", { command: `echo ${step}` });
-    run.text("All done.");
-  }
-  server.play(inTurn(task, (run) => run.text("Still here.")));
-  expect(await claude("Work")).toMatchObject({ code: 0, stdout: "All done.\n" });
-  expect(await claude("And now?", "--continue")).toMatchObject({ code: 0, stdout: "Still here.\n" });
-
-  const results = server.runs()[0].toolCalls.map(({ result }) => result.text);
-  expect(results.join()).toContain("<system-reminder>");
-  expect(server.actions()).toEqual(["start", ...Array(12).fill("continue"), "follow-up"]);
+  expect(server.actions()).toEqual(["start", ...Array(15).fill("continue"), "follow-up"]);
 });
 
 test("a skill's text comes with its result, and after a cd the session has one rule and one project", async () => {

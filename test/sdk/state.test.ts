@@ -88,23 +88,38 @@ const blobsOf = (folder) => filesUnder(join(folder, "blobs"));
 const edit = (path, change) =>
   writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path, "utf8")), ...change }));
 
-test.each(
-  Object.entries({
-    "a missing record": (folder) => rmSync(join(folder, "record.json")),
-    "a cut-off record": (folder) => writeFileSync(join(folder, "record.json"), '{"version":1,"se'),
-    "a record of the wrong shape": (folder) => edit(join(folder, "record.json"), { state: "unheard of" }),
-    "a missing agent file": (folder) => rmSync(join(folder, "agent.json")),
-    "an empty agent file": (folder) => writeFileSync(join(folder, "agent.json"), ""),
-    "a missing blob": (folder) => rmSync(blobsOf(folder)[0]),
-    "a set of damaged blobs": (folder) => blobsOf(folder).forEach((path) => writeFileSync(path, "damaged")),
-  }),
-)("%s costs a rebuild, not an error", async (_, damage) => {
-  const { talk, standIn, folder } = await afterRestart();
-  damage(folder);
-  expect((await talk.step(user("TEXT Back"))).text).toBe("Back");
-  expect(standIn.requests.at(-1)).toMatchObject({ history: [], prompt: expect.stringContaining("Remember this") });
-  await talk.step(user("Next"));
-  expect(standIn.requests.at(-1).prompt).toBe("Next");
+const DAMAGES = {
+  "a missing record": (folder) => rmSync(join(folder, "record.json")),
+  "a cut-off record": (folder) => writeFileSync(join(folder, "record.json"), '{"version":1,"se'),
+  "a record of the wrong shape": (folder) => edit(join(folder, "record.json"), { state: "unheard of" }),
+  "a missing agent file": (folder) => rmSync(join(folder, "agent.json")),
+  "an empty agent file": (folder) => writeFileSync(join(folder, "agent.json"), ""),
+  "a missing blob": (folder) => rmSync(blobsOf(folder)[0]),
+  "a set of damaged blobs": (folder) => blobsOf(folder).forEach((path) => writeFileSync(path, "damaged")),
+};
+
+test("each kind of damage costs a rebuild, not an error", async () => {
+  const { bridge, open, standIn, world } = await setUp();
+  const talks = {};
+  const folders = {};
+  for (const kind of Object.keys(DAMAGES)) {
+    const known = world.agentFolders();
+    talks[kind] = chat(bridge, { sessionId: kind });
+    await talks[kind].step(user(`TEXT Remember ${kind}`));
+    folders[kind] = world.agentFolders().find((folder) => !known.includes(folder));
+  }
+  await bridge.close();
+
+  const restarted = open();
+  for (const [kind, talk] of Object.entries(talks)) {
+    DAMAGES[kind](folders[kind]);
+    talk.bridge = restarted;
+    expect((await talk.step(user("TEXT Back"))).text, kind).toBe("Back");
+    const rebuilt = { history: [], prompt: expect.stringContaining(`Remember ${kind}`) };
+    expect(standIn.requests.at(-1), kind).toMatchObject(rebuilt);
+    await talk.step(user("Next"));
+    expect(standIn.requests.at(-1).prompt, kind).toBe("Next");
+  }
 });
 
 test("a later release's record costs a rebuild, and goes only when the user deletes it", async () => {
