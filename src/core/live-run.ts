@@ -80,6 +80,7 @@ export class LiveRun {
         ...start,
         model,
         tools: withReadMore(tools),
+        rule: start.rule && { ...start.rule, tools: withReadMore(start.rule.tools) },
         instructions,
         workspace,
         cursorTools,

@@ -123,7 +123,8 @@ export class Search {
     const aligned = agent.record && alignment.alignRecord(agent.record);
     const latest = this.#planFromLatest(agent, aligned);
     const isOwn = history.ownKeys.includes(agent.key);
-    const isStopped = !isOwn && aligned && aligned.record.state !== "idle" && !alignment.deepest?.checkpoint.isStop;
+    const isStopped =
+      !isOwn && aligned && aligned.record.state !== "idle" && (alignment.deepest?.next ?? 0) < aligned.record.seen;
     if (isStopped && planStep(history, aligned).action === "catch-up") this.stopped ??= agent;
     this.candidates.push(...latest, ...(isOwn && agent.record ? [{ agent, plan: EDITED }] : []));
     for (const [shape, times] of Object.entries(alignment.habits ?? {})) {
@@ -131,6 +132,8 @@ export class Search {
     }
     const { deepest } = alignment;
     if (!deepest || !constraints.canRewind || deepest.checkpoint.binding !== constraints.binding) return;
+    // An agent that can be caught up has got further than any earlier stop of the same turn.
+    if (deepest.checkpoint.isStop && latest[0]?.plan.action === "catch-up") return;
     if (this.#isReplaced(agent, deepest.checkpoint.known)) return;
 
     const path = pathTo(deepest).map(({ checkpoint }) => checkpoint);

@@ -76,7 +76,7 @@ test("a new tool is defined, a changed one is amended, and one that is gone is n
   rig.request.tools = [{ ...grep, description: "Finds files." }];
   await rig.send([user("Three")], answers());
   expect(rig.run.prompt.text).toMatch(/no longer call these tools: read\..*grep.*Finds files\./s);
-  expect([rig.run.prompt.text.includes("required"), rig.run.rule.tools]).toEqual([false, [tool("read")]]);
+  expect([rig.run.prompt.text.includes("required"), rig.run.rule.tools]).toEqual([false, rig.runs[0].tools]);
 });
 
 test("what the backend says about the project and the mode is told in the same way", async () => {

@@ -86,6 +86,20 @@ test("a stopped turn that is undone and then redone is not sent again", async ()
   expect(run().view.text).not.toContain("Another branch");
 });
 
+test("a second stop goes on from the second run's state", async () => {
+  const { talk, last, run, bridge, standIn } = await afterReads({});
+  await bridge.release("session");
+  standIn.script = async (each) => {
+    if (each.prompt.endsWith("More")) for (const path of ["d", "e"]) await each.callTool("read", { path });
+  };
+  const { calls } = await talk.step(last, user("More"));
+  const next = await talk.step(result(calls[0], "Fourth output"));
+  await bridge.release("session");
+  await talk.step(result(next.calls[0], "Fifth output"), user("Stop again"));
+  expect([timesIn(run().prompt), run().prompt.includes("Fourth output")]).toEqual([[0, 0, 0], false]);
+  expect(run().view.text).toMatch(/Fourth output.*Fifth output/s);
+});
+
 test("after a lost connection nothing is sent again", async () => {
   // The round trip shows that the checkpoint before it has arrived.
   const afterwards = (each) => each.native("context").then(() => each.drop());

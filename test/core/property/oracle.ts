@@ -74,7 +74,7 @@ export class Oracle {
     this.expect((agent.isSide ?? isSide) === isSide, `${agent.id} serves both a conversation and its side request`);
     agent.isSide = isSide;
     this.expect(same(request.tools.slice(0, -1), step.request.tools), "a run started with other tools than the host's");
-    const rule = firstMessage(request.rule ?? request).text.replace(/\n## anycursor.*/s, "");
+    const rule = firstMessage(request.rule ?? request).text;
     const isNew = !request.agent.hasHistory || request.agent.from;
     agent.rule = isNew ? rule : agent.rule;
     this.expect(agent.rule === rule || this.#world.store.wasFull, `the rule of ${agent.id} has changed`);
