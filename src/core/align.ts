@@ -119,7 +119,7 @@ export class Alignment {
         ? isAbortedReply(message, reply, history.isCodingTool)
         : reply !== undefined && compareReply(message, reply, history.isCodingTool) !== undefined,
     );
-    if (!fit || fit.unexcused.length > 0 || fit.identity === "doubtful") return undefined;
+    if (!fit || fit.unexcused.length > 0 || fit.identity === "doubtful" || !this.#keeps(stretch, fit)) return undefined;
     // An agent that began before there were checkpoints has marks for the whole history, and keeps its own count.
     const kept = latest?.next ?? Math.min(turn.kept, fit.end);
     const aligned = { ...at(fit.end), turn: { ...turn, kept } } as ConversationRecord;
@@ -129,7 +129,7 @@ export class Alignment {
 
   #follow(checkpoint: Checkpoint): void {
     const { messages, isCodingTool, length } = this.#history;
-    const { reply, amendments = [] } = checkpoint;
+    const { reply } = checkpoint;
     const parent = checkpoint.parent === undefined ? undefined : this.#reached.get(checkpoint.parent);
     if (checkpoint.parent !== undefined && !parent) return;
     const fit = this.#fit(checkpoint, parent, (message) => compareReply(message, reply, isCodingTool) !== undefined);
@@ -139,7 +139,8 @@ export class Alignment {
     if (!isCodingTool && inReply?.some(({ replaces }) => replaces)) return;
     // Hosts drop an empty reply. Only a further message shows that it was accepted, and is not being asked for again.
     if (!hasReply && !(isEmptyReply(reply) && length > fit.end)) return;
-    if (!isCodingTool && !amendments.every((id) => hasAddition(fit, id))) return;
+    if (!hasReply && messages[fit.end]?.role === "assistant" && fit.identity !== "proven") return;
+    if (!this.#keeps(checkpoint, fit)) return;
     const next = skipAbandoned(messages, fit.end + Number(hasReply), reply);
     this.#reached.set(checkpoint.id, { ...fit, checkpoint, next });
   }
@@ -170,7 +171,13 @@ export class Alignment {
     // Conversations may share a proven start, so an earlier proof does not cover one reminder in the place of another.
     if ((identity === "exact" && !isExact) || (hasLost && hasGained)) identity = "doubtful";
     if (this.#proves(stretch, isReply(messages[end]))) identity = "proven";
-    return { parent, end, additions, changes: (parent?.changes ?? 0) + count, unexcused, droppedClosingNote, identity };
+    const changes = (parent?.changes ?? 0) + count + inReply.length;
+    return { parent, end, additions, changes, unexcused, droppedClosingNote, identity };
+  }
+
+  /** Whether the history still has all the changes that the model was told of. */
+  #keeps({ amendments = [] }: Extras, fit: Fit): boolean {
+    return this.#history.isCodingTool || amendments.every((id) => hasAddition(fit, id));
   }
 
   #proves({ thread, marks, reply }: Stretch, hasReply: boolean): boolean {

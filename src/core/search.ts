@@ -72,12 +72,18 @@ export class Search {
     for (const { id } of agents) this.#looked.add(id);
     // Most steps continue an agent exactly, which its record alone shows. Checkpoints are read only for the others.
     const exact = agents.flatMap((agent) => this.#planFromLatest(agent, this.#alignExactly(agent)));
-    this.candidates.push(...exact);
-    if (!exact.some(({ plan }) => plan.action === "continue" || plan.action === "follow-up")) {
+    // An empty reply leaves no trace, so an agent that gave one may have more of the history than it seems to.
+    const hasEmptyAnswer = agents.some(({ record }) => record?.state === "idle" && isEmptyReply(record.reply));
+    const isPlainFollowUp = (plan: Plan): boolean => plan.action === "follow-up" && plan.additions.length === 0;
+    if (!exact.some(({ plan }) => plan.action === "continue" || (isPlainFollowUp(plan) && !hasEmptyAnswer))) {
       const checkpoints = new Map(agents.map((agent) => [agent, this.#store.checkpointsOf(agent)]));
       for (const each of checkpoints.values()) this.#noteReplies(each);
       for (const [agent, each] of checkpoints) this.#planFromCheckpoints(agent, each);
     }
+    // A record that has lost its checkpoints can still go on, but one that they have been read for knows more.
+    const isAligned = ({ agent }: Candidate): boolean =>
+      this.candidates.some((each) => each.agent === agent && each.record);
+    this.candidates.push(...exact.filter((candidate) => !isAligned(candidate)));
     this.candidates.sort(byCost);
   }
 
@@ -85,10 +91,9 @@ export class Search {
   #alignExactly({ key, record }: Agent): Aligned | undefined {
     const { history } = this.#step;
     if (!record || history.digest(record.seen) !== record.digest) return undefined;
-    const isProven = history.isNamedBy(key, record.thread) || history.hasOwnCallBefore(record.seen + 1);
-    // An empty reply leaves no trace, so another agent may have more of the history.
-    const isEmptyAnswer = record.state === "idle" && isEmptyReply(record.reply);
-    return isProven && !isEmptyAnswer ? { record, additions: [], turnAdditions: [] } : undefined;
+    // The plan goes on from a reply with calls only if the history has those very calls.
+    const hasCall = record.state === "called" || history.hasOwnCallBefore(record.seen);
+    return hasCall || history.isNamedBy(key, record.thread) ? { record, additions: [], turnAdditions: [] } : undefined;
   }
 
   #noteReplies(checkpoints: Checkpoint[]): void {

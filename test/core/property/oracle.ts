@@ -234,7 +234,11 @@ export class Oracle {
     // A fork without a session id cannot be told from a retry. A conversation that merely opens alike can.
     const isOwn = step.request.sessionId !== undefined || step.tokens.some((other) => other.startsWith("<c"));
     const isRetry = isOwn && first.request.sessionId === step.request.sessionId && same(...[first, step].map(asked));
-    this.expect(isRetry && !earlier.flatMap(tokensOfEvent).includes(token), `${token} was handed out twice`);
+    const hasDroppedText = step.chat.traits.isCodingTool && step.chat.wasTamperedWith;
+    this.expect(
+      (isRetry || hasDroppedText) && !earlier.flatMap(tokensOfEvent).includes(token),
+      `${token} was handed out twice`,
+    );
     // The retry shows that the first delivery never counted: only what the host keeps this time can be undone.
     if (!step.repeats) for (const other of first.output ?? []) this.#kept.delete(other);
     step.repeats = first;
@@ -288,8 +292,6 @@ export class Oracle {
       (token) => ![...previous.tokens, ...previous.reminders, ...previous.output].includes(token),
     );
     if (previous.outcome === "stop") {
-      // Agents whose conversations are alike so far are as good as each other.
-      this.expect(!chat.sessionId || runs[0].agent === run.agent, "a follow-up went to another agent");
       const isLeast =
         prompts.length === 1 &&
         same(prompts[0].filter((token) => !/^<[gd]/.test(token)).toSorted(byName), added.toSorted(byName));
