@@ -1,5 +1,4 @@
 // Puts together what one step sends to Cursor: the history's messages, and a note on all else that the model must know.
-import { BridgeError } from "../contract/errors.ts";
 import type { Prompt } from "../contract/ports.ts";
 import { type ContentPart, type Message, textOf, type ToolMessage } from "../contract/step.ts";
 import { leastTokensOf, roomForHistory, roomForTranscript } from "../contract/tokens.ts";
@@ -9,7 +8,7 @@ import type { Addition } from "./edits.ts";
 import { remindersIn } from "./marks.ts";
 import { canBePaged } from "./pages.ts";
 import { appendToLast, type Plan } from "./plan.ts";
-import { asNote, composePrompt, withoutImages } from "./prompt.ts";
+import { asNote, composePrompt, messageTooLarge, withoutImages } from "./prompt.ts";
 import type { StepInput } from "./run-context.ts";
 import type { RunStart } from "./run-start.ts";
 import type { Told, Turn } from "./turn.ts";
@@ -37,7 +36,8 @@ export function composeStart(
     hadCursorTools: request.cursorTools !== undefined,
   });
   const least = prompt.text.length > request.model.window ? leastTokensOf(prompt.text) : 0;
-  if (least > request.model.window) throw new BridgeError("context-overflow", `its message has over ${least} tokens`);
+  if (least > request.model.window)
+    throw messageTooLarge(`the message has over ${least} tokens, which is more than the model's window`);
   return { prompt, told };
 }
 

@@ -7,6 +7,7 @@ import { estimateRequest, leastTokensOf } from "../contract/tokens.ts";
 import { Backlog } from "./backlog.ts";
 import { firstPage, PageReader, READ_MORE, withReadMore } from "./pages.ts";
 import type { Compatibility } from "./plan.ts";
+import { messageTooLarge } from "./prompt.ts";
 import type { Reply } from "./reply.ts";
 import { admit, type RunContext, warning } from "./run-context.ts";
 import { FutileCalls, ToolBatch } from "./tool-batch.ts";
@@ -44,6 +45,8 @@ export class LiveRun {
   readonly #lateSteers: string[] = [];
   /** The fewest tokens that the prompt can have. It is zero once the first model call has been held to that. */
   #leastInput: number;
+  /** The prompt restates a history, which the host can make shorter by compacting. */
+  readonly #isHistory: boolean;
   #hasCompacted = false;
   #batch = new ToolBatch();
   #state: "going" | "ended" | "cancelled" = "going";
@@ -70,6 +73,7 @@ export class LiveRun {
     } = request;
     this.#context = context;
     this.#leastInput = leastTokensOf(start.prompt.text);
+    this.#isHistory = start.origin?.resent === true || request.purpose === "summary";
     this.#futileCalls = new FutileCalls(cursorTools !== undefined || webSearch === true);
     const isThrowAway = !start.agent;
     this.#settings = { modelId: model.id, model: modelOf(request), tools: toolsOf(tools), pauseAtCards, isThrowAway };
@@ -206,7 +210,7 @@ export class LiveRun {
     if (input >= least || input < LEAST_REAL_INPUT) return undefined;
     this.wasCut = true;
     const detail = `the model read ${input} tokens of a message of more than ${least}, so its reply cannot be relied on`;
-    return new BridgeError("context-overflow", detail);
+    return this.#isHistory ? new BridgeError("context-overflow", detail) : messageTooLarge(detail);
   }
 
   #readMore(

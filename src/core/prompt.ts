@@ -159,3 +159,9 @@ function render(entries: Entry[], label: string): string {
   const legend = `Each entry starts with "--${mark}".`;
   return [`${label} ${legend}`, `<record-${mark}>`, ...body, `</record-${mark}>`].join("\n");
 }
+
+/** It is no `context-overflow`, on which a host would compact and send the same message again, at a cost each time. */
+export function messageTooLarge(detail: string): BridgeError {
+  const remedy = "Send a shorter message, or choose a model with a larger window.";
+  return new BridgeError("request-rejected", detail, { remedy });
+}

@@ -154,12 +154,14 @@ test("a rebuild takes at most half of the window, and the request stands at both
   expect([text.slice(0, 200), text.slice(-20)]).toEqual(Array(2).fill(expect.stringContaining("Now fix the bug")));
 });
 
+const LARGE = user("some words ".repeat(15_000));
+
 test.each([
-  ["far less than was sent", 20_000, "context-overflow"],
-  ["about what was sent", 45_000, "stop"],
-  ["no real count", 0, "stop"],
-])("Cursor reports %s as the model's input", async (_name, input, outcome) => {
-  const rig = new Rig();
-  const step = await rig.send([user("some words ".repeat(18_000))], [says("Fine"), uses(1, { input }), finishes()]);
+  ["far less than a restated history", [LARGE, assistant("Yes"), user("Next")], 15_000, "context-overflow"],
+  ["far less than a new message", [LARGE], 15_000, "request-rejected"],
+  ["about what was sent", [LARGE], 40_000, "stop"],
+  ["no real count", [LARGE], 0, "stop"],
+])("Cursor reports %s as the model's input", async (_name, messages, input, outcome) => {
+  const step = await new Rig().send(messages, [says("Fine"), uses(1, { input }), finishes()]);
   expect(step.outcome).toBe(outcome);
 });

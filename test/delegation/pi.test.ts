@@ -103,8 +103,10 @@ test("a background task starts after the same question, and is checked, cancelle
   expect(standIn.requests.map(({ apiKey }) => apiKey)).toEqual([KEY, KEY]);
 
   const ledger = JSON.parse((await runCommand(world, ["usage", "--json"])).stdout);
-  expect(ledger).toMatchObject([{ model: "composer-2.5:fast", calls: 1 }]);
-  expect((await pi.send("get_session_stats")).cost).toBeCloseTo(ledger[0].cost, 10);
+  expect(ledger).toMatchObject([{ model: "composer-2.5:fast", calls: 2, estimatedCalls: 1 }]);
+  const turns = JSON.parse((await runCommand(world, ["usage", "--turns", "--json"])).stdout);
+  const reported = turns.find(({ estimatedCalls }) => !estimatedCalls);
+  expect((await pi.send("get_session_stats")).cost).toBeCloseTo(reported.cost, 10);
 });
 
 test("the question for a cloud task names the remote and the unpushed work, and the task runs with pi's key", async () => {

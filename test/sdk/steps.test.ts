@@ -236,15 +236,15 @@ describe("a history larger than the window", () => {
     expect([prompt.includes(old), prompt.includes(recent)]).toEqual([false, true]);
   });
 
-  test("is an overflow if that is not enough, and so is a new message that Cursor cuts without a word", async () => {
+  test("is an overflow if that is not enough, and a new message that Cursor cuts without a word fails", async () => {
     const { bridge, standIn } = await setUp();
     const large = "word ".repeat(200_000);
     expect((await chat(bridge).step(user(large), assistant("Yes"), user("Next"))).error.code).toBe("context-overflow");
-    expect((await chat(bridge).step(user(large + large))).error.code).toBe("context-overflow");
+    expect((await chat(bridge).step(user(large + large))).error.code).toBe("request-rejected");
     expect(standIn.requests).toEqual([]);
     standIn.habits.window = 56_000;
     const { error } = await chat(bridge).step(user(large.slice(0, 600_000)));
-    expect([standIn.requests[0].view.wasCut, error.code]).toEqual([true, "context-overflow"]);
+    expect([standIn.requests[0].view.wasCut, error.code]).toEqual([true, "request-rejected"]);
   });
 
   test("is summarised in smaller parts when Cursor's window proves smaller than ours", async () => {

@@ -56,11 +56,11 @@ export class World {
   }
 
   /**
-   * Without a session id, a conversation that was forked or cut back may rightly take its twin's agent. So may one that a
-   * plugin adds to, since its history can then read just like a follow-up to its twin's empty reply.
+   * Without a session id, a conversation that was forked or cut back may rightly take its twin's agent. So may one that the
+   * host adds to, since its history can then read just like a follow-up to its twin's empty reply.
    */
   mayBeMistaken(chat) {
-    const hasPlugin = this.chats.some(({ traits }) => traits.twin && traits.adds);
+    const hasPlugin = this.chats.some(({ traits, hasVaried }) => traits.twin && (traits.adds || hasVaried));
     return !chat.sessionId && (this.isEventful || hasPlugin) && (chat.traits.twin || chat.wasForked);
   }
 
