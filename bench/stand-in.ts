@@ -19,9 +19,7 @@ const standIn = await startStandIn({
   onRunEnd(run) {
     const kind = `${run.transport} ${run.outcome}`;
     ended[kind] = (ended[kind] ?? 0) + 1;
-    newBytes +=
-      (run.view.tools.length === 0 && console.error(JSON.stringify([run.view.rule, run.prompt.slice(-1500)])),
-      run.newBytes);
+    newBytes += run.newBytes;
     // The stand-in records all for tests to look at, which is too much here.
     standIn.requests.splice(standIn.requests.indexOf(run), 1);
     standIn.calls.length = 0;
