@@ -150,7 +150,7 @@ test.for(Object.keys(CLIENTS))(
     const files = client.files?.(world, project) ?? {};
     if (client.isByHand) {
       // This stores the account's list, which a server would otherwise still be fetching when Codex asks for it.
-      expect((await runCommand(world, ["models"])).stdout).toContain("gpt-6-luna");
+      expect((await runCommand(world, ["sync-models"])).stdout).toContain("gpt-6-luna");
       files[".codex/config.toml"] += await byHand("codex", "toml", world, env);
     }
     write(files);
@@ -206,7 +206,8 @@ test.for(Object.keys(CLIENTS))(
       return [model, modelSettings, model_reasoning_effort, security];
     };
     const before = defaults();
-    await enter("/model", "included");
+    // Only the picker has a fast form, while the status line says "included" too.
+    await enter("/model", /\(fast\)[^]*included/);
     for (const key of client.pick.keys) terminal.type(key);
     await shows(client.pick.row);
     terminal.type(ENTER);

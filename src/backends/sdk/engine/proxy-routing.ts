@@ -12,7 +12,8 @@ import { ProxyError } from "./proxy-error.ts";
 import { connect } from "./proxy-tunnel.ts";
 
 export function routeAllTraffic(rules: ProxyRules, { isOldBun }: { isOldBun: boolean }): void {
-  routeFetch(rules);
+  // On Bun 1.3, undici never finishes a large answer, such as the list of models. Bun's own fetch follows the variables.
+  if (!isOldBun) routeFetch(rules);
   for (const scheme of ["http", "https"] as const) {
     if (isOldBun) sendBodiesWhole(scheme);
     else routeHttp1(rules, scheme);
