@@ -16,4 +16,7 @@ export const descendantsOf = (pid: number): number[] =>
 export const residentMegabytes = (pid: number): number =>
   (Number(/^VmRSS:\s*(\d+)/m.exec(read(`${pid}/status`))?.[1] ?? 0) * 1024) / 1e6;
 
+/** Tells a process from a later one that is given the same id. */
+export const startTimeOf = (pid: number): string | undefined => read(`${pid}/stat`).split(") ").at(-1)?.split(" ")[19];
+
 export const openDescriptors = (pid: number): number => namesIn(`/proc/${pid}/fd`).length;

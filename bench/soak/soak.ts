@@ -7,7 +7,7 @@ import { findPaths } from "../../src/system/paths.ts";
 import { prune } from "../../src/state/prune.ts";
 import { DEFAULT_SETTINGS } from "../../src/system/settings.ts";
 import { TOKEN } from "../chat-client.ts";
-import { childrenOf, descendantsOf, residentMegabytes } from "../processes.ts";
+import { childrenOf, descendantsOf, residentMegabytes, startTimeOf } from "../processes.ts";
 import { DIST, KEYS, type Rig } from "../rig.ts";
 import { Conversation } from "./conversation.ts";
 import { type Door, httpDoor, sessionDoor } from "./doors.ts";
@@ -36,8 +36,8 @@ export async function soak(rig: Rig, total: number): Promise<Outcome> {
   const outcome: Outcome = { counts: {}, faults: [], readings: [], kills: [] };
   const count = (what: string): void => void (outcome.counts[what] = (outcome.counts[what] ?? 0) + 1);
   const engines = (): number[] => childrenOf(process.pid).filter((pid) => pid !== rig.standIn.pid);
-  const everSeen = new Set<number>();
-  const noteProcesses = (): void => descendantsOf(process.pid).forEach((pid) => everSeen.add(pid));
+  const everSeen = new Map<number, string | undefined>();
+  const noteProcesses = (): void => descendantsOf(process.pid).forEach((pid) => everSeen.set(pid, startTimeOf(pid)));
 
   const doors: ((number: number) => Door)[] = [];
   const closers: (() => Promise<void>)[] = [];
@@ -86,7 +86,10 @@ export async function soak(rig: Rig, total: number): Promise<Outcome> {
   Object.assign(outcome.counts, (await rig.tally()).ended);
   noteProcesses();
   await Promise.all(closers.map((close) => close()));
-  const left = (): number[] => [...everSeen].filter((pid) => pid !== rig.standIn.pid && residentMegabytes(pid) > 0);
+  const left = (): number[] =>
+    [...everSeen.keys()].filter(
+      (pid) => pid !== rig.standIn.pid && residentMegabytes(pid) > 0 && startTimeOf(pid) === everSeen.get(pid),
+    );
   if (!(await eventually(() => left().length === 0))) outcome.faults.push(`Processes were left: ${left().join(", ")}.`);
   return outcome;
 }

@@ -1,4 +1,6 @@
 // A stopped run goes on from Cursor's last checkpoint, and is sent only what that lacks.
+import { cpSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { chat, result, setUp, user } from "../support/bridge.ts";
 
@@ -134,4 +136,22 @@ test("if Cursor refuses the state that a stopped run left, the turn is sent agai
     false,
     [1, 1, 1],
   ]);
+});
+
+test("a blob that a kill left half written does not fail the turn that stores it again", async () => {
+  const { world, bridge } = await setUp();
+  const talk = chat(bridge);
+  await talk.step(user("TEXT One"));
+  const [[home], earlier] = [world.agentFolders(), join(world.root, "earlier")];
+  cpSync(home, earlier, { recursive: true });
+  await talk.step(user("TEXT Two"));
+  const kept = readdirSync(join(earlier, "blobs"));
+  const later = readdirSync(join(home, "blobs")).filter((name) => !kept.includes(name));
+  rmSync(home, { recursive: true });
+  cpSync(earlier, home, { recursive: true });
+  for (const name of later) writeFileSync(join(home, "blobs", name), "");
+
+  talk.messages.length = 2;
+  expect(await talk.step(user("TEXT Two"))).toMatchObject({ reason: "stop", text: "Two" });
+  expect(world.agentFolders()).toEqual([home]);
 });

@@ -66,6 +66,10 @@ export class AgentFiles {
     if (!agent) return;
     attempt(() => mkdirSync(join(agent.home, "blobs"), { mode: 0o700 }));
     const saved = readStored(join(agent.home, "agent.json"), FORMAT).value;
+    // A stopped run leaves blobs that were never counted. After a kill one may be half written, and would fail the next run.
+    if ((saved?.blobs ?? 0) < this.#onDisk.size) {
+      for (const name of this.#onDisk) if (!readBlob(agent.home, name)) this.#deleteBlob(name);
+    }
     if (saved && saved.blobs <= this.#onDisk.size) {
       this.document = saved.document;
       this.#checkpoint = saved.checkpoint;
@@ -124,9 +128,8 @@ export class AgentFiles {
     const home = this.#agent?.home;
     if (!home || this.#inMemory.has(name)) return this.#inMemory.get(name);
     if (!this.#onDisk.has(name)) return readEarlierRoot(home, id);
-    const content = attempt(() => readFileSync(join(home, "blobs", name)));
-    const data = content?.subarray(CHECKSUM_BYTES);
-    if (content && data && content.length >= CHECKSUM_BYTES && content.readUInt32BE() === crc32(data)) {
+    const data = readBlob(home, name);
+    if (data) {
       this.#inMemory.set(name, data);
       return data;
     }
@@ -248,6 +251,14 @@ export class AgentFiles {
     this.#isWhole = false;
     removeIfPossible(join(home, "agent.json"));
   }
+}
+
+/** Undefined if the file does not match its checksum. */
+function readBlob(home: string, name: string): Buffer | undefined {
+  const content = attempt(() => readFileSync(join(home, "blobs", name)));
+  if (!content || content.length < CHECKSUM_BYTES) return undefined;
+  const data = content.subarray(CHECKSUM_BYTES);
+  return content.readUInt32BE() === crc32(data) ? data : undefined;
 }
 
 function names(blob: Uint8Array, id: string): boolean {
