@@ -76,6 +76,12 @@ export class ChatStep {
     yield* admit(this.#context, request);
     await conversations.settled([...history.ownKeys, ...history.parentKeys]);
     let search = conversations.search(this.#step);
+    const [best] = search.candidates;
+    if (best?.plan.action === "fork" && !best.agent.record) {
+      // The agent to fork may be stopping just now, and what its run did can be read only once it has.
+      await conversations.settled([best.agent.key]);
+      search = conversations.search(this.#step);
+    }
     const { action = "rebuild" } = search.candidates[0]?.plan ?? {};
     if (search.stopped && constraints.canRewind && (action === "fork" || action === "rebuild")) {
       await conversations.keepStop(this.#step, search.stopped);

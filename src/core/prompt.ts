@@ -107,7 +107,8 @@ function toEntries(messages: Message[]): Entry[] {
   const answered = new Set(messages.flatMap((message) => (message.role === "tool" ? [message.callId] : [])));
   return messages.flatMap((message): Entry[] => {
     if (message.role === "assistant") {
-      return message.content.map((part) => {
+      const said = message.content.filter((part) => part.type !== "text" || part.text);
+      return said.map((part) => {
         if (part.type === "text")
           return { heading: part.transient ? "note" : "assistant", text: part.text, images: [] };
         const fate = answered.has(part.id) ? "" : " (interrupted: it may or may not have run)";
