@@ -16,7 +16,16 @@ const TOOLS = [
   "@xterm/headless",
 ] as const;
 const CLIENTS = ["@anthropic-ai/claude-code", "@openai/codex"] as const;
-const FILES = ["smoke/protocol.ts", "test/support/opencode-home.ts", "src/models/catalog.json"];
+/** What the stand-in and the scenes import from outside their folders. */
+const FILES = [
+  "smoke/protocol.ts",
+  "test/support/opencode-home.ts",
+  "src/contract/usage.ts",
+  "src/models/catalog.json",
+  "src/models/catalog.ts",
+  "src/models/facts.json",
+  "src/models/facts.ts",
+];
 const FOLDERS = ["smoke/scenes", "smoke/target", "test/stand-in"];
 
 function pack(): Buffer {
