@@ -52,11 +52,11 @@ const CLAUDE: Scene = {
     {
       caption: "Started on Composer, with our status line below the user's own",
       keys: ENTER,
-      shows: [/own status line\n +Composer 2\.5 · 0\/200k \(0%\) · session \$0\.00 · today \$0\.00/],
+      shows: [/own status line\n +Composer 2\.5 · included · 0\/200k \(0%\) · session \$0\.00 · today \$0\.00/],
     },
     { caption: "The picker has Cursor's models", enters: "/model", shows: PICKER_ROWS },
-    { caption: "Grok is chosen", keys: DOWN.repeat(3), shows: [/❯ \d+\. +Grok 4\.6  /] },
-    { caption: "The status line follows the pick", keys: ENTER, shows: [/Grok 4\.6 · 0\/256k/] },
+    { caption: "Grok is chosen", keys: DOWN.repeat(7), shows: [/❯ \d+\. +Grok 4\.6  /] },
+    { caption: "The status line follows the pick", keys: ENTER, shows: [/Grok 4\.6 · included · 0\/256k/] },
     {
       caption: "The tool waits for permission",
       enters: PROMPTS.tool,
@@ -113,7 +113,7 @@ const CODEX: Scene = {
     { caption: "The picker has Cursor's models", enters: "/model", shows: PICKER_ROWS },
     {
       caption: "Grok has thinking levels",
-      keys: DOWN + DOWN + ENTER,
+      keys: DOWN.repeat(6) + ENTER,
       shows: [/Reasoning Level for Grok 4\.6/, /Extra high/],
     },
     { caption: "Grok is in use", keys: ENTER, shows: [/Model changed to grok-4\.6/, /Ask Codex/] },
