@@ -135,7 +135,8 @@ const CODEX: Scene = {
     },
     { caption: "Closing it asks first", keys: CTRL_C, shows: [/Cancel +Archive/] },
     { caption: "It is closed", keys: RIGHT + ENTER, shows: [/Ask Codex/], hides: [/ASIDE|Archive/] },
-    answers("The conversation goes on", "onward", CODEX_BUSY),
+    // Codex refuses a command until it has closed the turn.
+    { ...answers("The conversation goes on", "onward", CODEX_BUSY), shows: [/ONWARD[^]*Worked for/] },
     { caption: "Compacted", enters: "/compact", shows: [/Context compacted/], hides: [CODEX_BUSY] },
     answers("The next turn starts from the summary and the user's messages", "afresh", CODEX_BUSY),
     exits("codex"),

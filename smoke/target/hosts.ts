@@ -86,7 +86,8 @@ export const HOSTS: Record<Scene["host"], SetUpHost | LaunchedHost> = {
     },
     keyDelayMs: 1000,
     ownConfig: CLAUDE_SETTINGS,
-    ownModel: /"model": ?"opus"/,
+    // At its first start, Claude Code itself rewrites "opus" in this way.
+    ownModel: /"model": ?"opus(\[1m\])?"/,
   },
   codex: {
     launch: "codex",
